@@ -1,0 +1,188 @@
+//! One request to a scheduler: redirects, credentials, and limits on time and size.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::{Buf, Bytes};
+use reqwest::{Certificate, Identity, Response, StatusCode, Url, header};
+use secrecy::ExposeSecret;
+use tokio::runtime::Handle;
+
+use super::fault::Fault;
+use super::leader::{Discovery, Leader};
+use super::wire::Body;
+use crate::cluster::Source;
+use crate::secret::Secret;
+
+const MOST_REDIRECTS: usize = 5;
+/// `/state` is streamed rather than held, so it may be this many times larger than other replies.
+const STATE_ALLOWANCE: u64 = 16;
+
+#[derive(Clone)]
+pub enum Credentials {
+    Basic { username: String, password: Secret },
+    Bearer(Secret),
+}
+
+/// PEM, read once at the start.
+#[derive(Clone, Default)]
+pub struct Tls {
+    pub ca: Option<Vec<u8>>,
+    /// A client certificate and its key.
+    pub identity: Option<Vec<u8>>,
+    pub insecure: bool,
+}
+
+#[derive(Clone)]
+pub struct Upstream {
+    pub discovery: Discovery,
+    pub credentials: Option<Credentials>,
+    pub tls: Tls,
+    pub timeout: Duration,
+    pub max_response_mb: u64,
+}
+
+pub struct Client {
+    pub(super) leader: Leader,
+    upstream: Upstream,
+    trusting: reqwest::Client,
+    /// For redirects to strangers: it has no client certificate.
+    anonymous: reqwest::Client,
+}
+
+/// A client that follows no redirect and no proxy variable.
+pub fn http_client(tls: &Tls, timeout: Duration, may_use_https: bool) -> anyhow::Result<reqwest::Client> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("headroom/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .timeout(timeout)
+        .tls_danger_accept_invalid_certs(tls.insecure);
+    if let Some(pem) = &tls.ca {
+        let certificates = Certificate::from_pem_bundle(pem).ok().filter(|certificates| !certificates.is_empty());
+        builder = builder.tls_certs_only(certificates.context("the CA file holds no PEM certificate")?);
+    } else if !may_use_https {
+        // Loading the system's roots fails on a machine that has none.
+        builder = builder.tls_certs_only([]);
+    }
+    if let Some(pem) = &tls.identity {
+        builder = builder
+            .identity(Identity::from_pem(pem).context("`cert_file` and `key_file` are not a PEM certificate and key")?);
+    }
+    builder.build().context("cannot set up TLS")
+}
+
+impl Client {
+    pub fn new(upstream: Upstream) -> anyhow::Result<Self> {
+        let build = |tls: &Tls| http_client(tls, upstream.timeout, upstream.discovery.may_use_https());
+        Ok(Self {
+            leader: Leader::new(upstream.discovery.clone()),
+            trusting: build(&upstream.tls)?,
+            anonymous: build(&Tls { identity: None, ..upstream.tls.clone() })?,
+            upstream,
+        })
+    }
+
+    /// Asks `base` for `path`, with a POST if there is a `body`, and decodes the reply on a blocking thread.
+    ///
+    /// `base` becomes the scheduler that answered last. `avoid` are those that have failed already.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        base: &mut Url,
+        avoid: &[Url],
+        path: &str,
+        body: Option<&serde_json::Value>,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let response = self.follow(base, avoid, path, body).await?;
+        let limit_mb = self.upstream.max_response_mb.saturating_mul(if path == Source::State.name() {
+            STATE_ALLOWANCE
+        } else {
+            1
+        });
+        if response.content_length().is_some_and(|length| length >> 20 > limit_mb) {
+            return Err(Fault::TooLarge(limit_mb));
+        }
+        let mut reader = Download { response, runtime: Handle::current(), chunk: Bytes::new(), received: 0, limit_mb };
+        crate::background::run(move || decode(&mut reader))
+            .await
+            .map_err(|stopped| Fault::Other(stopped.to_string()))?
+    }
+
+    async fn follow(
+        &self,
+        base: &mut Url,
+        avoid: &[Url],
+        path: &str,
+        body: Option<&serde_json::Value>,
+    ) -> Result<Response, Fault> {
+        for _ in 0..=MOST_REDIRECTS {
+            let (url, trusted) = (base.join(path).map_err(|_| Fault::StrayRedirect)?, self.leader.is_trusted(base));
+            let client = if trusted { &self.trusting } else { &self.anonymous };
+            let mut request = body.map_or_else(|| client.get(url.clone()), |body| client.post(url.clone()).json(body));
+            let reveal = |secret: &Secret| secret.reveal().map_err(|error| Fault::Other(format!("{error:#}")));
+            request = match self.upstream.credentials.as_ref().filter(|_| trusted) {
+                Some(Credentials::Basic { username, password }) => {
+                    request.basic_auth(username, Some(reveal(password)?.expose_secret()))
+                }
+                Some(Credentials::Bearer(token)) => request.bearer_auth(reveal(token)?.expose_secret()),
+                None => request,
+            };
+            let response = request.send().await?;
+            match response.status() {
+                StatusCode::OK => return Ok(response),
+                status if status.is_redirection() => {
+                    *base = redirect_base(&response, path).ok_or(Fault::StrayRedirect)?
+                }
+                StatusCode::SERVICE_UNAVAILABLE => return Err(Fault::NoLeader),
+                status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                    let withheld = !trusted && self.upstream.credentials.is_some();
+                    return Err(if withheld { Fault::NotTrusted } else { Fault::Unauthorized }(status.as_u16()));
+                }
+                status => return Err(Fault::Status(status)),
+            }
+            if avoid.contains(base) {
+                break;
+            }
+        }
+        Err(Fault::RedirectLoop)
+    }
+}
+
+/// A standby redirects to the same path on the leader.
+fn redirect_base(response: &Response, path: &str) -> Option<Url> {
+    let mut target = response.url().join(response.headers().get(header::LOCATION)?.to_str().ok()?).ok()?;
+    let prefix = target.path().strip_suffix(path).filter(|prefix| prefix.ends_with('/'))?.to_owned();
+    target.set_path(&prefix);
+    target.set_query(None);
+    target.set_fragment(None);
+    target.set_username("").and(target.set_password(None)).ok()?;
+    matches!(target.scheme(), "http" | "https").then_some(target)
+}
+
+/// A reply's body, after gunzip, for a blocking thread to read.
+struct Download {
+    response: Response,
+    runtime: Handle,
+    chunk: Bytes,
+    received: u64,
+    limit_mb: u64,
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            match self.runtime.block_on(self.response.chunk()) {
+                Ok(Some(chunk)) => self.chunk = chunk,
+                Ok(None) => return Ok(0),
+                Err(error) => return Err(io::Error::other(Fault::from(error))),
+            }
+            self.received += self.chunk.len() as u64;
+            if self.received > self.limit_mb.saturating_mul(1 << 20) {
+                return Err(io::Error::other(Fault::TooLarge(self.limit_mb)));
+            }
+        }
+        (&mut self.chunk).reader().read(buffer)
+    }
+}

@@ -1,0 +1,145 @@
+//! Reads the slowly changing sources, each in a loop of its own, so that none holds up the offers or another.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::fault::Fault;
+use super::wire::{self, Body};
+use super::{Client, Observer, Schedule};
+use crate::cluster::{Details, Quota, Source};
+
+const MOST_QUOTA_REQUESTS_AT_ONCE: usize = 64;
+
+pub struct DetailReader<'a> {
+    client: &'a Client,
+    schedule: &'a Schedule,
+    observer: &'a dyn Observer,
+    details: watch::Sender<Details>,
+    reachable: watch::Sender<bool>,
+}
+
+impl<'a> DetailReader<'a> {
+    pub fn new(client: &'a Client, schedule: &'a Schedule, observer: &'a dyn Observer) -> Self {
+        let details = Details { stale_after: Some(schedule.detail_max_age), ..Details::default() };
+        Self { client, schedule, observer, details: watch::Sender::new(details), reachable: watch::Sender::new(false) }
+    }
+
+    pub fn current(&self) -> Details {
+        self.details.borrow().clone()
+    }
+
+    /// Details wait while offers fail: there is no leader to ask, or one that needs no more load.
+    pub fn set_reachable(&self, reachable: bool) {
+        self.reachable.send_replace(reachable);
+    }
+
+    pub async fn first_round(&self) {
+        join_all(Source::DETAILS.map(|source| self.refresh(source, Duration::ZERO))).await;
+    }
+
+    pub async fn keep_reading(&self) {
+        let Some(interval) = self.schedule.detail_interval else { return };
+        let keep_reading = |source| async move {
+            let (mut started, mut retried) = (Instant::now(), false);
+            loop {
+                // One early retry gets over a failover. More would only add to a struggling scheduler's load.
+                let failed = self.details.borrow().readings.get(&source).is_some_and(|reading| reading.error.is_some());
+                let retry = failed && !retried;
+                retried = failed;
+                let next =
+                    if retry { Instant::now() + self.schedule.poll_interval.min(interval) } else { started + interval };
+                sleep_until(next.max(Instant::now() + self.schedule.poll_interval.min(interval) / 4)).await;
+                let _ = self.reachable.subscribe().wait_for(|&reachable| reachable).await;
+                started = Instant::now();
+                self.refresh(source, if retry { Duration::ZERO } else { interval }).await;
+            }
+        };
+        join_all(Source::DETAILS.map(keep_reading)).await;
+    }
+
+    async fn refresh(&self, source: Source, spread: Duration) {
+        let asked_at = SystemTime::now();
+        let (outcome, store): (_, Store) = match source {
+            Source::State => self.fetch(source, wire::state::read, |details, tasks| details.tasks = tasks).await,
+            Source::Agents => self.fetch(source, wire::agents::read, |details, roster| details.roster = roster).await,
+            Source::Tiers => self.fetch(source, wire::tiers::read, |details, tiers| details.tiers = tiers).await,
+            Source::PendingTasks => {
+                self.fetch(source, wire::pending::read, |details, jobs| details.pending = jobs).await
+            }
+            Source::Quotas => (self.refresh_quotas(spread).await, Box::new(|_| {})),
+            Source::Offers | Source::Maintenance => return,
+        };
+        // A value and its time change together.
+        self.details.send_modify(|details| {
+            store(details);
+            let is_usable = outcome.is_ok() || (source == Source::Quotas && details.quotas.is_some());
+            let reading = details.readings.entry(source).or_default();
+            reading.read_at = if is_usable { Some(asked_at) } else { reading.read_at };
+            reading.error = outcome.err();
+        });
+    }
+
+    async fn fetch<T: Send + Sync + 'static>(
+        &self,
+        source: Source,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+        store: fn(&mut Details, Arc<T>),
+    ) -> (Result<(), String>, Store) {
+        match self.read(source, source.name(), None, decode).await {
+            Ok(value) => (Ok(()), Box::new(move |details| store(details, Arc::new(value)))),
+            Err(error) => (Err(error), Box::new(|_| {})),
+        }
+    }
+
+    /// Lists the roles, and then asks what each uses, evenly over `spread`. One role's failure leaves the others usable.
+    async fn refresh_quotas(&self, spread: Duration) -> Result<(), String> {
+        let limits = self.read(Source::Quotas, Source::Quotas.name(), None, wire::quotas::read).await;
+        self.details.send_modify(|details| {
+            let used = |role: &String| details.quotas.as_ref()?.get(role)?.used;
+            let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
+            details.quotas = limits.as_ref().ok().map(|limits| Arc::new(limits.iter().map(quota).collect()));
+        });
+        let (roles, start): (Vec<_>, _) = (limits?.into_keys().collect(), Instant::now());
+        let gap = spread / roles.len().max(1) as u32;
+        let ask = |(role, turn): (String, u32)| async move {
+            sleep_until(start + gap * turn).await;
+            let request = serde_json::json!({"ownerRole": role});
+            let read =
+                self.read(Source::Quotas, wire::quotas::GET_QUOTA, Some(&request), wire::quotas::read_role).await;
+            self.details.send_modify(|details| {
+                if let Some(quota) = details.quotas.as_mut().and_then(|quotas| Arc::make_mut(quotas).get_mut(&role)) {
+                    *quota = *read.as_ref().unwrap_or(&Quota { used: None, ..*quota });
+                }
+            });
+            read.map(drop).map_err(|error| format!("{error}, for role {role}"))
+        };
+        let asked =
+            futures_util::stream::iter(roles.into_iter().zip(0..)).map(ask).buffered(MOST_QUOTA_REQUESTS_AT_ONCE);
+        asked.collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        source: Source,
+        path: &str,
+        body: Option<&serde_json::Value>,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> Result<T, String> {
+        let (mut base, started) = (self.client.leader.last().ok_or("there is no leader yet")?, Instant::now());
+        let read = self
+            .client
+            .read(&mut base, &[], path, body, decode)
+            .await
+            .map_err(|fault| format!("{base}{path}: {fault}"));
+        self.observer.attempted(source, started.elapsed(), read.as_ref().err().map(String::as_str));
+        read
+    }
+}
+
+/// Puts a value that was read into the details.
+type Store = Box<dyn FnOnce(&mut Details) + Send>;

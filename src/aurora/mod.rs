@@ -1,0 +1,17 @@
+//! Talking to the scheduler: its formats, finding the leader, and polling. Knows nothing of our own HTTP API.
+
+mod client;
+mod details;
+mod fault;
+mod leader;
+mod poller;
+mod recycling;
+pub mod saved;
+pub mod wire;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
+
+pub use client::{Client, Credentials, Tls, Upstream, http_client};
+pub use fault::Fault;
+pub use leader::Discovery;
+pub use poller::{Observer, Schedule, poll};

@@ -1,0 +1,41 @@
+//! Aurora's formats. Each file reads one endpoint, and writes it for the simulator and for saved clusters.
+
+pub mod agents;
+pub mod maintenance;
+pub mod offers;
+pub mod pending;
+pub mod quotas;
+pub mod state;
+pub mod tiers;
+
+use std::io::{BufRead, BufReader, Read};
+
+use serde::de::DeserializeSeed;
+
+use super::fault::Fault;
+
+pub type Body<'a> = &'a mut dyn Read;
+
+/// Decodes as the body arrives, so that what is skipped is never held.
+fn stream<'de, Seed: DeserializeSeed<'de>>(body: Body<'_>, seed: Seed) -> Result<Seed::Value, Fault> {
+    let mut body = BufReader::with_capacity(1 << 16, body);
+    refuse_html(body.fill_buf()?)?;
+    let mut deserializer = serde_json::Deserializer::from_reader(body);
+    let value = seed.deserialize(&mut deserializer)?;
+    deserializer.end()?;
+    Ok(value)
+}
+
+fn json<T: serde::de::DeserializeOwned>(body: Body<'_>) -> Result<T, Fault> {
+    stream(body, std::marker::PhantomData)
+}
+
+fn whole(body: Body<'_>) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    body.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn refuse_html(start: &[u8]) -> Result<(), Fault> {
+    if start.trim_ascii_start().starts_with(b"<") { Err(Fault::Html) } else { Ok(()) }
+}

@@ -1,0 +1,283 @@
+//! `/offers`: Mesos offers, as protobuf's JSON mapping prints them.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::{Body, Fault, refuse_html, whole};
+use crate::cluster::{Agents, Entry, Marks, Offer};
+use crate::job::DEDICATED;
+use crate::resources::{Resource, Thousandths};
+
+#[derive(Default)]
+pub struct Offers {
+    pub agents: Agents,
+    /// Malformed offers, and second offers of one agent.
+    pub skipped: u64,
+}
+
+#[derive(Deserialize)]
+struct WireOffer<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    #[serde(borrow, alias = "slave_id")]
+    agent_id: Text<'a>,
+    #[serde(borrow)]
+    hostname: Cow<'a, str>,
+    #[serde(borrow, default)]
+    resources: Vec<Named<'a>>,
+    #[serde(borrow, default)]
+    attributes: Vec<Named<'a>>,
+    unavailability: Option<Unavailability>,
+}
+
+/// A resource or an attribute.
+#[derive(Deserialize)]
+struct Named<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    scalar: Option<Scalar>,
+    ranges: Option<Ranges>,
+    set: Option<Set>,
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    #[serde(borrow)]
+    role: Option<Role<'a>>,
+    revocable: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Text<'a> {
+    #[serde(borrow)]
+    value: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct Role<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Deserialize)]
+struct Scalar {
+    value: f64,
+}
+
+#[derive(Deserialize)]
+struct Ranges {
+    #[serde(default)]
+    range: Vec<Range>,
+}
+
+#[derive(Deserialize)]
+struct Range {
+    begin: u64,
+    end: u64,
+}
+
+#[derive(Deserialize)]
+struct Set {
+    #[serde(default)]
+    item: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Unavailability {
+    start: Time,
+}
+
+#[derive(Deserialize)]
+struct Time {
+    nanoseconds: i64,
+}
+
+pub fn read(body: Body<'_>) -> Result<Offers, Fault> {
+    decode(&whole(body)?)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Offers, Fault> {
+    refuse_html(bytes)?;
+    let text = str::from_utf8(bytes).map_err(|_| Fault::Shape("it is not UTF-8".into()))?;
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    let offers = match deserializer.deserialize_seq(Offers::default()) {
+        Ok(offers) => deserializer.end().map(|()| offers)?,
+        Err(_) => decode_one_by_one(text)?,
+    };
+    if offers.agents.len() == 0 && offers.skipped > 0 {
+        return Err(Fault::Shape("none of its items is an offer".into()));
+    }
+    Ok(offers)
+}
+
+/// The slower way, which survives an offer of the wrong shape.
+fn decode_one_by_one(text: &str) -> Result<Offers, Fault> {
+    #[derive(Deserialize)]
+    struct Flat {
+        #[serde(rename = "slave_id")]
+        _slave_id: String,
+    }
+    let (mut offers, mut flat) = (Offers::default(), false);
+    for raw in serde_json::from_str::<Vec<&RawValue>>(text)? {
+        match serde_json::from_str(raw.get()) {
+            Ok(offer) => offers.push(offer),
+            Err(_) => {
+                offers.skipped += 1;
+                flat |= serde_json::from_str::<Flat>(raw.get()).is_ok();
+            }
+        }
+    }
+    if flat && offers.agents.len() == 0 { Err(Fault::TooOld) } else { Ok(offers) }
+}
+
+/// Indexes each offer as it is decoded, so that only one exists at a time.
+impl<'de> Visitor<'de> for Offers {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of offers")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut offers: A) -> Result<Self, A::Error> {
+        while let Some(offer) = offers.next_element()? {
+            self.push(offer);
+        }
+        Ok(self)
+    }
+}
+
+impl Offers {
+    fn push(&mut self, mut wire: WireOffer<'_>) {
+        let mut valid = wire.resources.iter().all(|resource| resource.amount().is_some());
+        for attribute in &mut wire.attributes {
+            if let (None, Some(Scalar { value })) = (&attribute.text, &attribute.scalar) {
+                attribute.text = Some(Text { value: as_java_prints(*value).into() });
+            }
+            valid &= attribute.text.is_some() || attribute.ranges.is_some() || attribute.set.is_some();
+        }
+        // Aurora drops RANGES and SET values.
+        let attributes = wire.attributes.iter().filter_map(|named| Some((&*named.name, &*named.text.as_ref()?.value)));
+        let entries = wire.resources.iter().map(|resource| Entry {
+            name: &*resource.name,
+            amount: resource.amount().unwrap_or_default(),
+            revocable: resource.revocable.is_some(),
+            reserved: resource.role.as_ref().is_some_and(|role| role.0 != "*"),
+        });
+        let start = |window: Unavailability| UNIX_EPOCH + Duration::from_nanos(window.start.nanoseconds.max(0) as u64);
+        let offer = Offer { id: &wire.id.value, entries, unavailable_from: wire.unavailability.map(start) };
+        match valid.then(|| self.agents.push(&wire.agent_id.value, &wire.hostname, attributes, offer)).flatten() {
+            None => self.skipped += 1,
+            // The name alone makes an agent dedicated, even if its value was dropped.
+            Some(agent) if wire.attributes.iter().any(|named| named.name == DEDICATED) => {
+                self.agents.mark(agent, Marks::DEDICATED)
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+impl Named<'_> {
+    /// `None` if the entry is malformed, which one of Aurora's resources with the wrong type is too.
+    fn amount(&self) -> Option<Thousandths> {
+        let count = match (Resource::named(&self.name), &self.scalar, &self.ranges, &self.set) {
+            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range
+                .iter()
+                .try_fold(0_u64, |sum, range| sum.checked_add(range.end.checked_sub(range.begin)?.checked_add(1)?))?,
+            (Some(Resource::Ports), ..) => return None,
+            (_, Some(Scalar { value }), ..) => return (*value >= 0.0).then(|| Thousandths::nearest(*value)),
+            (None, _, _, Some(Set { item })) => item.len() as u64,
+            _ => return None,
+        };
+        count.checked_mul(1000).map(Thousandths)
+    }
+}
+
+/// Java's `Double.toString`, which is how Aurora turns a scalar attribute into text.
+fn as_java_prints(value: f64) -> String {
+    if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
+        return format!("{value:?}");
+    }
+    let scientific = format!("{value:E}");
+    if scientific.contains('.') { scientific } else { scientific.replace('E', ".0E") }
+}
+
+/// Builds an `/offers` body.
+pub struct Writer(String);
+
+impl Writer {
+    pub fn new() -> Self {
+        Self("[".into())
+    }
+
+    pub fn push<'a, 'b>(
+        &mut self,
+        agent_id: &str,
+        hostname: &str,
+        attributes: impl Iterator<Item = (&'a str, &'a str)>,
+        offer: Offer<'_, impl Iterator<Item = Entry<&'b str>>>,
+    ) {
+        let framework = json!(format!("{}-0000", agent_id.rsplit_once('-').map_or("", |(master, _)| master)));
+        let (id, agent_id, hostname) = (json!(offer.id), json!(agent_id), json!(hostname));
+        let out = &mut self.0;
+        let _ = write!(
+            out,
+            concat!(
+                r#"{{"id":{{"value":{id}}},"framework_id":{{"value":{framework}}},"agent_id":{{"value":{agent_id}}},"#,
+                r#""hostname":{hostname},"url":{{"scheme":"http","address":{{"hostname":{hostname},"ip":"192.0.2.1","#,
+                r#""port":5051}},"path":"/slave(1)","query":[]}},"resources":["#,
+            ),
+            id = id,
+            framework = framework,
+            agent_id = agent_id,
+            hostname = hostname,
+        );
+        for Entry { name, amount, revocable, reserved } in offer.entries {
+            let _ = write!(out, r#"{{"name":{},"#, json!(name));
+            let _ = match (name == Resource::Ports.name(), amount.0 / 1000) {
+                (false, _) => write!(out, r#""type":"SCALAR","scalar":{{"value":{:?}}}"#, amount.as_mesos_prints()),
+                (true, 0) => write!(out, r#""type":"RANGES","ranges":{{"range":[]}}"#),
+                (true, ports) => {
+                    write!(out, r#""type":"RANGES","ranges":{{"range":[{{"begin":31000,"end":{}}}]}}"#, 30_999 + ports)
+                }
+            };
+            let (role, revocable) =
+                (if reserved { "aurora" } else { "*" }, if revocable { r#","revocable":{}"# } else { "" });
+            let _ = write!(out, r#","role":"{role}","reservations":[]{revocable}}},"#);
+        }
+        close_list(out);
+        out.push_str(r#","attributes":["#);
+        for (name, value) in attributes {
+            let _ = write!(out, r#"{{"name":{},"type":"TEXT","text":{{"value":{}}}}},"#, json!(name), json!(value));
+        }
+        close_list(out);
+        if let Some(start) = offer.unavailable_from {
+            let nanoseconds = start.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+            let _ = write!(out, r#","unavailability":{{"start":{{"nanoseconds":{nanoseconds}}}}}"#);
+        }
+        out.push_str(r#","executor_ids":[]},"#);
+    }
+
+    pub fn finish(mut self) -> String {
+        close_list(&mut self.0);
+        self.0
+    }
+}
+
+fn close_list(out: &mut String) {
+    if out.ends_with(',') {
+        out.pop();
+    }
+    out.push(']');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scalars_are_spelt_as_java_spells_them() {
+        let spelt = [1.0, 5.1, 0.0, 0.001, 9_999_999.0, 1e7, 12_345_678.0, 0.0001, -2.5e-5].map(as_java_prints);
+        assert_eq!(spelt, ["1.0", "5.1", "0.0", "0.001", "9999999.0", "1.0E7", "1.2345678E7", "1.0E-4", "-2.5E-5"]);
+    }
+}

@@ -1,0 +1,233 @@
+//! `/state`: the running tasks. It is streamed, and executor data is skipped without being held.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Value, json};
+
+use super::{Body, Fault, stream};
+use crate::cluster::{Names, Tasks};
+use crate::job::{Constraint, Job, JobKey, Test};
+use crate::resources::Resource;
+
+const FIELDS: [(Resource, &str); 6] = [
+    (Resource::Cpus, "NUM_CPUS"),
+    (Resource::Ram, "RAM_MB"),
+    (Resource::Disk, "DISK_MB"),
+    (Resource::Ports, "NAMED_PORT"),
+    (Resource::Gpus, "NUM_GPUS"),
+    (Resource::Ips, "IP_ADDR"),
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Config {
+    job: Key,
+    tier: Option<String>,
+    #[serde(default)]
+    priority: i32,
+    resources: Vec<ResourceUnion>,
+    #[serde(default)]
+    constraints: Vec<NamedConstraint>,
+    executor_config: Option<Executor>,
+}
+
+#[derive(Deserialize)]
+struct Key {
+    role: String,
+    environment: String,
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Executor {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourceUnion {
+    set_field: String,
+    value: Value,
+}
+
+#[derive(Deserialize)]
+struct NamedConstraint {
+    name: String,
+    constraint: ConstraintUnion,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "setField", content = "value", rename_all = "UPPERCASE")]
+enum ConstraintUnion {
+    Value { negated: bool, values: Vec<String> },
+    Limit { limit: i32 },
+}
+
+impl From<Config> for Job {
+    fn from(config: Config) -> Self {
+        let constraint = |NamedConstraint { name, constraint }| match constraint {
+            ConstraintUnion::Value { negated, values } => Constraint { name, test: Test::Values { values, negated } },
+            ConstraintUnion::Limit { limit } => Constraint { name, test: Test::Limit(limit) },
+        };
+        let Key { role, environment, name } = config.job;
+        let mut job = Job {
+            key: JobKey { role, environment, name },
+            tier: config.tier.filter(|tier| !tier.is_empty()),
+            priority: config.priority,
+            executor: config.executor_config.map(|executor| executor.name.unwrap_or_default()),
+            constraints: config.constraints.into_iter().map(constraint).collect(),
+            ..Job::default()
+        };
+        for ResourceUnion { set_field, value } in config.resources {
+            let amount = value.as_f64().unwrap_or(0.0).clamp(0.0, u32::MAX.into());
+            match FIELDS.iter().find(|(_, field)| *field == set_field) {
+                Some((Resource::Cpus, _)) => job.set_cpus(amount),
+                Some((Resource::Ports, _)) => job.resources[Resource::Ports] += 1,
+                Some(&(resource, _)) => job.resources[resource] = amount as u64,
+                None => {}
+            }
+        }
+        job
+    }
+}
+
+pub fn read(body: Body<'_>) -> Result<Tasks, Fault> {
+    let mut keys = Names::default();
+    let (configs, agents) = stream(body, State(&mut keys))?;
+    let mut by_key = vec![None; keys.len()];
+    configs.into_iter().for_each(|(key, config)| by_key[key as usize] = Some(Job::from(config)));
+    let configs: Option<Vec<_>> = by_key.into_iter().collect();
+    Ok(Tasks::new(configs.ok_or(Fault::Shape("a task has no config".into()))?, agents))
+}
+
+// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
+struct State<'a>(&'a mut Names);
+struct Configs<'a>(&'a mut Names);
+struct TasksByAgent<'a>(&'a mut Names);
+struct ConfigKeys<'a>(&'a mut Names);
+struct ConfigKey<'a>(&'a mut Names);
+
+/// Makes `$seed` its own visitor, with one `visit_` method.
+macro_rules! seed {
+    ($seed:ident, $deserialize:ident, $value:ty, $visit:item) => {
+        impl<'de> DeserializeSeed<'de> for $seed<'_> {
+            type Value = $value;
+
+            fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+                deserializer.$deserialize(self)
+            }
+        }
+
+        impl<'de> Visitor<'de> for $seed<'_> {
+            type Value = $value;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(stringify!($seed))
+            }
+
+            $visit
+        }
+    };
+}
+
+type ConfigList = Vec<(u32, Config)>;
+type AgentList = Vec<(String, Vec<u32>)>;
+
+seed!(
+    State,
+    deserialize_map,
+    (ConfigList, AgentList),
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut configs, mut agents) = (None, None);
+        while let Some(field) = map.next_key::<String>()? {
+            match field.as_str() {
+                "taskConfigs" => configs = Some(map.next_value_seed(Configs(self.0))?),
+                "agents" => agents = Some(map.next_value_seed(TasksByAgent(self.0))?),
+                _ => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok((configs.ok_or(de::Error::missing_field("taskConfigs"))?, agents.ok_or(de::Error::missing_field("agents"))?))
+    }
+);
+
+seed!(
+    Configs,
+    deserialize_map,
+    ConfigList,
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry_seed(ConfigKey(self.0), std::marker::PhantomData).transpose()).collect()
+    }
+);
+
+seed!(
+    TasksByAgent,
+    deserialize_map,
+    AgentList,
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry_seed(std::marker::PhantomData, ConfigKeys(self.0)).transpose()).collect()
+    }
+);
+
+seed!(
+    ConfigKeys,
+    deserialize_seq,
+    Vec<u32>,
+    fn visit_seq<A: SeqAccess<'de>>(self, mut keys: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| keys.next_element_seed(ConfigKey(self.0)).transpose()).collect()
+    }
+);
+
+seed!(
+    ConfigKey,
+    deserialize_str,
+    u32,
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<u32, E> {
+        Ok(self.0.intern(key))
+    }
+);
+
+/// `agents` has each agent id with one index into `configs` for each of its tasks.
+pub fn write<'a>(configs: &[Job], agents: impl Iterator<Item = (&'a str, &'a [u32])>, executor_data: &str) -> String {
+    use itertools::Itertools;
+    let keys: Vec<_> =
+        configs.iter().enumerate().map(|(number, config)| json!(format!("{}-{number}", config.key))).collect();
+    let mut used = vec![false; configs.len()];
+    let agents = agents.filter(|(_, tasks)| !tasks.is_empty()).map(|(id, tasks)| {
+        tasks.iter().for_each(|&config| used[config as usize] = true);
+        format!("{}:[{}]", json!(id), tasks.iter().map(|&config| &keys[config as usize]).format(","))
+    });
+    let agents = agents.format(",").to_string();
+    let configs = configs.iter().zip(&keys).zip(used).filter(|(_, used)| *used);
+    let configs = configs.map(|((config, key), _)| format!("{key}:{}", write_config(config, executor_data)));
+    format!(r#"{{"taskConfigs":{{{}}},"agents":{{{agents}}}}}"#, configs.format(","))
+}
+
+fn write_config(config: &Job, executor_data: &str) -> Value {
+    let union = |field: &str, value: Value| json!({"setField": field, "value": value});
+    let resources = FIELDS.iter().flat_map(|&(resource, field)| {
+        let values = match (resource, config.resources[resource]) {
+            (_, 0) => Vec::new(),
+            (Resource::Cpus, _) => vec![json!(config.exact_cpus)],
+            (Resource::Ports, ports) => (0..ports).map(|port| json!(format!("port{port}"))).collect(),
+            (_, amount) => vec![json!(amount)],
+        };
+        values.into_iter().map(move |value| union(field, value))
+    });
+    let constraints = config.constraints.iter().map(|Constraint { name, test }| match test {
+        Test::Limit(limit) => json!({"name": name, "constraint": union("LIMIT", json!({"limit": limit}))}),
+        Test::Values { values, negated } => {
+            json!({"name": name, "constraint": union("VALUE", json!({"negated": negated, "values": values}))})
+        }
+    });
+    let JobKey { role, environment, name } = &config.key;
+    json!({
+        "job": {"role": role, "environment": environment, "name": name},
+        "tier": config.tier,
+        "priority": config.priority,
+        "resources": resources.collect::<Vec<_>>(),
+        "constraints": constraints.collect::<Vec<_>>(),
+        "executorConfig": config.executor.as_ref().map(|name| json!({"name": name, "data": executor_data})),
+    })
+}

@@ -1,0 +1,114 @@
+//! Warnings about a job that probably does not say what its author meant.
+
+use super::explain;
+use super::placement::Demand;
+use crate::cluster::{Names, Snapshot};
+use crate::job::{Constraint, JobKey, Test};
+use crate::resources::Resource;
+use crate::warning::Warning;
+use crate::words::{counted, near_miss};
+
+const MOST_HINTS_ON_CONSTRAINTS: usize = 5;
+const MOST_NAMES_COMPARED: usize = 2_000;
+/// As MB these are 16 TB of ram and 64 TB of disk. As bytes they are a small task.
+const SIZES_LIKE_BYTES: [(Resource, &str, u64); 2] =
+    [(Resource::Ram, "ram", 1 << 24), (Resource::Disk, "disk", 1 << 26)];
+
+pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
+    let job = demand.job;
+    let mut warnings = job.warnings.clone();
+    let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
+    if !job.lacks.is_empty() {
+        warn("aurora_would_reject", explain::rejection(job));
+    }
+    for (resource, name, suspicious) in SIZES_LIKE_BYTES {
+        let amount = job.resources[resource];
+        if amount >= suspicious {
+            warn(
+                "looks_like_bytes",
+                format!("`{name}` is in MB, and {amount} looks like bytes: did you mean {}?", amount >> 20),
+            );
+        }
+    }
+    if job.production && job.tier.is_none() {
+        let default = &snapshot.details.tiers.default;
+        warn(
+            "production_without_tier",
+            format!("`production: true` does not choose a `tier`, so Aurora uses its default, {default}."),
+        );
+    }
+    if demand.tier_is_known && demand.tier.needs_quota(job) && job.key.role.is_empty() {
+        warn("quota_not_checked", "This tier needs quota, which was not checked because the job has no `role`.".into());
+    }
+    if let Some(running) = namesake(snapshot, &job.key) {
+        warn(
+            "partial_job_key",
+            format!("{running} is running. To count its instances, give `role`, `environment` and `name`."),
+        );
+    }
+    let on_constraints = job.constraints.iter().flat_map(|constraint| about_constraint(snapshot, constraint));
+    warnings.extend(on_constraints.take(MOST_HINTS_ON_CONSTRAINTS));
+    warnings
+}
+
+pub fn competition(snapshot: &Snapshot) -> Vec<Warning> {
+    let pending = snapshot.details.pending_tasks();
+    let message = || {
+        format!(
+            "Aurora has {} waiting for the same room, and a yes reserves nothing.",
+            counted(pending, "pending task")
+        )
+    };
+    (pending > 0).then(|| Warning::new("pending_tasks", message())).into_iter().collect()
+}
+
+/// A running job that a partial key may stand for.
+fn namesake<'a>(snapshot: &'a Snapshot, key: &JobKey) -> Option<&'a JobKey> {
+    if key.is_complete() || key.name.is_empty() {
+        return None;
+    }
+    let agrees = |running: &&JobKey| {
+        key.parts().into_iter().zip(running.parts()).all(|(given, part)| given.is_empty() || given == part)
+    };
+    snapshot.details.tasks.configs().iter().map(|config| &config.key).filter(agrees).min()
+}
+
+fn about_constraint<'a>(snapshot: &'a Snapshot, constraint: &'a Constraint) -> impl Iterator<Item = Warning> {
+    let name = &constraint.name;
+    let attribute = snapshot.agents.attribute(name);
+    let values = match &constraint.test {
+        Test::Values { values, .. } => values.as_slice(),
+        Test::Limit(_) => &[],
+    };
+    let unknown_values = values.iter().filter_map(move |value| {
+        let known = &attribute?.values;
+        known.find(value).is_none().then(|| about_value(name, value, known))
+    });
+    unknown_attribute(snapshot, name).into_iter().chain(unknown_values)
+}
+
+pub fn unknown_attribute(snapshot: &Snapshot, name: &str) -> Option<Warning> {
+    let message =
+        || format!("No agent has the attribute `{name}`{}", suggestion(name, snapshot.agents.attribute_names()));
+    snapshot.agents.attribute(name).is_none().then(|| Warning::new("unknown_attribute", message()))
+}
+
+fn about_value(name: &str, value: &str, known: &Names) -> Warning {
+    let same_number = value.parse::<f64>().ok().and_then(|number| {
+        known.iter().take(MOST_NAMES_COMPARED).find(|spelling| spelling.contains('.') && spelling.parse() == Ok(number))
+    });
+    match same_number {
+        Some(spelling) => Warning::new(
+            "scalar_spelling",
+            format!(
+                "No agent has `{name}` \"{value}\": Aurora sees this number as \"{spelling}\", so write that, in quotes."
+            ),
+        ),
+        None => Warning::new("unknown_value", format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known))),
+    }
+}
+
+fn suggestion(word: &str, known: &Names) -> String {
+    near_miss(word, known.iter().take(MOST_NAMES_COMPARED))
+        .map_or(".".into(), |meant| format!("; did you mean `{meant}`?"))
+}

@@ -1,0 +1,182 @@
+//! What one instance needs, and how many of them go into an offer.
+
+use itertools::Itertools;
+
+use crate::cluster::{Agents, Free, Kind, Snapshot, Source, Tier};
+use crate::document::Error;
+use crate::job::{DEFAULT_EXECUTOR, Job};
+use crate::resources::{Resource, Resources, Thousandths};
+
+/// A count of instances and the resource that runs out first, packed so that the lesser of two is the tighter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Room(u32);
+
+impl Room {
+    const ENDLESS: Self = Self(u32::MAX);
+    const RESOURCE_BITS: u32 = 3;
+
+    #[inline]
+    fn new(count: u32, scarcest: Resource) -> Self {
+        Self(count.min(u32::MAX >> Self::RESOURCE_BITS) << Self::RESOURCE_BITS | scarcest as u32)
+    }
+
+    #[inline]
+    pub fn count(self) -> u32 {
+        self.0 >> Self::RESOURCE_BITS
+    }
+
+    /// An index into [`Resource::ALL`].
+    #[inline]
+    pub(super) fn scarcest(self) -> u8 {
+        (self.0 & ((1 << Self::RESOURCE_BITS) - 1)) as u8
+    }
+}
+
+/// Division by a fixed amount, as one multiplication.
+#[derive(Clone, Copy)]
+struct Divisor {
+    resource: Resource,
+    reciprocal: u64,
+}
+
+impl Divisor {
+    /// `free / need`, or one fewer on an exact fit that is not `exact_fits`.
+    ///
+    /// The reciprocal is rounded down, so `free * reciprocal` falls just short of a whole quotient and adding one to
+    /// `free` just reaches it. The error stays below `1 / need` for every 32-bit amount.
+    #[inline]
+    fn room(self, free: u32, exact_fits: bool) -> Room {
+        let product = u128::from(u64::from(free) + u64::from(exact_fits)) * u128::from(self.reciprocal);
+        Room::new((product >> 64) as u32, self.resource)
+    }
+}
+
+pub struct Demand<'a> {
+    pub job: &'a Job,
+    pub tier: Tier,
+    /// False if the tier is a guess, because `/tiers` has not been read.
+    pub tier_is_known: bool,
+    /// One instance, executor included.
+    pub needs: Resources,
+    agents: &'a Agents,
+    divisors: Vec<Divisor>,
+    /// The double that Aurora compares with an offer's cpus.
+    exact_cpus: f64,
+    /// Whether that double fits in just `needs` thousandths. 0.16 + 0.25 does not fit in 0.41.
+    last_thousandth_fits: bool,
+}
+
+impl<'a> Demand<'a> {
+    /// Refuses a tier or an executor that the cluster does not have.
+    pub fn of_question(snapshot: &'a Snapshot, job: &'a Job) -> Result<Self, Error> {
+        let (tiers, executors) = (&snapshot.details.tiers, &snapshot.policy.executors);
+        if let Some(name) = job.executor.as_ref().filter(|name| !executors.contains_key(*name)) {
+            let known = executors.keys().join(", ");
+            return Err(Error::invalid(
+                "executor",
+                format!("`{name}` is unknown; the configured executors are {known}"),
+            ));
+        }
+        if let (None, Some(_)) = (tiers.find(job.tier.as_deref()), snapshot.details.read_at(Source::Tiers)) {
+            let (name, known) = (job.tier.as_ref().unwrap_or(&tiers.default), tiers.by_name.keys().join(", "));
+            return Err(Error::invalid("tier", format!("`{name}` is unknown; the cluster has {known}")));
+        }
+        Ok(Self::of(snapshot, job))
+    }
+
+    /// A running task may name an executor that is not configured here. It then pays for the default one.
+    pub fn of(snapshot: &'a Snapshot, job: &'a Job) -> Self {
+        let executors = &snapshot.policy.executors;
+        let overhead = job.executor.as_ref().and_then(|name| executors.get(name).or(executors.get(DEFAULT_EXECUTOR)));
+        let overhead = overhead.copied().unwrap_or_default();
+        let needs = job.resources + overhead;
+        let exact_cpus = job.exact_cpus + Thousandths(overhead[Resource::Cpus]).to_f64();
+
+        let details = &snapshot.details;
+        let tier = details.tiers.find(job.tier.as_deref());
+        let tiers_are_known = details.readings.get(&Source::Tiers).is_none_or(|reading| reading.read_at.is_some());
+        Self {
+            job,
+            tier: tier.unwrap_or_default(),
+            tier_is_known: tier.is_some() && tiers_are_known,
+            needs,
+            agents: &snapshot.agents,
+            divisors: needs
+                .present()
+                .map(|(resource, need)| Divisor { resource, reciprocal: u64::MAX / need })
+                .collect(),
+            exact_cpus,
+            last_thousandth_fits: exact_cpus <= Thousandths(needs[Resource::Cpus]).as_mesos_prints(),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.tier.kind()
+    }
+
+    #[inline]
+    pub fn room(&self, agent: usize, free: Resources) -> Room {
+        let room = |divisor: &Divisor| {
+            let amount = u32::try_from(free[divisor.resource]).unwrap_or(u32::MAX);
+            let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits_on(agent, amount);
+            divisor.room(amount, exact_fits)
+        };
+        self.divisors.iter().map(room).min().unwrap_or(Room::ENDLESS)
+    }
+
+    /// [`Self::room`] for every agent.
+    pub fn rooms(&self, free: &Free) -> Vec<Room> {
+        let mut rooms = vec![Room::ENDLESS; self.agents.len()];
+        for divisor in &self.divisors {
+            let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits;
+            for (room, &amount) in rooms.iter_mut().zip(free.column(self.kind(), divisor.resource)) {
+                *room = divisor.room(amount, exact_fits).min(*room);
+            }
+        }
+        let cpus = free.column(self.kind(), Resource::Cpus);
+        for agent in self.agents.split_cpus().iter().map(|&agent| agent as usize) {
+            if self.uses_last_thousandth(cpus[agent]) {
+                rooms[agent] = self.room(agent, free.get(agent).seen_by(self.kind()));
+            }
+        }
+        rooms
+    }
+
+    fn uses_last_thousandth(&self, cpus: u32) -> bool {
+        u64::from(cpus).is_multiple_of(self.needs[Resource::Cpus])
+    }
+
+    /// Where cpus come in several entries, Aurora adds up what is left of each in doubles: 0.1 + 0.7 is below 0.8.
+    #[inline]
+    fn last_thousandth_fits_on(&self, agent: usize, cpus: u32) -> bool {
+        if self.agents.split_cpus().binary_search(&(agent as u32)).is_err() || !self.uses_last_thousandth(cpus) {
+            return self.last_thousandth_fits;
+        }
+        let (mut wanted, mut left) = (self.needs[Resource::Cpus], 0.0);
+        for entry in self.agents.cpus_last_used_first(agent, self.kind()) {
+            let part = entry.0.min(wanted);
+            left += Thousandths(part).as_mesos_prints();
+            wanted -= part;
+        }
+        self.exact_cpus <= left + Thousandths(wanted).as_mesos_prints()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn multiplying_by_the_reciprocal_is_division() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let (need, free) = (1 + (random.u64(..1 << 34) >> random.u32(..34)), random.u32(..) >> random.u32(..32));
+            let divisor = Divisor { resource: Resource::Ram, reciprocal: u64::MAX / need };
+            for free in [free, free - (u64::from(free) % need) as u32, u32::MAX] {
+                let quotient = |free: u32| Room::new((u64::from(free) / need) as u32, Resource::Ram).count();
+                assert_eq!(divisor.room(free, true).count(), quotient(free), "{free} / {need}");
+                assert_eq!(divisor.room(free, false).count(), quotient(free.saturating_sub(1)), "{free} / {need}");
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Fills the whole cluster with one job, in time that is linear in agents however many instances fit.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::vetoes::blame;
+use super::{Limit, Placer, Room, crossing, nest};
+use crate::cluster::{Instance, Marks};
+use crate::resources::Resource;
+
+pub struct Fill {
+    /// No order of offers places fewer.
+    pub guaranteed: u64,
+    /// No order places more.
+    pub at_most: u64,
+    /// Instances on each agent, in one order.
+    pub placed: Vec<u32>,
+    /// Whether the limits nest, so that all orders place the same number.
+    pub nested: bool,
+    /// Running instances whose host is undescribed. Each may count against any value.
+    pub unlocated: u64,
+    /// Why each agent takes no more, after `placed`.
+    blame: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Dedicated,
+    Maintenance,
+    Constraint,
+    Limit,
+    Resource,
+    NoOffer,
+}
+
+impl Reason {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Dedicated => "dedicated",
+            Self::Maintenance => "maintenance",
+            Self::Constraint => "constraint",
+            Self::Limit => "limit",
+            Self::Resource => "resource",
+            Self::NoOffer => "no offer",
+        }
+    }
+}
+
+/// The agents that refuse the next instance for one reason.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Blocked {
+    pub reason: Reason,
+    /// The attribute or the resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub agents: u64,
+}
+
+impl Blocked {
+    pub fn label(&self) -> String {
+        self.name.as_ref().map_or(self.reason.label().into(), |name| format!("{}: {name}", self.reason.label()))
+    }
+}
+
+impl Placer<'_> {
+    /// Places instances beside the `running` ones until no agent takes another.
+    pub fn fill(&self, rooms: &[Room], running: &[Instance<'_>]) -> Fill {
+        let marks = self.snapshot.agents.marks();
+        let mut blame = self.vetoes.first_of_each();
+        let admitted = |(room, &veto): (&Room, &u8)| if veto == blame::NONE { room.count() } else { 0 };
+        let mut placed: Vec<u32> = rooms.iter().zip(&blame).map(admitted).collect();
+        for ((blame, room), marks) in blame.iter_mut().zip(rooms).zip(marks) {
+            let when_full =
+                if marks.contains(Marks::NO_OFFER) { blame::NO_OFFER } else { blame::RESOURCE + room.scarcest() };
+            *blame = if *blame == blame::NONE { when_full } else { *blame };
+        }
+
+        let occupied = || running.iter().map(|instance| instance.agent);
+        let mut left: Vec<_> = self.limits.iter().map(|limit| limit.left(occupied())).collect();
+        let nested = nest(&self.limits, (0..placed.len()).filter(|&agent| placed[agent] > 0));
+        let bounds = (!nested).then(|| crossing::bounds(&self.limits, &left, &placed));
+        if nested {
+            // Trimming to the finest limit first leaves a packing to which nothing can be added.
+            self.limits.iter().zip(&mut left).for_each(|(limit, left)| trim(&mut placed, limit, left));
+        } else {
+            trim_together(&mut placed, &self.limits, &mut left);
+        }
+        // Coarser limits overwrite finer ones: a full rack stays full whichever of its hosts were used.
+        for (number, (limit, left)) in self.limits.iter().zip(&left).enumerate() {
+            blame_limit(&mut blame, blame::LIMIT + number as u8, limit, left);
+        }
+
+        let total = placed.iter().map(|&count| u64::from(count)).sum();
+        let (fewest, at_most) = bounds.unwrap_or((total, total));
+        let undescribed = |&agent: &usize| !self.limits.is_empty() && marks[agent].contains(Marks::UNDESCRIBED);
+        let unlocated = occupied().filter(undescribed).count() as u64;
+        let lost = unlocated * if nested { 1 } else { self.limits.len() as u64 };
+        Fill { guaranteed: fewest.saturating_sub(lost), at_most, placed, nested, unlocated, blame }
+    }
+
+    /// Every agent under exactly one reason, the commonest first.
+    pub fn blocked_by(&self, fill: &Fill) -> Vec<Blocked> {
+        let fixed = [
+            (blame::DEDICATED, Reason::Dedicated, None),
+            (blame::MAINTENANCE, Reason::Maintenance, None),
+            (blame::UNDESCRIBED, Reason::NoOffer, None),
+            (blame::NO_OFFER, Reason::NoOffer, None),
+        ];
+        let checks = self.vetoes.check_names().zip(blame::CONSTRAINT..);
+        let limits = self.limits.iter().zip(blame::LIMIT..);
+        let codes = (fixed.into_iter())
+            .chain(checks.map(|(name, code)| (code, Reason::Constraint, Some(name))))
+            .chain(limits.map(|(limit, code)| (code, Reason::Limit, Some(limit.name))))
+            .chain(self.demand.needs.present().map(|(resource, _)| {
+                (blame::RESOURCE + resource as u8, Reason::Resource, Some(Resource::name(resource)))
+            }));
+
+        let mut blocked: Vec<Blocked> = Vec::new();
+        for (code, reason, name) in codes {
+            let agents = occurrences(&fill.blame, code);
+            match blocked.iter_mut().find(|same| same.reason == reason && same.name.as_deref() == name) {
+                Some(same) => same.agents += agents,
+                None if agents > 0 => blocked.push(Blocked { reason, name: name.map(str::to_owned), agents }),
+                None => {}
+            }
+        }
+        blocked.sort_by_key(|entry| (std::cmp::Reverse(entry.agents), entry.reason));
+        blocked
+    }
+
+    /// Of a limit's values on admitted agents, how many stop an agent, and how many there are.
+    pub fn values_at_limit(&self, fill: &Fill, number: usize) -> (u64, u64) {
+        let (column, code) = (self.limits[number].column, blame::LIMIT + number as u8);
+        let mut states = vec![0_u8; column.class_count()];
+        for (&class, &blame) in column.classes.iter().zip(&fill.blame) {
+            states[class as usize] |= u8::from(blame >= blame::NO_OFFER) | u8::from(blame == code) << 1;
+        }
+        let full = occurrences(&states, 0b11);
+        (full, full + occurrences(&states, 0b01))
+    }
+}
+
+impl Fill {
+    pub fn is_admitted(&self, agent: usize) -> bool {
+        self.blame[agent] >= blame::NO_OFFER
+    }
+
+    /// Whether more resources are all that the agent would need to take another instance.
+    pub fn lacks_only_resources(&self, agent: usize) -> bool {
+        (blame::NO_OFFER..blame::LIMIT).contains(&self.blame[agent])
+    }
+}
+
+/// Cuts each agent's instances down to what its value has left, first come first served.
+fn trim(placed: &mut [u32], limit: &Limit<'_>, left: &mut [u32]) {
+    for (placed, &class) in placed.iter_mut().zip(&limit.column.classes) {
+        let left = &mut left[class as usize];
+        *placed = (*placed).min(*left);
+        *left -= *placed;
+    }
+}
+
+/// [`trim`] for limits that cross, which have to be looked at together.
+fn trim_together(placed: &mut [u32], limits: &[Limit<'_>], left: &mut [Vec<u32>]) {
+    for (agent, placed) in placed.iter_mut().enumerate() {
+        for (limit, left) in limits.iter().zip(&*left) {
+            *placed = limit.column.values_of(agent).iter().map(|&value| left[value as usize]).fold(*placed, u32::min);
+        }
+        for (limit, left) in limits.iter().zip(&mut *left) {
+            limit.column.values_of(agent).iter().for_each(|&value| left[value as usize] -= *placed);
+        }
+    }
+}
+
+fn blame_limit(blames: &mut [u8], code: u8, limit: &Limit<'_>, left: &[u32]) {
+    let column = limit.column;
+    let full = column.classes_where(left.iter().map(|&left| left == 0));
+    for (blame, &class) in blames.iter_mut().zip(&column.classes) {
+        *blame = std::hint::select_unpredictable((*blame >= blame::NO_OFFER) & full[class as usize], code, *blame);
+    }
+}
+
+/// Counts in bytes, a run at a time, which compiles to vector instructions.
+fn occurrences(codes: &[u8], code: u8) -> u64 {
+    let in_run = |run: &[u8]| run.iter().fold(0_u8, |count, &other| count + u8::from(other == code));
+    codes.chunks(224).map(|run| u64::from(in_run(run))).sum()
+}

@@ -1,0 +1,102 @@
+//! Limit constraints: an instance counts against every value that its agent has.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use crate::cluster::{Column, Snapshot};
+use crate::job::{Job, MAX_CONSTRAINTS, Test};
+
+#[derive(Clone, Copy)]
+pub struct Limit<'a> {
+    pub name: &'a str,
+    pub column: &'a Column,
+    /// Instances for each value.
+    pub most: u32,
+}
+
+/// The job's limits, finest first. Of two on one attribute the smaller holds.
+pub(super) fn of<'a>(snapshot: &'a Snapshot, job: &'a Job) -> Vec<Limit<'a>> {
+    let mut limits = Vec::new();
+    for constraint in &job.constraints {
+        if let (Test::Limit(most), Some(attribute)) = (&constraint.test, snapshot.agents.attribute(&constraint.name)) {
+            let most = u32::try_from(*most).unwrap_or(0);
+            limits.push(Limit { name: &constraint.name, column: snapshot.agents.column(attribute), most });
+        }
+    }
+    limits.sort_by_key(|limit| (!limit.column.is_unique(), Reverse(limit.column.lacking()), limit.name, limit.most));
+    limits.dedup_by_key(|limit| limit.name);
+    limits.truncate(MAX_CONSTRAINTS);
+    limits
+}
+
+/// Whether, among `agents`, each has one value of each limit, and each value lies within one of the next limit's.
+pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = usize> + Clone) -> bool {
+    let single = |limit: &Limit<'_>| {
+        !limit.column.has_sets() || agents.clone().all(|agent| limit.column.values_of(agent).len() <= 1)
+    };
+    let within = |finer: &Column, coarser: &Column| {
+        finer.is_unique() || {
+            let mut parents = vec![None; finer.class_count()];
+            agents.clone().all(|agent| {
+                let (class, parent) = (finer.classes[agent], coarser.classes[agent]);
+                class == finer.lacking() || *parents[class as usize].get_or_insert(parent) == parent
+            })
+        }
+    };
+    // Nesting carries over from one limit to the next, except through agents that lack the one in between.
+    let within_coarser = |(number, finer): (usize, &Limit<'_>)| {
+        let coarser = limits[number + 1..].iter().take_while_inclusive(|limit| !limit.column.is_complete());
+        coarser.into_iter().all(|coarser| within(finer.column, coarser.column))
+    };
+    limits.iter().all(single) && limits.iter().enumerate().all(within_coarser)
+}
+
+impl Limit<'_> {
+    /// For each value, how many more instances it may have beside those on `occupied`.
+    pub fn left(&self, occupied: impl Iterator<Item = usize>) -> Vec<u32> {
+        let mut left = vec![self.most; self.column.class_count()];
+        for &value in occupied.flat_map(|agent| self.column.values_of(agent)) {
+            left[value as usize] = left[value as usize].saturating_sub(1);
+        }
+        left
+    }
+}
+
+/// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for every job.
+#[derive(Default)]
+pub struct Tally(foldhash::HashMap<(u32, u32), u32>);
+
+impl Tally {
+    pub fn count(&self, limit: &Limit<'_>, value: u32) -> u32 {
+        self.0.get(&(limit.column.number(), value)).copied().unwrap_or(0)
+    }
+
+    /// How many more instances `limits` allow on an agent.
+    #[inline]
+    pub fn allows(&self, limits: &[Limit<'_>], agent: usize) -> u32 {
+        let mut allowed = u32::MAX;
+        for limit in limits.iter().rev() {
+            for &value in limit.column.values_of(agent) {
+                allowed = allowed.min(limit.most.saturating_sub(self.count(limit, value)));
+                if allowed == 0 {
+                    return 0;
+                }
+            }
+        }
+        allowed
+    }
+
+    pub fn add(&mut self, limits: &[Limit<'_>], agent: usize, instances: i32) {
+        for limit in limits {
+            for &value in limit.column.values_of(agent) {
+                let key = (limit.column.number(), value);
+                let count = self.0.entry(key).or_default();
+                *count = count.saturating_add_signed(instances);
+                if *count == 0 {
+                    self.0.remove(&key);
+                }
+            }
+        }
+    }
+}

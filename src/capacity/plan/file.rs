@@ -1,0 +1,90 @@
+//! A plan, as its file gives it.
+
+use itertools::Itertools;
+
+use crate::capacity::Size;
+use crate::document::{self, Error, Field, Result};
+use crate::job::{Job, JobKey};
+use crate::pool::{Pool, Selector};
+use crate::warning::Warning;
+
+const MAX_JOBS: usize = 200;
+const MAX_INSTANCES: u64 = 100_000;
+const MAX_CHANGES: usize = 10_000;
+pub const MAX_VIRTUAL_HOSTS: u32 = 50_000;
+
+pub struct Plan {
+    pub(super) add: Vec<Pool>,
+    pub(super) drain: Vec<Selector>,
+    pub(super) stop: Vec<JobKey>,
+    pub(super) jobs: Vec<Job>,
+    pub(super) together: Option<String>,
+    pub(super) size_with: Option<Pool>,
+    pub(super) warnings: Vec<Warning>,
+}
+
+impl Plan {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let document = document::parse(bytes)?;
+        let mut fields = Field::root(&document).fields()?;
+        let mut list = |name: &'static str, most: usize| {
+            let items = fields.items(&[name])?;
+            if items.len() > most {
+                Err(Error::invalid(name, format!("a plan may list at most {most}")))
+            } else {
+                Ok(items)
+            }
+        };
+        let add = Pool::read_all(&list("add", MAX_CHANGES)?, MAX_VIRTUAL_HOSTS)?;
+        let drain = list("drain", MAX_CHANGES)?.iter().map(Selector::read).collect::<Result<_>>()?;
+        let stop: Vec<_> = list("stop", MAX_CHANGES)?.iter().map(read_key).collect::<Result<_>>()?;
+        let jobs = list("jobs", MAX_JOBS)?.iter().map(Job::read).collect::<Result<_>>()?;
+        let together = fields.string(&["together"])?;
+        let size_with = fields.read(&["size_with"], |pool| Pool::read(pool, format!("pool{}", add.len() + 1)))?;
+        // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
+        fields.finish_strictly()?;
+
+        let stop = stop.into_iter().sorted().dedup().collect();
+        let mut plan = Self { add, drain, stop, jobs, together, size_with, warnings: Vec::new() };
+        plan.check()?;
+        Ok(plan)
+    }
+
+    fn check(&mut self) -> Result<()> {
+        if self.launches() > MAX_INSTANCES {
+            return Err(Error::invalid("jobs", format!("a plan may have at most {MAX_INSTANCES} `instances` in all")));
+        }
+        let named = self.jobs.iter().map(|job| &job.key).filter(|key| key.is_complete());
+        if let Some(key) = named.chain(&self.stop).duplicates().next() {
+            return Err(Error::invalid("jobs", format!("{key} is there twice, or under `stop` too; keep one")));
+        }
+        if self.together.is_some() && self.jobs.is_empty() {
+            return Err(Error::invalid("together", "there are no `jobs` to keep together"));
+        }
+        if let Some(pool) = &self.size_with {
+            if self.add.iter().any(|added| added.name == pool.name) {
+                return Err(Error::invalid("size_with.name", "a pool under `add` has the same name"));
+            }
+            if pool.count > 0 {
+                self.warnings
+                    .push(Warning::new("count_ignored", "`size_with.count` was ignored: it is what is asked for."));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn launches(&self) -> u64 {
+        self.jobs.iter().map(|job| Size::of(job).launches()).sum()
+    }
+
+    /// A job's key or, if it has none, its place in the file.
+    pub(super) fn job_name(&self, number: usize) -> String {
+        Some(self.jobs[number].key.to_string())
+            .filter(|key| !key.is_empty())
+            .unwrap_or_else(|| format!("jobs[{number}]"))
+    }
+}
+
+fn read_key(key: &Field<'_>) -> Result<JobKey> {
+    JobKey::from_path(key.text()?).ok_or_else(|| key.invalid("expected role/environment/name"))
+}

@@ -1,0 +1,274 @@
+//! What-if questions: several jobs at once, on a changed copy of the snapshot.
+
+mod answer;
+mod board;
+mod file;
+mod orders;
+mod resilience;
+mod scenario;
+mod together;
+mod trial;
+
+use std::collections::BTreeMap;
+
+pub use answer::{PlanAnswer, StrandedJob};
+pub use file::Plan;
+pub use resilience::{Resilience, resilience};
+
+use self::answer::{Findings, Together};
+use self::scenario::Scenario;
+use self::trial::Trial;
+use super::placement::{Assumptions, Demand};
+use super::quota::{self, Account};
+use super::verdict::{Cause, Doubts, Verdict, partial_data};
+use super::{Size, Warned, explain, hints};
+use crate::cluster::{Snapshot, Source, Trust};
+use crate::document::Error;
+use crate::warning::Warning;
+use crate::words::counted;
+
+/// Says whether the time for a question is up. It is asked often, so that the work really stops.
+#[derive(Clone, Copy)]
+pub struct Deadline<'a>(pub &'a dyn Fn() -> bool);
+
+impl Deadline<'_> {
+    fn check(self) -> Result<(), PlanError> {
+        if self.0() { Err(PlanError::OutOfTime) } else { Ok(()) }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    Invalid(#[from] Error),
+    #[error("the question ran out of time")]
+    OutOfTime,
+}
+
+struct Planner<'a> {
+    snapshot: &'a Snapshot,
+    plan: &'a Plan,
+    demands: Vec<Demand<'a>>,
+    drained: Vec<bool>,
+    assumptions: Assumptions,
+    deadline: Deadline<'a>,
+}
+
+pub fn plan(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    with_placement: bool,
+    assumptions: Assumptions,
+    deadline: Deadline<'_>,
+) -> Result<Warned<PlanAnswer>, PlanError> {
+    let planner = Planner::new(snapshot, plan, assumptions, deadline)?;
+    let scenario = planner.scenario(0);
+    let mut answer = planner.answer(&scenario, with_placement)?;
+    if let Some(pool) = &plan.size_with {
+        let displaced = answer.displaced.tasks;
+        let most = (plan.launches() + displaced).saturating_mul(pool.widest_spread().into());
+        let spare = file::MAX_VIRTUAL_HOSTS - plan.add.iter().map(|pool| pool.count).sum::<u32>();
+        let most = most.min(spare.into()) as u32;
+        answer.hosts_to_add = if answer.ok == Some(true) { Some(0) } else { planner.fewest_hosts(most)? };
+        match answer.hosts_to_add {
+            Some(0) => {}
+            Some(hosts) => answer.summary += &format!(" With {} more it succeeds.", counted(hosts.into(), "host")),
+            None => {
+                let still = planner.answer(&planner.scenario(most), false)?.summary;
+                answer.summary += " No number of such hosts helps.";
+                answer.hosts_to_add_reason = Some(format!("With {} more: {still}", counted(most.into(), "host")));
+            }
+        }
+    }
+
+    let mut warnings = plan.warnings.clone();
+    for (number, demand) in planner.demands.iter().enumerate() {
+        let of_job =
+            |hint: Warning| Warning { message: format!("{}: {}", plan.job_name(number), hint.message), ..hint };
+        warnings.extend(hints::about(&scenario.snapshot, demand).into_iter().map(of_job));
+    }
+    let quotas = planner.demands.iter().any(quota::applies).then_some(Source::Quotas);
+    let sources: Vec<_> = [Source::State, Source::Agents, Source::Tiers].into_iter().chain(quotas).collect();
+    Ok((answer, [warnings, hints::competition(snapshot), partial_data(snapshot, &sources, assumptions.now)].concat()))
+}
+
+impl<'a> Planner<'a> {
+    fn new(
+        snapshot: &'a Snapshot,
+        plan: &'a Plan,
+        assumptions: Assumptions,
+        deadline: Deadline<'a>,
+    ) -> Result<Self, Error> {
+        let demand = |(number, job)| {
+            Demand::of_question(snapshot, job).map_err(|error| Error::invalid(&format!("jobs[{number}]"), error))
+        };
+        let demands = plan.jobs.iter().enumerate().map(demand).collect::<Result<_, _>>()?;
+        if snapshot.trust(Source::State, assumptions.now) == Trust::Fresh
+            && let Some(key) = plan.stop.iter().find(|key| snapshot.instances_of(key).is_empty())
+        {
+            return Err(Error::invalid("stop", format!("{key} is not running")));
+        }
+        Ok(Self { snapshot, plan, demands, drained: scenario::select(snapshot, &plan.drain)?, assumptions, deadline })
+    }
+
+    fn scenario(&self, bought: u32) -> Scenario<'_> {
+        Scenario::new(self.snapshot, self.plan, &self.drained, bought)
+    }
+
+    fn answer(&self, scenario: &Scenario<'_>, with_placement: bool) -> Result<PlanAnswer, PlanError> {
+        let confined = together::confine(scenario, self.assumptions, self.deadline)?;
+        let trial = Trial::new(scenario, &confined.jobs, self.assumptions, self.deadline)?;
+        let findings = Findings::of(scenario, &trial, with_placement)?;
+        let capacity = self.allowing_for_doubt(scenario, &trial, findings.failure.as_ref().map(|(cause, _)| *cause))?;
+        let (admission, refusal) = self.admission();
+        let verdict = if admission == Verdict::No(Cause::Rejected) { admission } else { capacity.and(admission) };
+
+        let together = self.plan.together.as_ref().map(|name| Together {
+            name: name.clone(),
+            constraint: confined.value.clone().map(|value| BTreeMap::from([(name.clone(), value)])),
+            value: confined.value.clone(),
+        });
+        let summary = match verdict {
+            Verdict::No(Cause::Quota | Cause::Rejected) => refusal,
+            Verdict::Missing(_) | Verdict::InFlux => verdict.doubt(),
+            Verdict::Yes | Verdict::No(_) => Some(summarize(&findings, together.as_ref())),
+        };
+        let Findings { jobs, displaced, orders, .. } = findings;
+        Ok(PlanAnswer {
+            summary: summary.unwrap_or_default(),
+            ok: verdict.ok(),
+            cause: verdict.cause(),
+            jobs,
+            displaced,
+            together,
+            hosts_to_add: None,
+            hosts_to_add_reason: None,
+            orders,
+        })
+    }
+
+    /// The verdict on capacity, given what the replays met.
+    fn allowing_for_doubt(
+        &self,
+        scenario: &Scenario<'_>,
+        trial: &Trial<'_>,
+        failure: Option<Cause>,
+    ) -> Result<Verdict, PlanError> {
+        let (snapshot, plan) = (&*scenario.snapshot, self.plan);
+        let doubts = Doubts::new(snapshot, self.assumptions.now);
+        let occupied =
+            |demand: &Demand<'_>| snapshot.instances_of(&demand.job.key).into_iter().map(|instance| instance.agent);
+        let moves_tasks = !plan.drain.is_empty() || !plan.stop.is_empty();
+        let counts_on_room =
+            self.demands.iter().any(|demand| Size::of(demand.job).replaces() && occupied(demand).len() > 0);
+
+        let doubt = (self.demands.iter().find_map(|demand| doubts.about(demand)))
+            .or_else(|| doubts.about_moving_tasks().filter(|_| moves_tasks))
+            .or_else(|| match failure {
+                Some(_) => self
+                    .demands
+                    .iter()
+                    .find_map(|demand| doubts.about_a_no(demand, Size::of(demand.job), occupied(demand))),
+                None if counts_on_room && doubts.state == Trust::Doubtful => Some(Source::State),
+                None => self.demands.iter().find_map(|demand| doubts.about_a_yes(demand)),
+            });
+        if let Some(verdict) = doubt.map(Verdict::Missing).or(failure.map(Verdict::No)) {
+            return Ok(verdict);
+        }
+        // Running out of time counts as not holding, and is then reported as itself.
+        let verdict = doubts.confirm(|free| trial.holds(free).unwrap_or(false));
+        self.deadline.check().map(|()| verdict)
+    }
+
+    /// Whether Aurora would accept the jobs at all, and if not, why. The jobs of one role draw on one quota.
+    fn admission(&self) -> (Verdict, Option<String>) {
+        let named = |number, reason| Some(format!("{}: {reason}", self.plan.job_name(number)));
+        if let Some((number, job)) = self.plan.jobs.iter().enumerate().find(|(_, job)| !job.lacks.is_empty()) {
+            return (Verdict::No(Cause::Rejected), named(number, explain::rejection(job)));
+        }
+        let consumed = |key| quota::consumed_by(self.snapshot, &self.snapshot.instances_of(key));
+        let (mut accounts, mut verdict) = (BTreeMap::new(), Verdict::Yes);
+        for (number, demand) in self.demands.iter().enumerate().filter(|(_, demand)| quota::applies(demand)) {
+            let (key, size) = (&demand.job.key, Size::of(demand.job));
+            let account = accounts.entry(&key.role).or_insert_with(|| {
+                let mut account = Account::open(self.snapshot, &key.role, self.assumptions.now)?;
+                self.plan
+                    .stop
+                    .iter()
+                    .filter(|stopped| stopped.role == key.role)
+                    .for_each(|stopped| account.release(consumed(stopped)));
+                Some(account)
+            });
+            match account.as_mut().map(|account| account.charge(demand, size, consumed(key))) {
+                Some((refused @ Verdict::No(_), quota)) => {
+                    return (refused, named(number, quota.refusal(size.launches())));
+                }
+                Some((charged, _)) => verdict = verdict.and(charged),
+                None => verdict = verdict.and(Verdict::Missing(Source::Quotas)),
+            }
+        }
+        (verdict, None)
+    }
+
+    /// Doubles and then bisects, so the number works and one fewer does not. Zero is known not to.
+    fn fewest_hosts(&self, most: u32) -> Result<Option<u32>, PlanError> {
+        if self.admission().0 != Verdict::Yes {
+            return Ok(None);
+        }
+        let works = |bought| -> Result<bool, PlanError> {
+            let scenario = self.scenario(bought);
+            let confined = together::confine(&scenario, self.assumptions, self.deadline)?;
+            let trial = Trial::new(&scenario, &confined.jobs, self.assumptions, self.deadline)?;
+            Ok(trial.holds(scenario.snapshot.agents.free())?
+                && self.allowing_for_doubt(&scenario, &trial, None)? == Verdict::Yes)
+        };
+        let (mut too_few, mut enough) = (0, most.min(1));
+        while !works(enough)? {
+            if enough == most {
+                return Ok(None);
+            }
+            (too_few, enough) = (enough, most.min(2 * enough));
+        }
+        while too_few + 1 < enough {
+            let middle = too_few.midpoint(enough);
+            if works(middle)? { enough = middle } else { too_few = middle }
+        }
+        Ok(Some(enough))
+    }
+}
+
+fn summarize(findings: &Findings, together: Option<&Together>) -> String {
+    let Findings { jobs, displaced, orders, failure } = findings;
+    let Some((_, failure)) = failure else {
+        let instances = jobs.iter().map(|job| job.instances).sum();
+        let placed =
+            [(instances, "instance"), (displaced.tasks, "displaced task")].into_iter().filter(|&(count, _)| count > 0);
+        let placed: Vec<_> = placed.map(|(count, noun)| counted(count, noun)).collect();
+        let within =
+            together.and_then(|Together { name, value, .. }| Some(format!(" within {name} {}", value.as_ref()?)));
+        return match placed.is_empty() {
+            true => "The plan succeeds: it has nothing to place.".into(),
+            false => format!(
+                "There is room for {}{}, in all {} orders tried.",
+                placed.join(" and "),
+                within.unwrap_or_default(),
+                orders.tried
+            ),
+        };
+    };
+    let opening = match together {
+        Some(together) => format!("No single {} works; in the nearest,", together.name),
+        None if orders.succeeded > 0 && orders.succeeded < orders.tried => {
+            format!("Only {} of {} orders succeed; in the worst,", orders.succeeded, orders.tried)
+        }
+        None => "The plan fails:".into(),
+    };
+    let advice = match &orders.launch_order {
+        Some(order) if order.len() <= 5 => {
+            format!(" It succeeds if launched one after another: {}.", order.join(", then "))
+        }
+        Some(_) => " It succeeds if launched one after another, as in `launch_order`.".into(),
+        None => String::new(),
+    };
+    format!("{opening} {failure}.{advice}")
+}

@@ -1,0 +1,108 @@
+//! Quota: cpu, ram and disk, without executor overhead, of tasks that are neither preemptible, revocable nor dedicated.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Size;
+use super::placement::Demand;
+use super::verdict::{Cause, Verdict};
+use crate::cluster::{Instance, Snapshot, Source, Trust};
+use crate::resources::{Amounts, Resource, Resources};
+
+const COUNTED: [Resource; 3] = [Resource::Cpus, Resource::Ram, Resource::Disk];
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct QuotaAnswer {
+    pub role: String,
+    /// How many instances quota allows: in all for a deploy, or more for `add`.
+    pub allows: u64,
+    /// The resource that runs out first.
+    pub scarcest: String,
+    pub limit: Amounts,
+    /// By the whole role, this job included.
+    pub used: Amounts,
+}
+
+/// A role's quota, as deploys draw on it.
+pub struct Account {
+    role: String,
+    limit: Resources,
+    used: Resources,
+    knows_running: bool,
+}
+
+/// Whether Aurora would check this job's quota, and it has the role to check it by.
+pub fn applies(demand: &Demand<'_>) -> bool {
+    demand.tier_is_known && demand.tier.needs_quota(demand.job) && !demand.job.key.role.is_empty()
+}
+
+/// What these instances count for in their role's consumption.
+pub fn consumed_by(snapshot: &Snapshot, instances: &[Instance<'_>]) -> Resources {
+    let charged = instances.iter().filter(|instance| snapshot.tier_of(instance.config).needs_quota(instance.config));
+    charged.map(|instance| instance.config.resources).sum()
+}
+
+impl Account {
+    /// `None` without a fresh reading.
+    pub fn open(snapshot: &Snapshot, role: &str, now: SystemTime) -> Option<Self> {
+        let (limit, used) = match snapshot.quotas(now)?.get(role) {
+            Some(quota) => (quota.limit, quota.used?),
+            None => Default::default(),
+        };
+        let knows_running = snapshot.trust(Source::State, now) == Trust::Fresh;
+        Some(Self { role: role.to_owned(), limit, used, knows_running })
+    }
+
+    pub fn release(&mut self, consumed: Resources) {
+        self.used = self.used.less(consumed);
+    }
+
+    /// Charges a deploy the larger of the job's old and new totals. The old one is in `used` already.
+    pub fn charge(&mut self, demand: &Demand<'_>, size: Size, consumed: Resources) -> (Verdict, QuotaAnswer) {
+        let each = demand.job.resources;
+        let credit = if size.replaces() && self.knows_running { consumed } else { Resources::default() };
+        let allowed_by = |resource: Resource| match self.limit[resource].checked_sub(self.used[resource]) {
+            None => 0,
+            Some(left) => (left + credit[resource]).checked_div(each[resource]).unwrap_or(u32::MAX.into()),
+        };
+        let (allows, scarcest) = COUNTED
+            .map(|resource| (allowed_by(resource), resource))
+            .into_iter()
+            .fold((u64::MAX, Resource::Cpus), Ord::min);
+        let answer = QuotaAnswer {
+            role: self.role.clone(),
+            allows,
+            scarcest: scarcest.name().into(),
+            limit: self.limit.into(),
+            used: self.used.into(),
+        };
+        self.used = self.used + each.times(size.launches()).less(credit);
+        let may_have_credit = size.replaces() && !self.knows_running && demand.job.key.is_complete();
+        let verdict = match allows >= size.launches() {
+            true => Verdict::Yes,
+            false if may_have_credit => Verdict::Missing(Source::State),
+            false => Verdict::No(Cause::Quota),
+        };
+        (verdict, answer)
+    }
+}
+
+impl QuotaAnswer {
+    pub fn refusal(&self, wanted: u64) -> String {
+        let Self { role, allows, .. } = self;
+        let (limit, used) = (Resources::from(self.limit), Resources::from(self.used));
+        let state = match Resource::named(&self.scarcest) {
+            Some(resource) if !limit.is_zero() => {
+                format!(
+                    "role {role} uses {} of its {}",
+                    resource.number(used[resource]),
+                    resource.describe(limit[resource])
+                )
+            }
+            _ => format!("role {role} has no quota"),
+        };
+        format!("Quota allows {allows} of {wanted}: {state}; raise the quota or use a preemptible tier.")
+    }
+}

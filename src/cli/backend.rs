@@ -1,0 +1,168 @@
+//! What a query command asks: a running headroom, or the same router in this process. So there is one path.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use axum::http::{Method, Request, StatusCode};
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use reqwest::Url;
+use secrecy::ExposeSecret;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tower::ServiceExt;
+
+use super::source::Source;
+use crate::aurora::{Fault, Tls, http_client};
+use crate::config::parse_url;
+use crate::http::{self, ClusterParams};
+use crate::secret::Secret;
+use crate::service::Service;
+
+const TOKEN_VARIABLE: &str = "HEADROOM_TOKEN";
+/// Well above the default deadline of a plan.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// Print exactly the HTTP body
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    cluster: ClusterParams,
+    #[command(flatten)]
+    source: Source,
+    /// A running headroom
+    #[arg(long, value_name = "URL", group = "place", conflicts_with = "config")]
+    server: Option<String>,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(clap::Args)]
+pub struct Access {
+    /// A file with the token for --server. Without it, HEADROOM_TOKEN is used
+    #[arg(long, value_name = "FILE", requires = "server")]
+    token_file: Option<PathBuf>,
+    /// The CA that signed the certificate of --server
+    #[arg(long, value_name = "FILE", requires = "server")]
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub method: Method,
+    /// With its query, and no leading slash.
+    pub path: String,
+    pub body: Bytes,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub body: Bytes,
+}
+
+#[derive(Clone)]
+pub struct Remote {
+    client: reqwest::Client,
+    base: Url,
+    token: Option<secrecy::SecretString>,
+}
+
+enum Link {
+    Local(Router),
+    Remote(Remote),
+}
+
+pub struct Backend {
+    link: Link,
+    cluster: ClusterParams,
+}
+
+impl Remote {
+    pub fn new(url: &str, access: &Access) -> anyhow::Result<Self> {
+        let base = parse_url(url).map_err(|problem| anyhow::anyhow!("--server: {problem}"))?;
+        let token = match &access.token_file {
+            Some(file) => Some(Secret::File(file.clone()).reveal()?),
+            None => Secret::Variable(TOKEN_VARIABLE.into()).reveal().ok(),
+        };
+        let ca = access.ca_file.as_deref().map(super::read_input).transpose()?;
+        Ok(Self { client: http_client(&Tls { ca, ..Tls::default() }, TIMEOUT, base.scheme() == "https")?, base, token })
+    }
+
+    pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
+        let mut request = self.client.request(call.method.clone(), self.base.join(&call.path)?).body(call.body.clone());
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token.expose_secret());
+        }
+        let reply = async {
+            let response = request.send().await?;
+            Ok::<_, Fault>(Reply { status: response.status(), body: response.bytes().await? })
+        };
+        reply.await.with_context(|| format!("the headroom at {}", self.base.origin().ascii_serialization()))
+    }
+}
+
+impl Target {
+    /// For a local source, this waits for the first poll.
+    pub async fn connect(self) -> anyhow::Result<Backend> {
+        let link = match &self.server {
+            Some(url) => Link::Remote(Remote::new(url, &self.access)?),
+            None => {
+                let mut settings = self.source.settings().await?;
+                let is_named = |name: &String| self.cluster.cluster.as_ref() == Some(name);
+                if settings.clusters.iter().any(|cluster| is_named(&cluster.name)) {
+                    settings.clusters.retain(|cluster| is_named(&cluster.name));
+                }
+                let service = Arc::new(Service::start(settings.clusters)?);
+                if let [only] = &service.clusters[..] {
+                    only.tried().await;
+                }
+                Link::Local(http::router(service, settings.limits, None))
+            }
+        };
+        Ok(Backend { link, cluster: self.cluster })
+    }
+}
+
+impl Backend {
+    /// A POST if there is a `body`. `params` are flags, named as their query parameters.
+    pub fn call(&self, route: &str, params: impl Serialize, body: Option<Vec<u8>>) -> anyhow::Result<Call> {
+        let query = [serde_html_form::to_string(params)?, serde_html_form::to_string(&self.cluster)?];
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        Ok(Call { method, path: format!("v1/{route}?{}", query.join("&")), body: body.unwrap_or_default().into() })
+    }
+
+    pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
+        match &self.link {
+            Link::Remote(remote) => remote.send(call).await,
+            Link::Local(router) => {
+                let request = Request::builder().method(&call.method).uri(format!("/{}", call.path));
+                let response = router.clone().oneshot(request.body(axum::body::Body::from(call.body.clone()))?).await?;
+                Ok(Reply { status: response.status(), body: response.into_body().collect().await?.to_bytes() })
+            }
+        }
+    }
+}
+
+impl Reply {
+    /// The body as `T` or, failing that, the problem that it describes.
+    pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        serde_json::from_slice(&self.body).map_err(|_| self.problem())
+    }
+
+    pub fn succeeded(self) -> anyhow::Result<Self> {
+        if self.status.is_success() { Ok(self) } else { Err(self.problem()) }
+    }
+
+    fn problem(&self) -> anyhow::Error {
+        let problem = serde_json::from_slice::<serde_json::Value>(&self.body).unwrap_or_default();
+        match problem["detail"].as_str() {
+            Some(detail) => anyhow::anyhow!("{detail}"),
+            None => anyhow::anyhow!("the server's reply (HTTP {}) is not one of headroom's", self.status),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The command line.
+
+mod backend;
+mod bench;
+mod capture;
+mod demo;
+mod query;
+mod serve;
+mod simulate;
+mod source;
+mod text;
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::backend::Target;
+use crate::http::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::words::printable;
+
+/// Also the exit code of every error, since an error is never a yes or a no.
+const CANNOT_TELL: u8 = 2;
+
+/// Capacity planning beside an Apache Aurora scheduler.
+#[derive(Parser)]
+#[command(name = "headroom", version, after_help = "With no cluster at hand, try: headroom serve --demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the service
+    Serve(serve::Args),
+    /// Ask whether a job's deploy will complete. Exit 0: yes. 1: no. 2: could not tell
+    Fit {
+        /// A job file in any form, or - for standard input. Without one, give a short job as flags
+        #[arg(required_unless_present = "JobParams")]
+        file: Option<PathBuf>,
+        /// Keep asking until it fits, for at most this long, such as 10m
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        wait: Option<std::time::Duration>,
+        #[command(flatten)]
+        params: FitParams,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten, next_help_heading = "A short job")]
+        job: Box<JobParams>,
+    },
+    /// Ask what if: several jobs, a drain, a purchase. Exit 0: it succeeds. 1: it doesn't. 2: could not tell
+    Plan {
+        /// A plan file, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        params: PlanParams,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Print the free resources, by group
+    Report {
+        #[command(flatten)]
+        params: ReportParams,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Print, for each rack or other failure domain, whether it could be lost
+    Resilience {
+        #[command(flatten)]
+        params: ResilienceParams,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Save a cluster in a folder, for --from. Executor data is left out
+    Capture {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Serve a virtual cluster, as an Aurora scheduler would
+    Simulate(simulate::Args),
+    /// Load-test a headroom, and print a JSON report
+    Bench(bench::Args),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The binary's `main`.
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        // Never dropped: that would wait for a download from a scheduler that hangs.
+        std::mem::ManuallyDrop::new(runtime).block_on(command.run())
+    });
+    outcome.unwrap_or_else(|error| {
+        note(&format!("error: {}", printable(&format!("{error:#}"))));
+        ExitCode::from(CANNOT_TELL)
+    })
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Fit { file, wait, params, target, job } => return query::fit(file, *job, params, wait, target).await,
+            Self::Plan { file, params, target } => return query::plan(&file, params, target).await,
+            Self::Report { params, target } => query::report(params, target).await?,
+            Self::Resilience { params, target } => query::resilience(params, target).await?,
+            Self::Capture { folder, target } => capture::run(&folder, target).await?,
+            Self::Serve(args) => serve::run(args).await?,
+            Self::Simulate(args) => simulate::run(args).await?,
+            Self::Bench(args) => bench::run(args).await?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "headroom", &mut script);
+                print(script)?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn read_input(file: &Path) -> anyhow::Result<Vec<u8>> {
+    if file == Path::new("-") {
+        let mut bytes = Vec::new();
+        return std::io::stdin().read_to_end(&mut bytes).map(|_| bytes).context("cannot read standard input");
+    }
+    std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error.
+fn note(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Listens for SIGTERM and Ctrl-C from now on, and resolves on the first.
+fn stop_signal() -> std::io::Result<impl Future> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        Ok(async move {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        })
+    }
+    #[cfg(not(unix))]
+    Ok(tokio::signal::ctrl_c())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_do_not_clash() {
+        Cli::command().debug_assert();
+    }
+}

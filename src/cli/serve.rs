@@ -1,0 +1,75 @@
+//! `headroom serve`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::EnvFilter;
+
+use super::source::Source;
+use super::{demo, print, stop_signal};
+use crate::config::{Feed, LogFormat, parse_address};
+use crate::http::{self, Tokens, server};
+use crate::service::Service;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on [default: 127.0.0.1:8642]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+    /// How to write the log, which goes to standard error. HEADROOM_LOG sets the level [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()> {
+    let (stop, is_demo) = (stop_signal()?, source.demo);
+    let settings = source.settings().await?;
+    let (listen, log_format) = (listen.unwrap_or(settings.listen), log_format.unwrap_or(settings.log_format));
+    let _log = start_log(log_format);
+    let tokens = settings.tokens.as_ref().map(Tokens::read).transpose()?;
+    let tls = settings.tls.as_ref().map(|(cert, key)| server::tls_acceptor(cert, key)).transpose()?;
+    for cluster in &settings.clusters {
+        let Feed::Live(upstream) = &cluster.feed else { continue };
+        if upstream.tls.insecure {
+            tracing::warn!(cluster = cluster.name, "`tls.insecure` is on: the scheduler's certificate is not checked");
+        }
+        if cluster.max_age <= cluster.schedule.poll_interval {
+            tracing::warn!(
+                cluster = cluster.name,
+                "`max_age` is not above `poll_interval`: each snapshot goes stale before the next"
+            );
+        }
+    }
+
+    let service = Arc::new(Service::start(settings.clusters)?);
+    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
+    if log_format == LogFormat::Text {
+        print(format!("Listening on {url}\n{}", if is_demo { demo::things_to_try(&url) } else { String::new() }))?;
+    }
+    server::serve(listener, tls, http::router(service, settings.limits, tokens), settings.limits, stop).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Lines are dropped rather than waited for, so that a stuck log reader cannot stop the answers.
+fn start_log(format: LogFormat) -> WorkerGuard {
+    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(10_000).finish(std::io::stderr());
+    let filter = EnvFilter::try_from_env("HEADROOM_LOG").or_else(|_| EnvFilter::try_from_default_env());
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or("warn,headroom=info".into()))
+        .with_writer(writer)
+        .with_target(false);
+    match format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    guard
+}

@@ -1,0 +1,238 @@
+//! What the scheduler says besides its offers, and how far each source can be trusted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::{Agents, Kind, Marks, Tasks};
+use crate::job::Job;
+use crate::resources::Resources;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Offers,
+    Maintenance,
+    State,
+    Agents,
+    Tiers,
+    PendingTasks,
+    Quotas,
+}
+
+impl Source {
+    pub const ALL: [Self; 7] =
+        [Self::Offers, Self::Maintenance, Self::State, Self::Agents, Self::Tiers, Self::PendingTasks, Self::Quotas];
+    pub const DETAILS: [Self; 5] = [Self::State, Self::Agents, Self::Tiers, Self::PendingTasks, Self::Quotas];
+
+    /// Its path on the scheduler, without the slash.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Offers => "offers",
+            Self::Maintenance => "maintenance",
+            Self::State => "state",
+            Self::Agents => "agents",
+            Self::Tiers => "tiers",
+            Self::PendingTasks => "pendingtasks",
+            Self::Quotas => "quotas",
+        }
+    }
+}
+
+/// How reading one source has gone.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// When the last attempt that succeeded began.
+    pub read_at: Option<SystemTime>,
+    /// What the last attempt met, if it failed.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Fresh,
+    /// The operator has turned detail sources off.
+    Off,
+    /// Failing or stale.
+    Doubtful,
+}
+
+/// The last good value of each slowly polled source.
+#[derive(Clone, Default)]
+pub struct Details {
+    pub tasks: Arc<Tasks>,
+    pub roster: Arc<Roster>,
+    pub tiers: Arc<Tiers>,
+    pub pending: Arc<Vec<PendingJob>>,
+    /// `None` unless the last attempt to list them succeeded.
+    pub quotas: Option<Arc<Quotas>>,
+    /// Empty when detail sources are off.
+    pub readings: BTreeMap<Source, Reading>,
+    pub stale_after: Option<Duration>,
+}
+
+impl Details {
+    pub(super) fn trust(&self, source: Source, now: SystemTime) -> Trust {
+        match self.readings.get(&source) {
+            None => Trust::Off,
+            Some(reading) if reading.error.is_none() && self.is_recent(source, now) => Trust::Fresh,
+            Some(_) => Trust::Doubtful,
+        }
+    }
+
+    pub fn read_at(&self, source: Source) -> Option<SystemTime> {
+        self.readings.get(&source)?.read_at
+    }
+
+    pub(super) fn is_recent(&self, source: Source, now: SystemTime) -> bool {
+        let age = |read_at| now.duration_since(read_at).unwrap_or_default();
+        self.read_at(source).is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
+    }
+
+    pub fn pending_tasks(&self) -> u64 {
+        self.pending.iter().map(|job| job.task_ids.len() as u64).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Scheduled,
+    Draining,
+    Drained,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::Scheduled, Self::Draining, Self::Drained];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scheduled => "scheduled",
+            Self::Draining => "draining",
+            Self::Drained => "drained",
+        }
+    }
+
+    pub fn mark(self) -> Marks {
+        match self {
+            Self::Scheduled => Marks::SCHEDULED,
+            Self::Draining => Marks::DRAINING,
+            Self::Drained => Marks::DRAINED,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Maintenance {
+    /// By hostname: the mode, and the ids of the tasks that have yet to leave.
+    pub hosts: BTreeMap<String, (Mode, Vec<String>)>,
+}
+
+/// Every host that the scheduler has ever seen: the only source for the attributes of one with no offer.
+#[derive(Default)]
+pub struct Roster {
+    /// Each attribute has its values as one string, commas and all.
+    rows: Agents,
+    draining: Vec<String>,
+}
+
+impl Roster {
+    pub fn push<'a>(
+        &mut self,
+        id: &str,
+        hostname: &str,
+        draining: bool,
+        attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) {
+        if self.rows.hostnames().find(hostname).is_none() {
+            self.rows.push_without_offer(id, hostname, attributes);
+        }
+        self.draining.extend(draining.then(|| hostname.to_owned()));
+    }
+
+    pub(super) fn draining(&self) -> &[String] {
+        &self.draining
+    }
+
+    /// Finds an agent, adding it if it has no offer.
+    pub(super) fn admit_by_id(&self, id: &str, agents: &mut Agents) -> usize {
+        agents.find(id).unwrap_or_else(|| self.admit(self.rows.find(id), id, "", agents))
+    }
+
+    pub(super) fn admit_by_hostname(&self, hostname: &str, agents: &mut Agents) {
+        if agents.hostnames().find(hostname).is_none() {
+            // There is one row for each hostname, so their numbers agree.
+            let row = self.rows.hostnames().find(hostname).map(|row| row as usize);
+            self.admit(row, row.map_or(hostname, |row| self.rows.id(row)), hostname, agents);
+        }
+    }
+
+    fn admit(&self, row: Option<usize>, id: &str, hostname: &str, agents: &mut Agents) -> usize {
+        let agent = agents.len();
+        let Some(row) = row else {
+            if agents.push_without_offer(id, hostname, []).is_some() {
+                agents.mark(agent, Marks::UNDESCRIBED);
+            }
+            return agent;
+        };
+        let mut attributes = Vec::new();
+        for (name, joined) in self.rows.attributes(row) {
+            // `a=[x,y]` is two values, unless some offer shows "x,y" to be one.
+            let is_one = || agents.attribute(name).is_some_and(|attribute| attribute.values.find(joined).is_some());
+            let most = if joined.contains(',') && !is_one() { usize::MAX } else { 1 };
+            attributes.extend(joined.splitn(most, ',').map(|value| (name, value)));
+        }
+        agents.push_without_offer(id, self.rows.hostname(row), attributes);
+        agent
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tier {
+    pub preemptible: bool,
+    pub revocable: bool,
+}
+
+impl Tier {
+    pub fn kind(self) -> Kind {
+        if self.revocable { Kind::Revocable } else { Kind::Ordinary }
+    }
+
+    pub fn needs_quota(self, job: &Job) -> bool {
+        !self.preemptible && !self.revocable && !job.is_dedicated()
+    }
+}
+
+pub struct Tiers {
+    pub default: String,
+    pub by_name: BTreeMap<String, Tier>,
+}
+
+impl Tiers {
+    pub fn find(&self, name: Option<&str>) -> Option<Tier> {
+        self.by_name.get(name.unwrap_or(&self.default)).copied()
+    }
+}
+
+/// The tiers that Aurora ships with.
+impl Default for Tiers {
+    fn default() -> Self {
+        let stock = [("preferred", false, false), ("preemptible", true, false), ("revocable", true, true)];
+        let tier = |(name, preemptible, revocable): (&str, _, _)| (name.to_owned(), Tier { preemptible, revocable });
+        Self { default: "preemptible".into(), by_name: stock.map(tier).into() }
+    }
+}
+
+pub struct PendingJob {
+    pub name: String,
+    pub task_ids: Vec<String>,
+    pub reason: String,
+}
+
+/// By role. A role that is not listed has a quota of zero.
+pub type Quotas = BTreeMap<String, Quota>;
+
+#[derive(Clone, Copy)]
+pub struct Quota {
+    pub limit: Resources,
+    /// `None` if the scheduler could not be asked.
+    pub used: Option<Resources>,
+}

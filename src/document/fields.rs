@@ -1,0 +1,253 @@
+//! Typed access to a document, with errors that name the field.
+
+use std::fmt::Display;
+
+use super::tree::{Node, Value};
+use super::{Error, Result};
+use crate::warning::Warning;
+use crate::words::near_miss;
+
+/// A value, and the path that leads to it.
+#[derive(Clone)]
+pub struct Field<'a> {
+    value: &'a Value,
+    path: String,
+}
+
+impl<'a> Field<'a> {
+    pub fn root(value: &'a Value) -> Self {
+        Self::at("", value)
+    }
+
+    pub fn at(path: &str, value: &'a Value) -> Self {
+        Self { value, path: path.to_owned() }
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn invalid(&self, problem: impl Display) -> Error {
+        Error::invalid(&self.path, problem)
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.value.0, Node::List(_))
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value.0, Node::Map(_))
+    }
+
+    /// Whether this is a map with a value under `name`.
+    pub fn has(&self, name: &str) -> bool {
+        let Node::Map(entries) = &self.value.0 else { return false };
+        entries.iter().any(|(key, value)| same_key(key, name) && !is_empty(value))
+    }
+
+    /// The scalar exactly as written.
+    pub fn verbatim(&self) -> Result<&'a str> {
+        match &self.value.0 {
+            Node::Text(text) | Node::Bare(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+                Err(self.invalid("is not valid UTF-8; save the file as UTF-8"))
+            }
+            Node::Text(text) | Node::Bare(text) => Ok(text),
+            Node::Null => Err(self.invalid("has no value")),
+            Node::List(_) | Node::Map(_) => Err(self.invalid("expected a single value")),
+        }
+    }
+
+    pub fn text(&self) -> Result<&'a str> {
+        self.verbatim().map(str::trim)
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        self.value.to_json()
+    }
+
+    /// Every scalar at or below this value.
+    pub fn scalars(&self) -> Vec<&'a str> {
+        let (mut found, mut unvisited) = (Vec::new(), vec![self.value]);
+        while let Some(Value(node)) = unvisited.pop() {
+            match node {
+                Node::Null => {}
+                Node::Text(text) | Node::Bare(text) => found.push(text.as_str()),
+                Node::List(items) => unvisited.extend(items),
+                Node::Map(entries) => unvisited.extend(entries.iter().map(|(_, value)| value)),
+            }
+        }
+        found
+    }
+
+    /// The items of a list, but for empty ones. Anything else is a list of one.
+    pub fn items(&self) -> Vec<Field<'a>> {
+        let Node::List(items) = &self.value.0 else { return vec![self.clone()] };
+        let item = |(index, value)| Field { value, path: format!("{}[{index}]", self.path) };
+        items.iter().enumerate().filter(|(_, value)| !matches!(value.0, Node::Null)).map(item).collect()
+    }
+
+    /// The entries of a map whose keys are the user's own names.
+    pub fn entries(&self) -> Result<Vec<(&'a str, Field<'a>)>> {
+        let mut seen = foldhash::HashSet::default();
+        let entry = |(key, value): &'a (String, Value)| {
+            let field = self.child(key, value);
+            if seen.insert(key) { Ok((key.as_str(), field)) } else { Err(field.invalid("is given twice")) }
+        };
+        self.pairs()?.iter().map(entry).collect()
+    }
+
+    /// A map whose keys are ours.
+    pub fn fields(&self) -> Result<Fields<'a>> {
+        let pairs = self.pairs()?;
+        Ok(Fields { map: self.clone(), pairs, taken: vec![false; pairs.len()], known: Vec::new() })
+    }
+
+    fn pairs(&self) -> Result<&'a [(String, Value)]> {
+        match &self.value.0 {
+            Node::Map(pairs) => Ok(pairs),
+            _ => Err(self.invalid("expected a map of `key: value` lines")),
+        }
+    }
+
+    fn child(&self, key: &str, value: &'a Value) -> Field<'a> {
+        // Cut short, since each item of a list has a copy.
+        let key = &key[..key.floor_char_boundary(80)];
+        Field { value, path: if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) } }
+    }
+}
+
+/// A map being read. It remembers which keys were asked for, so that [`Fields::finish`] can account for the others.
+pub struct Fields<'a> {
+    map: Field<'a>,
+    pairs: &'a [(String, Value)],
+    taken: Vec<bool>,
+    known: Vec<&'static str>,
+}
+
+impl<'a> Fields<'a> {
+    /// The value under any of `names`, in any letter case. An empty value is no value.
+    pub fn get(&mut self, names: &[&'static str]) -> Result<Option<Field<'a>>> {
+        self.known.extend(names);
+        let mut found: Option<Field<'a>> = None;
+        for ((key, value), taken) in self.pairs.iter().zip(&mut self.taken) {
+            if !names.iter().any(|name| same_key(key, name)) {
+                continue;
+            }
+            *taken = true;
+            if is_empty(value) {
+                continue;
+            }
+            let field = self.map.child(key, value);
+            if let Some(first) = found {
+                let (first, second) = (first.path, field.path);
+                return Err(Error::Invalid(format!("`{first}` and `{second}` are the same thing; keep one")));
+            }
+            found = Some(field);
+        }
+        Ok(found)
+    }
+
+    pub fn read<T>(&mut self, names: &[&'static str], read: impl FnOnce(&Field<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.get(names)?.as_ref().map(read).transpose()
+    }
+
+    pub fn require(&mut self, name: &'static str) -> Result<Field<'a>> {
+        self.get(&[name])?.ok_or_else(|| self.map.invalid(format!("`{name}` is missing")))
+    }
+
+    pub fn string(&mut self, names: &[&'static str]) -> Result<Option<String>> {
+        Ok(self.read(names, Field::text)?.map(str::to_owned))
+    }
+
+    pub fn flag(&mut self, names: &[&'static str]) -> Result<bool> {
+        Ok(self.read(names, Field::flag)?.unwrap_or(false))
+    }
+
+    pub fn items(&mut self, names: &[&'static str]) -> Result<Vec<Field<'a>>> {
+        Ok(self.get(names)?.map(|list| list.items()).unwrap_or_default())
+    }
+
+    /// Accepts keys that have no bearing on capacity.
+    pub fn ignore(&mut self, names: &[&'static str]) {
+        self.known.extend(names);
+        for ((key, _), taken) in self.pairs.iter().zip(&mut self.taken) {
+            *taken |= names.iter().any(|name| same_key(key, name));
+        }
+    }
+
+    /// The keys among `names` that were written with no value.
+    pub fn left_empty(&self, names: &[&str]) -> impl Iterator<Item = Field<'a>> {
+        let named = |key: &str| names.iter().any(|name| same_key(key, name));
+        let empty = self.pairs.iter().filter(move |(key, value)| is_empty(value) && named(key));
+        empty.map(|(key, value)| self.map.child(key, value))
+    }
+
+    /// Refuses a key that looks like a slip, since ignoring it could be a false yes, and warns of other unknown keys.
+    pub fn finish(self, warnings: &mut Vec<Warning>) -> Result<()> {
+        const MOST_UNKNOWN_KEYS: usize = 50;
+        for (number, (key, field)) in self.unknown().enumerate() {
+            if number == MOST_UNKNOWN_KEYS {
+                return Err(self
+                    .map
+                    .invalid(format!("more than {MOST_UNKNOWN_KEYS} unknown keys; is this the right file?")));
+            }
+            if let Some(meant) = self.meant_by(key) {
+                return Err(field.invalid(format!("unknown key; did you mean `{meant}`?")));
+            }
+            if field.text().is_ok_and(|text| text.starts_with("limit:")) {
+                return Err(field.invalid("this looks like a constraint; indent it under `constraints`"));
+            }
+            warnings
+                .push(Warning::new("unknown_key", format!("`{}` is not a known key, and was ignored.", field.path)));
+        }
+        Ok(())
+    }
+
+    /// Refuses every unknown key, for maps in which all keys matter.
+    pub fn finish_strictly(self) -> Result<()> {
+        let Some((key, field)) = self.unknown().next() else { return Ok(()) };
+        Err(field.invalid(match self.meant_by(key) {
+            Some(meant) => format!("unknown key; did you mean `{meant}`?"),
+            None => format!("unknown key; expected one of {}", self.known.join(", ")),
+        }))
+    }
+
+    fn unknown(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        let unknown = self.pairs.iter().zip(&self.taken).filter(|(_, taken)| !**taken);
+        unknown.map(|((key, value), _)| (key.as_str(), self.map.child(key, value)))
+    }
+
+    fn meant_by(&self, key: &str) -> Option<&'static str> {
+        // `ram_mb`, `numGpus` and `instance_count` are as much slips as `intances` is.
+        const AFFIXES: [&str; 9] = ["num", "count", "cores", "size", "mb", "gb", "bytes", "limit", "request"];
+        let key: String = key_letters(key).map(char::from).collect();
+        let stems = AFFIXES.iter().filter_map(|affix| key.strip_prefix(affix).or_else(|| key.strip_suffix(affix)));
+        let synonym = match key.as_str() {
+            "replicas" | "count" => Some("instances"),
+            "limit" | "limits" => Some("limitConstraints"),
+            "cores" | "vcpus" => Some("cpus"),
+            "env" => Some("environment"),
+            "storage" => Some("disk"),
+            _ => None,
+        };
+        let mut spellings = std::iter::once(key.as_str()).chain(synonym).chain(stems);
+        spellings.find_map(|spelling| near_miss(spelling, self.known.iter().copied()))
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match &value.0 {
+        Node::Null => true,
+        Node::Text(text) => text.trim().is_empty(),
+        Node::Bare(_) | Node::List(_) | Node::Map(_) => false,
+    }
+}
+
+/// `limitConstraints`, `limit_constraints` and `Limit Constraints` are one key.
+pub(super) fn same_key(key: &str, name: &str) -> bool {
+    key_letters(key).eq(key_letters(name))
+}
+
+fn key_letters(key: &str) -> impl Iterator<Item = u8> {
+    key.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
+}

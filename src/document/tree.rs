@@ -1,0 +1,182 @@
+//! Bytes to a tree whose scalars keep their spelling: `rack: 1.10` names a rack, not a number.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
+
+use super::{Error, Result};
+
+const MAX_DEPTH: usize = 32;
+const MAX_ALIASES: usize = 1_000;
+const MAX_NODES: usize = 200_000;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct Value(pub(super) Node<Value>);
+
+#[derive(Clone, Debug)]
+pub(super) enum Node<Child> {
+    Null,
+    Text(String),
+    /// A number or a boolean.
+    Bare(String),
+    List(Vec<Child>),
+    /// In file order, repeated keys included, so that readers can refuse them by name.
+    Map(Vec<(String, Child)>),
+}
+
+impl Value {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(Node::Text(text.into()))
+    }
+
+    pub fn list(items: Vec<Value>) -> Self {
+        Self(Node::List(items))
+    }
+
+    pub fn map(entries: Vec<(String, Value)>) -> Self {
+        Self(Node::Map(entries))
+    }
+
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        match &self.0 {
+            Node::Null => serde_json::Value::Null,
+            Node::Text(text) => text.as_str().into(),
+            // As a number only if that keeps its spelling.
+            Node::Bare(text) => {
+                let typed = serde_json::from_str::<serde_json::Value>(text).ok();
+                typed.filter(|typed| &typed.to_string() == text).unwrap_or(text.as_str().into())
+            }
+            Node::List(items) => items.iter().map(Self::to_json).collect(),
+            Node::Map(entries) => entries.iter().map(|(key, value)| (key, value.to_json())).collect(),
+        }
+    }
+
+    /// Lays `other` over this value. Maps are merged, with keys matched as loosely as fields are.
+    pub fn overlay(&mut self, other: Self) {
+        match (&mut self.0, other.0) {
+            (Node::Map(entries), Node::Map(others)) => {
+                for (key, other) in others {
+                    match entries.iter_mut().find(|(existing, _)| super::fields::same_key(existing, &key)) {
+                        Some((_, value)) => value.overlay(other),
+                        None => entries.push((key, other)),
+                    }
+                }
+            }
+            (node, other) => *node = other,
+        }
+    }
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Value> {
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    let start = text.trim_start();
+    if start.starts_with("JobConfiguration(") || start.starts_with("TaskConfig(") {
+        let advice = "this is a Python repr, not JSON: run `aurora job inspect` with --write-json rather than --raw";
+        return Err(Error::Unreadable(advice.into()));
+    }
+    // JSON is YAML too, but its own parser is many times faster.
+    let value = serde_json::from_str(&text).or_else(|_| parse_yaml(&text))?;
+    match value {
+        Value(Node::Null) => Err(Error::Unreadable("the document is empty".into())),
+        value => Ok(value),
+    }
+}
+
+fn parse_yaml(text: &str) -> Result<Value> {
+    let mut options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_ALIASES,
+            max_nodes: MAX_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
+        // A zone may be called `no`.
+        strict_booleans: true,
+        // Unquoted, Aurora's `!east` is a YAML tag, and would vanish.
+        reject_unsupported_tags: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        with_snippet: false,
+    };
+    options.alias_limits.max_total_replayed_events = MAX_NODES;
+    match serde_saphyr::from_str_with_options::<Located>(text, options) {
+        Ok(located) => Ok(located.spelt_as_in(text)),
+        Err(error) => {
+            let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let advice = if problem.contains("tag") { "; put quotes around a value that starts with !" } else { "" };
+            Err(Error::Unreadable(format!("not JSON or YAML that can be read: {problem}{advice}")))
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Located(Spanned<Node<Located>>);
+
+impl Located {
+    fn spelt_as_in(self, source: &str) -> Value {
+        let span = self.0.defined.span();
+        let spelling = || {
+            let start = span.byte_offset()? as usize;
+            source.get(start..start + span.byte_len()? as usize)
+        };
+        Value(match self.0.value {
+            Node::Null => Node::Null,
+            Node::Text(text) => Node::Text(text),
+            Node::Bare(parsed) => Node::Bare(spelling().map_or(parsed, str::to_owned)),
+            Node::List(items) => Node::List(items.into_iter().map(|item| item.spelt_as_in(source)).collect()),
+            Node::Map(entries) => {
+                Node::Map(entries.into_iter().map(|(key, value)| (key, value.spelt_as_in(source))).collect())
+            }
+        })
+    }
+}
+
+impl<'de, Child: Deserialize<'de>> Deserialize<'de> for Node<Child> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor(PhantomData))
+    }
+}
+
+struct NodeVisitor<Child>(PhantomData<Child>);
+
+macro_rules! visit_bare {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E: de::Error>(self, value: $type) -> std::result::Result<Self::Value, E> {
+            Ok(Node::Bare(format!("{value:?}")))
+        }
+    )*};
+}
+
+impl<'de, Child: Deserialize<'de>> Visitor<'de> for NodeVisitor<Child> {
+    type Value = Node<Child>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value, a list or a map")
+    }
+
+    visit_bare!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+
+    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Self::Value, E> {
+        Ok(Node::Text(text.to_owned()))
+    }
+
+    fn visit_unit<E: de::Error>(self) -> std::result::Result<Self::Value, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_none<E: de::Error>(self) -> std::result::Result<Self::Value, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> std::result::Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| seq.next_element().transpose()).collect::<std::result::Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<std::result::Result<_, _>>().map(Node::Map)
+    }
+}

@@ -1,0 +1,136 @@
+//! Numbers as people write them: quoted or not, with or without a unit.
+
+use std::time::Duration;
+
+use super::{Field, Fields, Result};
+use crate::resources::{Resource, Resources, Thousandths};
+
+/// Larger than any real amount, and small enough that sums and products stay exact.
+const MAX_AMOUNT: f64 = 1e15;
+/// Far from where adding it to a clock would overflow.
+const MAX_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+const MB: f64 = 1024.0 * 1024.0;
+
+/// What a size means when it has no unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Bytes,
+    Megabytes,
+}
+
+impl Field<'_> {
+    pub fn flag(&self) -> Result<bool> {
+        match self.text()?.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "y" | "1" => Ok(true),
+            "false" | "no" | "off" | "n" | "0" => Ok(false),
+            other => Err(self.invalid(format!("expected true or false, not `{other}`"))),
+        }
+    }
+
+    pub fn integer(&self) -> Result<i32> {
+        match self.quantity()? {
+            (number, unit) if unit.is_empty() && f64::from(number as i32) == number => Ok(number as i32),
+            _ => Err(self.unexpected("a whole number below 2147483648")),
+        }
+    }
+
+    pub fn count(&self) -> Result<u32> {
+        u32::try_from(self.integer()?).map_err(|_| self.invalid("must not be negative"))
+    }
+
+    pub fn count_within(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
+        let count = self.count()?;
+        let outside = || self.invalid(format!("must be from {} to {}, not {count}", range.start(), range.end()));
+        if range.contains(&count) { Ok(count) } else { Err(outside()) }
+    }
+
+    pub fn cpus(&self) -> Result<f64> {
+        let (number, unit) = self.amount()?;
+        match unit.as_str() {
+            "" | "cpu" | "cpus" | "core" | "cores" | "vcpu" | "vcpus" => Ok(number),
+            "m" => Ok(number / 1000.0),
+            _ => Err(self.unexpected("a number of cpus, such as 0.5 or 500m")),
+        }
+    }
+
+    /// A size in MB. Every unit is binary, as in Aurora.
+    pub fn megabytes(&self, bare: Unit) -> Result<u64> {
+        let (number, unit) = self.amount()?;
+        let megabytes = match unit.as_str() {
+            // Aurora's client floors bytes.
+            "" if bare == Unit::Bytes => (number / MB).floor(),
+            "" if number.fract() != 0.0 => return Err(self.unexpected("whole MB, or a unit as in 1.5GB")),
+            "" | "m" | "mb" | "mi" | "mib" => number,
+            "b" | "bytes" => number / MB,
+            "k" | "kb" | "ki" | "kib" => number / 1024.0,
+            "g" | "gb" | "gi" | "gib" => number * 1024.0,
+            "t" | "tb" | "ti" | "tib" => number * MB,
+            _ => return Err(self.unexpected("a size, such as 512MB or 4GB")),
+        };
+        if megabytes > MAX_AMOUNT { Err(self.invalid("is too large")) } else { Ok(megabytes.ceil() as u64) }
+    }
+
+    pub fn number(&self) -> Result<f64> {
+        match self.quantity()? {
+            (number, unit) if unit.is_empty() => Ok(number),
+            _ => Err(self.unexpected("a number")),
+        }
+    }
+
+    pub fn duration(&self) -> Result<Duration> {
+        let duration = humantime::parse_duration(self.text()?).ok().filter(|duration| *duration <= MAX_DURATION);
+        duration.ok_or_else(|| self.unexpected("a time with its unit, such as 500ms, 5s or 10m"))
+    }
+
+    pub fn positive_duration(&self) -> Result<Duration> {
+        Some(self.duration()?)
+            .filter(|duration| !duration.is_zero())
+            .ok_or_else(|| self.invalid("must be more than zero"))
+    }
+
+    fn amount(&self) -> Result<(f64, String)> {
+        match self.quantity()? {
+            (number, _) if number < 0.0 => Err(self.invalid("must not be negative")),
+            (number, _) if number > MAX_AMOUNT => Err(self.invalid("is too large")),
+            quantity => Ok(quantity),
+        }
+    }
+
+    fn quantity(&self) -> Result<(f64, String)> {
+        let text = self.text()?;
+        let digits = text.trim_end_matches(char::is_alphabetic);
+        match digits.trim_end().parse::<f64>() {
+            Ok(number) if number.is_finite() => Ok((number, text[digits.len()..].to_lowercase())),
+            _ if text.contains(',') => Err(self.unexpected("a number with a decimal point and no commas")),
+            _ => Err(self.unexpected("a number")),
+        }
+    }
+
+    fn unexpected(&self, expected: &str) -> super::Error {
+        self.invalid(format!("expected {expected}, not `{}`", self.text().unwrap_or_default()))
+    }
+}
+
+impl Fields<'_> {
+    pub const CPUS: &'static [&'static str] = &["cpu", "cpus"];
+    pub const RAM: &'static [&'static str] = &["ram", "mem", "memory"];
+
+    /// The three amounts that jobs, hosts, executors and quotas all have. One that is left out is zero.
+    pub fn cpus_ram_and_disk(&mut self) -> Result<Resources> {
+        let cpus = Thousandths::nearest(self.read(Self::CPUS, Field::cpus)?.unwrap_or(0.0));
+        let mut resources = Resources::default().with(Resource::Cpus, cpus.0);
+        for (resource, names) in [(Resource::Ram, Self::RAM), (Resource::Disk, &["disk"])] {
+            resources[resource] = self.read(names, |size| size.megabytes(Unit::Megabytes))?.unwrap_or(0);
+        }
+        Ok(resources)
+    }
+}
+
+impl Field<'_> {
+    /// A map of nothing but [`Fields::cpus_ram_and_disk`].
+    pub fn cpus_ram_and_disk(&self) -> Result<Resources> {
+        let mut fields = self.fields()?;
+        let resources = fields.cpus_ram_and_disk()?;
+        fields.finish_strictly().map(|()| resources)
+    }
+}

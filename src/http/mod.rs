@@ -1,0 +1,94 @@
+//! The HTTP API. One registration gives both the router and the OpenAPI spec, and the CLI goes through it too.
+
+mod answer;
+mod auth;
+mod cached;
+mod clusters;
+mod fit;
+mod lanes;
+mod operations;
+mod page;
+mod plan;
+mod problem;
+mod report;
+mod request;
+pub mod server;
+mod spec;
+mod trace;
+
+use std::sync::Arc;
+
+pub use answer::Envelope;
+pub use auth::Tokens;
+use axum::http::{Method, StatusCode, Uri};
+use axum::{Router, middleware};
+pub use cached::Capture;
+pub use fit::{FitParams, JobParams};
+use lanes::Lane;
+pub use plan::{PlanParams, ResilienceParams};
+use problem::Problem;
+pub use report::{Format, ReportParams};
+pub use request::ClusterParams;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::request_id::{PropagateRequestIdLayer, SetRequestIdLayer};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use crate::config::Limits;
+use crate::service::Service;
+
+struct App {
+    service: Arc<Service>,
+    limits: Limits,
+    tokens: Option<Tokens>,
+    /// Apart from `plans`, so that a deploy never queues behind a what-if.
+    questions: Lane,
+    plans: Lane,
+}
+
+type State = axum::extract::State<Arc<App>>;
+
+pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> Router {
+    let lane = || Lane::new(limits.heavy_requests);
+    let app = Arc::new(App { service, limits, tokens, questions: lane(), plans: lane() });
+    let guarded = OpenApiRouter::new()
+        .routes(routes!(fit::post_fit, fit::get_fit))
+        .routes(routes!(report::report))
+        .routes(routes!(plan::plan))
+        .routes(routes!(plan::resilience))
+        .routes(routes!(cached::offers))
+        .routes(routes!(cached::maintenance))
+        .routes(routes!(cached::pending))
+        .routes(routes!(cached::capture))
+        .routes(routes!(clusters::clusters))
+        .routes(routes!(clusters::watches))
+        .routes(routes!(operations::metrics))
+        .route("/", axum::routing::get(page::show).post(page::ask))
+        .route_layer(middleware::from_fn_with_state(app.clone(), auth::require_token));
+    let (router, mut spec) = OpenApiRouter::with_openapi(spec::Spec::openapi())
+        .merge(guarded)
+        .routes(routes!(operations::healthz))
+        .routes(routes!(operations::readyz))
+        .split_for_parts();
+    spec::add_shared_parts(&mut spec);
+
+    // The validator would send the spec's address to a third party.
+    let docs = SwaggerUi::new("/docs")
+        .url("/openapi.json", spec)
+        .config(Config::from("../openapi.json").validator_url("none"));
+    router
+        .merge(docs)
+        .fallback(|uri: Uri| async move {
+            Problem::new(StatusCode::NOT_FOUND, format!("there is no route {}; see /docs", uri.path()))
+        })
+        .method_not_allowed_fallback(|method: Method, uri: Uri| async move {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+        })
+        .layer(CatchPanicLayer::custom(|_| axum::response::IntoResponse::into_response(Problem::bug())))
+        .layer(middleware::from_fn_with_state(app.clone(), trace::record))
+        .layer(PropagateRequestIdLayer::x_request_id())
+        .layer(SetRequestIdLayer::x_request_id(trace::RandomId))
+        .with_state(app)
+}

@@ -1,0 +1,125 @@
+//! Placement constraints, in each of their spellings.
+
+use super::Job;
+use crate::document::{Field, Fields, Result};
+
+pub const DEDICATED: &str = "dedicated";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Constraint {
+    /// The attribute.
+    pub name: String,
+    pub test: Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    /// The agent has one of these values or, negated, none of them.
+    Values { values: Vec<String>, negated: bool },
+    /// At most this many instances for each value.
+    Limit(i32),
+}
+
+/// Reads a map of Aurora's strings (`limit:2`, `a,b`, `!a,b`), or a list of Thrift constraints.
+pub(super) fn read_all(constraints: &Field<'_>) -> Result<Vec<Constraint>> {
+    let mut read = Vec::new();
+    for item in constraints.items() {
+        if constraints.is_list() && item.has("constraint") {
+            read.push(read_thrift(&item)?);
+        } else if constraints.is_list() && item.has("name") {
+            return Err(item.invalid("list this under `limitConstraints` or `valueConstraints`"));
+        } else {
+            for (name, field) in item.entries()? {
+                read.push(Constraint { name: name.to_owned(), test: read_string(&field)? });
+            }
+        }
+    }
+    Ok(read)
+}
+
+fn read_string(field: &Field<'_>) -> Result<Test> {
+    if field.is_map() {
+        let mut fields = field.fields()?;
+        let test = if field.has("limit") { read_limit(&mut fields) } else { read_values(&mut fields) }?;
+        return fields.finish_strictly().map(|()| test);
+    }
+    if field.is_list() {
+        let values = read_list(field)?;
+        if let Some(value) = values.iter().find(|value| value.starts_with('!') || value.starts_with("limit:")) {
+            return Err(field.invalid(format!("`{value}` is ambiguous in a list; write one string, as in \"!a,b\"")));
+        }
+        return Ok(Test::Values { values, negated: false });
+    }
+    // Aurora does not trim: "a, b" asks for " b".
+    let text = field.verbatim()?;
+    let lowered = text.trim().to_lowercase();
+    if let Some(limit) = lowered.strip_prefix("limit").and_then(|rest| rest.trim_start().strip_prefix(':')) {
+        let not_a_limit = |_| field.invalid(format!("`{text}` is not a limit; write a whole number, as in limit:2"));
+        return limit.trim().parse().map(Test::Limit).map_err(not_a_limit);
+    }
+    if text.is_empty() {
+        return Err(field.invalid("has no value"));
+    }
+    let (negated, values) = text.strip_prefix('!').map_or((false, text), |values| (true, values));
+    Ok(Test::Values { values: values.split(',').map(str::to_owned).collect(), negated })
+}
+
+fn read_thrift(constraint: &Field<'_>) -> Result<Constraint> {
+    read_named(constraint, |fields| {
+        let union = fields.require("constraint")?;
+        let mut choices = union.fields()?;
+        let (limit, value) = (choices.get(&["limit"])?, choices.get(&["value"])?);
+        choices.finish_strictly()?;
+        let (chosen, read): (_, fn(&mut Fields<'_>) -> _) = match (limit, value) {
+            (Some(limit), None) => (limit, read_limit),
+            (None, Some(value)) => (value, read_values),
+            _ => return Err(union.invalid("expected either `limit` or `value`")),
+        };
+        let mut fields = chosen.fields()?;
+        let test = read(&mut fields)?;
+        fields.finish_strictly().map(|()| test)
+    })
+}
+
+/// Reads `{name, …}`, where `read_test` takes the other keys.
+pub(super) fn read_named(
+    constraint: &Field<'_>,
+    read_test: impl FnOnce(&mut Fields<'_>) -> Result<Test>,
+) -> Result<Constraint> {
+    let mut fields = constraint.fields()?;
+    let name = fields.require("name")?.verbatim()?.to_owned();
+    let test = read_test(&mut fields)?;
+    fields.finish_strictly().map(|()| Constraint { name, test })
+}
+
+pub(super) fn read_limit(fields: &mut Fields<'_>) -> Result<Test> {
+    fields.require("limit")?.integer().map(Test::Limit)
+}
+
+pub(super) fn read_values(fields: &mut Fields<'_>) -> Result<Test> {
+    let values = fields.read(&["values"], read_list)?.unwrap_or_default();
+    Ok(Test::Values { values, negated: fields.flag(&["negated"])? })
+}
+
+fn read_list(list: &Field<'_>) -> Result<Vec<String>> {
+    list.items().iter().map(|value| value.verbatim().map(str::to_owned)).collect()
+}
+
+/// Aurora's conditions on a `dedicated` constraint. The role is checked only if the job has one.
+pub(super) fn check_dedicated(job: &Job) -> std::result::Result<(), String> {
+    for constraint in job.constraints.iter().filter(|constraint| constraint.name == DEDICATED) {
+        let Test::Values { values, .. } = &constraint.test else {
+            return Err("a `dedicated` constraint must name a value, and cannot be a limit".into());
+        };
+        let Some(value) = values.first().filter(|first| values.iter().all(|value| value == *first)) else {
+            return Err("a `dedicated` constraint must have exactly one value".into());
+        };
+        let (owner, role) = (value.split('/').next().unwrap_or_default(), &job.key.role);
+        if owner != "*" && !role.is_empty() && owner != role {
+            return Err(format!(
+                "only the role `{owner}` may use hosts `dedicated` to {value}; this job's is `{role}`"
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! The gauges that depend on nothing but a snapshot.
+
+use std::time::SystemTime;
+
+use prometheus::proto::MetricFamily;
+
+use super::Gauges;
+use crate::capacity::Census;
+use crate::cluster::{Mode, Snapshot, Source, Trust};
+use crate::config::ClusterSettings;
+use crate::resources::{Resource, Resources};
+
+const MB: f64 = 1024.0 * 1024.0;
+/// Each resource, its name in a metric, and the factor and divisor that give base units.
+const UNITS: [(Resource, &str, f64, f64); 5] = [
+    (Resource::Cpus, "cpu_cores", 1.0, 1000.0),
+    (Resource::Ram, "memory_bytes", MB, 1.0),
+    (Resource::Disk, "disk_bytes", MB, 1.0),
+    (Resource::Gpus, "gpus", 1.0, 1.0),
+    (Resource::Ports, "ports", 1.0, 1.0),
+];
+/// An attribute with more values than this would make series by the host.
+const MOST_VALUES: usize = 500;
+
+impl Gauges<'_> {
+    /// One gauge for each of the first `count` of [`UNITS`].
+    fn add_resources(&mut self, prefix: &str, help: &str, labels: &[(&str, &str)], amounts: Resources, count: usize) {
+        for (resource, unit, times, per) in UNITS.into_iter().take(count) {
+            self.add(&format!("{prefix}_{unit}"), help, labels, amounts[resource] as f64 * times / per);
+        }
+    }
+}
+
+pub fn capacity(
+    settings: &ClusterSettings,
+    snapshot: &Snapshot,
+    census: &Census,
+    now: SystemTime,
+) -> Vec<MetricFamily> {
+    let mut gauges = Gauges::new(&settings.name);
+    let trust = |source| snapshot.trust(source, now);
+    for (group, counted) in &census.0 {
+        let labels = &[("group", group.as_str())];
+        gauges.add("offers", "Offers from hosts that are not in maintenance.", labels, counted.offers as f64);
+        gauges.add_resources(
+            "allocatable",
+            "On offer from hosts that are not in maintenance.",
+            labels,
+            counted.free,
+            5,
+        );
+        gauges.add_resources("largest_offer", "The most in any one offer.", labels, counted.largest_offer, 4);
+        gauges.add_resources("maintenance", "On offer from hosts in maintenance.", labels, counted.in_maintenance, 4);
+        gauges.add_resources(
+            "stranded",
+            "Free cpus on hosts that are out of memory, or the reverse.",
+            labels,
+            counted.stranded,
+            2,
+        );
+        if trust(Source::State) == Trust::Fresh {
+            gauges.add_resources(
+                "allocated",
+                "Held by running tasks and their executors.",
+                labels,
+                counted.allocated,
+                5,
+            );
+        }
+    }
+    for name in &settings.metric_attributes {
+        if snapshot.agents.attribute(name).is_some_and(|attribute| attribute.values.len() <= MOST_VALUES) {
+            for (value, counted) in &Census::new(snapshot, Some(name)).0 {
+                let labels = &[("attribute", name.as_str()), ("value", value)];
+                gauges.add_resources(
+                    "attribute_allocatable",
+                    "On offer outside maintenance, by attribute.",
+                    labels,
+                    counted.free,
+                    5,
+                );
+            }
+        }
+    }
+
+    let (hosts, help) = (&snapshot.maintenance.hosts, "Known hosts, by maintenance state.");
+    gauges.add("hosts", help, &[("state", "none")], snapshot.host_count().saturating_sub(hosts.len()) as f64);
+    for mode in Mode::ALL {
+        gauges.add(
+            "hosts",
+            help,
+            &[("state", mode.name())],
+            hosts.values().filter(|(other, _)| *other == mode).count() as f64,
+        );
+    }
+    gauges.add(
+        "carried_offers",
+        "Offers that have vanished, and are expected back.",
+        &[],
+        snapshot.carried_offers as f64,
+    );
+    gauges.add("skipped_offers", "Malformed offers in the last poll.", &[], snapshot.skipped_offers as f64);
+    if trust(Source::PendingTasks) == Trust::Fresh {
+        gauges.add("pending_tasks", "Tasks that wait for a place.", &[], snapshot.details.pending_tasks() as f64);
+    }
+    for source in Source::DETAILS.into_iter().filter(|&source| trust(source) != Trust::Off) {
+        let up = f64::from(u8::from(trust(source) == Trust::Fresh));
+        gauges.add(
+            "source_up",
+            "Whether a detail source is neither failing nor stale.",
+            &[("source", source.name())],
+            up,
+        );
+    }
+    for (role, quota) in snapshot.quotas(now).into_iter().flatten() {
+        gauges.add_resources("quota", "A role's quota.", &[("role", role)], quota.limit, 3);
+        if let Some(used) = quota.used {
+            gauges.add_resources("quota_used", "What a role uses of its quota.", &[("role", role)], used, 3);
+        }
+    }
+    gauges.finish()
+}

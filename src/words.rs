@@ -1,0 +1,69 @@
+//! Small helpers for text that people read.
+
+use std::borrow::Cow;
+
+/// "1 host", "2 hosts", "3 switches".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 64;
+    if word.len() > LONGEST {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let slips = if word.len() <= 5 { 1 } else { 2 };
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= slips)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, _)| distance <= slips)
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// Escapes control characters, so that a name cannot drive the terminal that shows it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// Columns of text under a header, without borders.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    for row in rows {
+        table.add_row(row.iter().map(|cell| printable(cell)));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt() + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_near_miss_is_a_slip_or_two_away() {
+        assert_eq!(near_miss("Zone", ["host", "zone"]), Some("zone"));
+        assert_eq!(near_miss("rakc", ["host", "rack"]), Some("rack"));
+        assert_eq!(near_miss("team", ["ram", "tier"]), None);
+    }
+
+    #[test]
+    fn control_characters_are_shown_rather_than_obeyed() {
+        assert_eq!(table(&["name"], [vec!["a\x1b[2J\nb".into()]]), "name\na\\u{1b}[2J\\nb\n");
+    }
+}
