@@ -12,6 +12,7 @@ use super::{Error, Result};
 const MAX_DEPTH: usize = 32;
 const MAX_ALIASES: usize = 1_000;
 const MAX_NODES: usize = 200_000;
+const QUOTE: &str = "put quotes around a value that starts with ! or *, or has a colon and a space in it";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
@@ -102,14 +103,26 @@ fn parse_yaml(text: &str) -> Result<Value> {
         with_snippet: false,
     };
     options.alias_limits.max_total_replayed_events = MAX_NODES;
-    match serde_saphyr::from_str_with_options::<Located>(text, options) {
-        Ok(located) => Ok(located.spelt_as_in(text)),
-        Err(error) => {
-            let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let advice = if problem.contains("tag") { "; put quotes around a value that starts with !" } else { "" };
-            Err(Error::Unreadable(format!("not JSON or YAML that can be read: {problem}{advice}")))
-        }
+    let documents = serde_saphyr::from_multiple_with_options::<Located>(text, options).map_err(explain)?;
+    let mut documents = documents.into_iter().filter(|document| !matches!(document.0.value, Node::Null));
+    match (documents.next(), documents.next()) {
+        (None, _) => Ok(Value(Node::Null)),
+        (Some(only), None) => only.spelt_as_in(text),
+        (Some(_), Some(_)) => Err(Error::Unreadable("there are several YAML documents; send one at a time".into())),
     }
+}
+
+fn explain(error: serde_saphyr::Error) -> Error {
+    let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let says = |words: &[&str]| words.iter().any(|word| problem.contains(word));
+    let advice = if says(&["too complex", "recursion limit"]) {
+        format!("; the limits are {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases and {MAX_NODES} values")
+    } else if says(&["tag", "unknown value", "mapping values are not allowed"]) {
+        format!("; {QUOTE}")
+    } else {
+        String::new()
+    };
+    Error::Unreadable(format!("not JSON or YAML that can be read: {problem}{advice}"))
 }
 
 #[derive(Deserialize)]
@@ -117,21 +130,26 @@ fn parse_yaml(text: &str) -> Result<Value> {
 struct Located(Spanned<Node<Located>>);
 
 impl Located {
-    fn spelt_as_in(self, source: &str) -> Value {
+    fn spelt_as_in(self, source: &str) -> Result<Value> {
         let span = self.0.defined.span();
-        let spelling = || {
-            let start = span.byte_offset()? as usize;
-            source.get(start..start + span.byte_len()? as usize)
+        let parts = || {
+            let (before, rest) = source.split_at_checked(span.byte_offset()? as usize)?;
+            Some((before, rest.get(..span.byte_len()? as usize)?))
         };
-        Value(match self.0.value {
+        // To YAML, the ! of `zone: ! east` is a tag that means nothing.
+        if parts().is_some_and(|(before, _)| before.trim_end_matches(' ').ends_with('!')) {
+            return Err(Error::Unreadable(format!("a stray ! at line {}; {QUOTE}", self.0.defined.line())));
+        }
+        let entry = |(key, value): (String, Self)| Ok((key, value.spelt_as_in(source)?));
+        Ok(Value(match self.0.value {
             Node::Null => Node::Null,
             Node::Text(text) => Node::Text(text),
-            Node::Bare(parsed) => Node::Bare(spelling().map_or(parsed, str::to_owned)),
-            Node::List(items) => Node::List(items.into_iter().map(|item| item.spelt_as_in(source)).collect()),
-            Node::Map(entries) => {
-                Node::Map(entries.into_iter().map(|(key, value)| (key, value.spelt_as_in(source))).collect())
+            Node::Bare(parsed) => Node::Bare(parts().map_or(parsed, |(_, spelling)| spelling.to_owned())),
+            Node::List(items) => {
+                Node::List(items.into_iter().map(|item| item.spelt_as_in(source)).collect::<Result<_>>()?)
             }
-        })
+            Node::Map(entries) => Node::Map(entries.into_iter().map(entry).collect::<Result<_>>()?),
+        }))
     }
 }
 

@@ -1,0 +1,194 @@
+//! The performance targets, each as a ratio within this run: `cargo bench --bench targets [engine|http|memory]`.
+//!
+//! `http` needs `wrk`, and `memory` needs Linux.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod common;
+
+use std::hint::black_box;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use common::support::*;
+use headroom::harness::{Cluster, files_of, ingest};
+
+const LIMITS: &str = "instances=100 host=limit:1 rack=limit:5";
+
+fn show(what: &str, [a, b]: [f64; 2], unit: &str, target: &str) {
+    println!("{what:<58} {a:>10.3} / {b:>9.3} {unit:<5} = {:>6.2}   target: {target}", a / b);
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The median milliseconds of each, taken in turns so that both meet the same noise.
+fn race(mut runners: [&mut dyn FnMut(); 2]) -> [f64; 2] {
+    let mut samples = [Vec::new(), Vec::new()];
+    for _ in 0..9 {
+        for (run, samples) in runners.iter_mut().zip(&mut samples) {
+            let (started, mut runs) = (Instant::now(), 0);
+            while started.elapsed() < Duration::from_millis(100) {
+                run();
+                runs += 1;
+            }
+            samples.push(started.elapsed().as_secs_f64() * 1000.0 / f64::from(runs));
+        }
+    }
+    samples.map(median)
+}
+
+/// The offers, as the naive placer takes them.
+fn naive_agents(files: &Files) -> Vec<Agent> {
+    let maintenance: Value = serde_json::from_str(&files["maintenance.json"]).unwrap();
+    let describe = |offer: &Value| {
+        let list = |name: &str| offer[name].as_array().unwrap().iter();
+        let amount = |name: &str, scale: f64| {
+            let Some(entry) = list("resources").find(|entry| entry["name"] == name) else { return 0 };
+            let ports = entry["ranges"]["range"][0]["end"].as_u64().map(|end| end - 30_999);
+            ports.unwrap_or_else(|| (entry["scalar"]["value"].as_f64().unwrap() * scale).round() as u64)
+        };
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        Agent {
+            free: [
+                amount("cpus", 1000.0),
+                amount("mem", 1.0),
+                amount("disk", 1.0),
+                amount("ports", 1.0),
+                amount("gpus", 1.0),
+            ],
+            attributes: list("attributes")
+                .map(|attribute| (text(&attribute["name"]), text(&attribute["text"]["value"])))
+                .collect(),
+            mode: if maintenance["DRAINING"].get(text(&offer["hostname"])).is_some() { "DRAINING" } else { "" }.into(),
+            ..Agent::default()
+        }
+    };
+    serde_json::from_str::<Vec<Value>>(&files["offers.json"]).unwrap().iter().map(describe).collect()
+}
+
+fn engine() {
+    let [files, large_files] = [10_000, 100_000].map(|hosts| files_of(&common::simulator(hosts, "")));
+    let [cluster, large] = [&files, &large_files].map(|files| Cluster::new(files).unwrap());
+    let (jobs, agents, plan) = (common::shapes(LIMITS), naive_agents(&files), common::plan_file());
+    let asks = common::asks(&jobs);
+    assert_eq!(json!(cluster.fit(&asks[7]).unwrap())["fits"], naive::scan(&agents, &jobs[7]));
+    assert_eq!(json!(cluster.plan(plan.as_bytes(), false).unwrap())["ok"], true);
+
+    let fit = |cluster| {
+        let mut asks = asks.iter().cycle();
+        move || drop(black_box(Cluster::fit(cluster, asks.next().unwrap())))
+    };
+    let file = plan.as_bytes();
+    let plan = |cluster| move || drop(black_box(Cluster::plan(cluster, file, false)));
+    let (offers, large_offers) = (files["offers.json"].as_bytes(), large_files["offers.json"].as_bytes());
+    let decode = |body| move || ingest("offers.json", body).unwrap();
+    let mut skip = || assert!(serde_json::from_slice::<serde::de::IgnoredAny>(black_box(offers)).is_ok());
+    let mut jobs = jobs.iter().cycle();
+    let mut scan = || assert!(naive::scan(&agents, jobs.next().unwrap()) > 0);
+    let mut resilience = || drop(black_box(cluster.resilience("rack")));
+
+    println!("At 10,000 hosts, /offers is {:.1} MB.", offers.len() as f64 / 1e6);
+    show("naive scan / fit with host and rack limits", race([&mut scan, &mut fit(&cluster)]), "ms", "30 or more");
+    show("decoding and indexing /offers / skipping it", race([&mut decode(offers), &mut skip]), "ms", "3 or less");
+    show(
+        "ingest at 100,000 hosts / at 10,000",
+        race([&mut decode(large_offers), &mut decode(offers)]),
+        "ms",
+        "12 or less",
+    );
+    show("fit at 100,000 hosts / at 10,000", race([&mut fit(&large), &mut fit(&cluster)]), "ms", "12 or less");
+    show("plan / decoding and indexing /offers", race([&mut plan(&cluster), &mut decode(offers)]), "ms", "1 or less");
+    show(
+        "resilience / decoding and indexing /offers",
+        race([&mut resilience, &mut decode(offers)]),
+        "ms",
+        "10 or less",
+    );
+    show("plan at 100,000 hosts / at 10,000", race([&mut plan(&large), &mut plan(&cluster)]), "ms", "15 or less");
+}
+
+/// A scheduler whose replies cost next to nothing, as if it ran on another machine.
+fn canned(simulator: &Simulator) -> String {
+    serving(&files_of(simulator)).1
+}
+
+/// Requests a second. With `shapes`, each request asks about another.
+fn wrk(service: &Service, path: &str, shapes: bool) -> f64 {
+    let varied = format!(
+        "n = 0\nfunction request()\n n = n + 1\n return 'GET {path}&cpu=' .. (500 + n * 37 % 3000) .. 'm&ram=' .. (1024 + n % 7001) \
+         .. '&disk=' .. (2048 + n % 9973) .. ' HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n'\nend"
+    );
+    let script = service.folder.path().join("shapes.lua");
+    std::fs::write(&script, if shapes { &varied } else { "" }).unwrap();
+    let (_, output, _) = run(
+        Command::new("wrk").args(["-t1", "-c32", "-d3s", "-s"]).arg(script).arg(format!("{}{path}", service.url)),
+        "",
+    );
+    assert!(!output.contains("Non-2xx"), "{output}");
+    output.lines().find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok()).unwrap()
+}
+
+/// `headroom bench`'s overall figures, flat out or at a rate.
+fn load(service: &Service, rate: Option<f64>) -> Value {
+    let request = |job: &Job| json!({"path": "/v1/fit-tasks", "body": job.short_form()});
+    let requests: Value = common::shapes(LIMITS).iter().take(200).map(request).collect();
+    let profile = json!({"rate": rate, "duration": "6s", "connections": 16, "requests": requests});
+    let report: Value =
+        serde_json::from_str(&run(headroom().args(["bench", "-", "--server", &service.url]), &profile.to_string()).1)
+            .unwrap();
+    assert_eq!(report["overall"]["errors"], 0);
+    report["overall"].clone()
+}
+
+fn http() {
+    let scheduler = canned(&common::simulator(10_000, ""));
+    let start = |poll: &str, detail: &str| {
+        Service::polling(
+            &[&scheduler],
+            &format!("poll_interval = \"{poll}\"\ndetail_interval = \"{detail}\"\nmax_age = \"2h\""),
+        )
+        .ready()
+    };
+    let (quiet, fit) =
+        (start("1h", "1h"), "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5");
+    let rounds: Vec<_> = (0..3).map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)]).collect();
+    show(
+        "fit / healthz under wrk",
+        [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())),
+        "req/s",
+        "0.2 or more",
+    );
+
+    let half = load(&quiet, None)["per_second"].as_f64().unwrap() / 2.0;
+    let p99 = |service: &Service| load(service, Some(half))["latency_ms"]["p99"].as_f64().unwrap();
+    let rounds: Vec<_> = (0..3).map(|_| [p99(&start("1s", "30s")), p99(&quiet)]).collect();
+    let what = format!("p99 of fit at {half:.0} a second: polling each second / not");
+    show(&what, [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())), "ms", "3 or less");
+}
+
+fn memory() {
+    let simulator = common::simulator(100_000, "executor_data_bytes: 30000");
+    let megabytes = |path| simulator.reply(path, &[]).unwrap().len() as f64 / f64::from(1 << 20);
+    let service =
+        Service::polling(&[&canned(&simulator)], "poll_interval = \"1s\"\ndetail_interval = \"5s\"\ntimeout = \"60s\"")
+            .ready();
+    for _ in 0..25 {
+        service.await_poll();
+        let answer = service.get("/v1/available-offer-report").json();
+        assert_eq!(answer["warnings"], json!([]));
+    }
+    let what = format!("peak memory at 100,000 hosts / /offers ({:.0} MB /state)", megabytes("/state"));
+    show(&what, [service.memory_mb("VmHWM"), megabytes("/offers")], "MB", "2.5 or less");
+}
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, measure) in [("engine", engine as fn()), ("http", http), ("memory", memory)] {
+        if wanted.is_empty() || wanted.iter().any(|other| other == name) {
+            measure();
+        }
+    }
+}

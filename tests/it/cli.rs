@@ -1,0 +1,193 @@
+//! The commands.
+
+use std::process::Stdio;
+
+use crate::support::*;
+
+fn one_host() -> Files {
+    files(&[agent("a cpus=4 rack=1").running(1, "www/prod/web cpus=1 executor")])
+}
+
+#[test]
+fn fit_and_plan_exit_with_0_for_yes_1_for_no_and_2_for_cannot_tell() {
+    let mut without_state = one_host();
+    without_state.remove("state.json");
+    let (whole, partial) = (folder(&one_host()), folder(&without_state));
+    for (cluster, job, code, says) in [
+        (&whole, "{cpu: 1}", 0, "yes: "),
+        (&whole, "{cpu: 9}", 1, "no: "),
+        (&partial, "{cpu: 1, constraints: {rack: 'limit:1'}}", 2, "unknown: "),
+        (&whole, "{cpu: lots}", 2, "error: "),
+    ] {
+        for (command, input) in [("fit", job.to_owned()), ("plan", format!("jobs: [{job}]"))] {
+            for flags in [&[][..], &["--require"]] {
+                let (actual, output, error) =
+                    run(headroom().args([command, "-", "--from"]).arg(cluster.path()).args(flags), &input);
+                assert!(
+                    actual == code && (output.clone() + &error).starts_with(says),
+                    "{command} {job}: {actual} {output}{error}"
+                );
+            }
+        }
+    }
+    let dead = format!("127.0.0.1:{}", free_port());
+    for source in
+        [&["--server", &dead][..], &["--aurora", &dead], &["--from", "nowhere"], &["--demo", "--from", "."], &[]]
+    {
+        assert_eq!(run(headroom().args(["fit", "--cpu", "1"]).args(source), "").0, 2, "{source:?}");
+    }
+}
+
+#[test]
+fn json_is_the_http_body_and_parameters_are_flags() {
+    let service = Service::saved(&one_host());
+    let timeless = |mut answer: Value| (answer["snapshot"].take()["cluster"].clone(), answer);
+    for (flags, path) in [
+        (
+            "fit --cpu 1 --add 2 --include-scheduled --placement --preemption",
+            "fit-tasks?cpu=1&add=2&placement=true&preemption=true",
+        ),
+        (
+            "fit --cpu 1 --constraint rack:1 --constraint host:limit:1",
+            "fit-tasks?cpu=1&constraint=rack:1&constraint=host:limit:1",
+        ),
+        ("report --group_by rack --max-age 1m --cluster main", "available-offer-report?group_by=rack"),
+        ("resilience --by host", "resilience?by=host"),
+    ] {
+        for source in [["--server", &service.url], ["--from", service.folder.path().to_str().unwrap()]] {
+            let (_, output, error) = run(headroom().args(flags.split(' ')).arg("--json").args(source), "");
+            let printed = serde_json::from_str(&output).unwrap_or_else(|_| panic!("{flags}: {error}"));
+            assert_eq!(timeless(printed), timeless(service.get(&format!("/v1/{path}")).json()), "{flags}");
+        }
+    }
+}
+
+#[test]
+fn wait_asks_until_it_fits_and_rides_out_a_restart() {
+    let address = format!("127.0.0.1:{}", free_port());
+    let serve = |host| {
+        Service::spawn(headroom().args(["serve", "--from", ".", "--listen", &address]), folder(&files(&[agent(host)])))
+    };
+    let ask = |wait| {
+        let mut command = headroom();
+        command.args(["fit", "--cpu", "4", "--server", &address, "--wait", wait]);
+        command
+    };
+    let full = serve("a cpus=1");
+    let mut waiting = Running(ask("5m").stdout(Stdio::null()).spawn().unwrap());
+    eventually("it has asked", || full.log().contains("/v1/fit-tasks"));
+    assert_eq!(run(&mut ask("200ms"), "").0, 1);
+    drop(full);
+    assert_eq!(run(&mut ask("1200ms"), "").0, 2);
+    let _roomy = serve("a cpus=8");
+    assert_eq!(waiting.0.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_capture_answers_as_its_source_did_and_has_no_executor_data() {
+    let (service, parent) = (Service::demo(), tempfile::tempdir().unwrap());
+    let saved = parent.path().join("saved");
+    for _ in 0..2 {
+        assert_eq!(run(headroom().arg("capture").arg(&saved).args(["--server", &service.url]), "").0, 0);
+    }
+    let contents: String =
+        std::fs::read_dir(&saved).unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(
+        contents.contains("\"format_version\": 1") && contents.contains("storefront") && !contents.contains("hunter2")
+    );
+
+    let copy = Service::from_folder(&saved);
+    let redeploy = "fit-tasks?role=www&environment=prod&name=storefront&tier=preferred&cpu=3&instances=70&constraint=rack:limit:4&preemption=true";
+    for path in [redeploy, "available-offer-report", "maintenance", "pending", "offers?limit=999"] {
+        let [live, saved] = [&service, &copy].map(|service| {
+            let mut answer = service.get(&format!("/v1/{path}")).json();
+            assert!(answer["snapshot"].take().is_object());
+            answer
+        });
+        assert_eq!(live, saved, "{path}");
+    }
+    assert_mentions(&run(headroom().arg("capture").arg(parent.path()).arg("--demo"), "").2, &["not empty"]);
+}
+
+#[test]
+fn a_capture_of_format_version_1_opens_whole_and_a_newer_one_is_named() {
+    let saved = repository().join("tests/captures/v1");
+    let service = Service::from_folder(&saved);
+    let answer = service.post(
+        "/v1/fit-tasks?max_age=1s",
+        job("www/prod/web instances=3 cpus=1 tier=preferred executor rack=limit:2").short_form(),
+    );
+    let expected = json!({"ok": true, "running": 2, "agents": 4, "needs": {"cpus": 1.5}, "quota": {"allows": 10, "used": {"cpus": 2}}});
+    assert_has(&answer.json(), expected);
+    assert_has(&service.get("/v1/maintenance").json(), json!({"drained": ["h-004.example.net"], "warnings": []}));
+    assert_eq!(service.get("/v1/pending").json()["tasks"], 1);
+
+    let newer = folder(&[("manifest.json".into(), r#"{"format_version": 2}"#.into())].into());
+    assert_mentions(
+        &run(headroom().args(["report", "--from"]).arg(newer.path()), "").2,
+        &["format version 2", "upgrade"],
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn serve_logs_json_and_stops_cleanly_on_sigterm_even_while_a_poll_hangs() {
+    let simulator = Simulator::new("[{count: 1, cpus: 1}]").unwrap();
+    simulator.misbehave("/offers", Some(Misbehaviour::Trickle));
+    let mut command = headroom();
+    command.args(["serve", "--listen", "127.0.0.1:0", "--log-format", "json", "--aurora", &scheduler(&simulator)]);
+    let mut process = Running(command.stderr(Stdio::piped()).spawn().unwrap());
+    let lines = std::io::BufRead::lines(std::io::BufReader::new(process.0.stderr.take().unwrap()));
+    let mut log = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let url = log.next().unwrap()["url"].as_str().unwrap().to_owned();
+    assert_eq!(send(CLIENT.get(url + "/healthz")).text, "ok");
+
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -TERM {}", process.0.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(log.last().unwrap()["message"], "stopped");
+    assert_eq!(process.0.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn bench_reports_on_a_service_that_it_starts_itself() {
+    let profile = "total: 60\nrate: 200\nconnections: 2\ncluster: [{count: 5, cpus: 8, ram: 8GB}]\nrequests:\n\
+        - {name: fit, weight: 3, path: /v1/fit-tasks, body: {cpu: 1}}\n- {name: wrong, path: /v1/nothing}";
+    let (code, output, error) = run(headroom().args(["bench", "-"]), profile);
+    assert_eq!(code, 0, "{error}");
+    let report: Value = serde_json::from_str(&output).unwrap();
+    let wrong = &report["requests"][1]["requests"];
+    let each = json!([{"name": "fit", "errors": 0}, {"name": "wrong", "errors_by_kind": {"404": wrong}}]);
+    assert_has(
+        &report,
+        json!({"profile": {"rate": 200}, "overall": {"requests": 60, "errors": wrong}, "requests": each}),
+    );
+    assert!(report["overall"]["latency_ms"]["p99"].is_number() && report["server"]["after"]["cores"].is_number());
+    assert_eq!(report["server"]["before"]["cpu_user_seconds"].is_number(), cfg!(target_os = "linux"));
+    assert_mentions(
+        &run(headroom().args(["bench", "-"]), "requests: [{path: /healthz}]").2,
+        &["`duration`", "`total`"],
+    );
+}
+
+#[test]
+fn at_a_fixed_rate_latency_counts_from_when_a_request_was_due() {
+    let slow = raw::RawServer::start(None, |_, _| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        raw::response(200, "", "")
+    });
+    let profile = "{total: 10, rate: 1000, connections: 1, requests: [{path: /x}]}";
+    let report: Value =
+        serde_json::from_str(&run(headroom().args(["bench", "-", "--server", &slow.url()]), profile).1).unwrap();
+    // The last was due after 9 ms, and cannot be answered before 500.
+    assert!(report["overall"]["latency_ms"]["max"].as_f64().unwrap() >= 490.0, "{report}");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert_mentions(&run(headroom().args(["completions", "bash"]), "").1, &["--include-scheduled", "resilience"]);
+}

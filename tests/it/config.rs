@@ -1,0 +1,89 @@
+//! Settings.
+
+use crate::support::*;
+
+#[test]
+fn a_wrong_or_unknown_key_stops_the_start_and_is_named() {
+    let watch = |rest: &str| format!("clusters.main.from = \".\"\n[watches.web]\n{rest}");
+    for (toml, parts) in [
+        ("lisen = \"127.0.0.1:0\"".into(), &["`lisen`", "`listen`"][..]),
+        ("listen = \"nowhere\"".into(), &["`listen`"]),
+        ("listen = ".into(), &["line 1"]),
+        ("[limits]\nbody = 1".into(), &["limits.body"]),
+        ("[tls]\ncert_file = \"a\"".into(), &["key_file"]),
+        ("[clusters.main]\npol_interval = \"5s\"".into(), &["clusters.main.pol_interval", "`poll_interval`"]),
+        ("[clusters.main]\npoll_interval = 5".into(), &["clusters.main.poll_interval", "unit"]),
+        ("[clusters.main]\ntimeout = \"0s\"".into(), &["clusters.main.timeout"]),
+        ("[clusters.main]\nschedulers = []".into(), &["clusters.main.schedulers"]),
+        ("[clusters.main]\nschedulers = [\"ftp://ops:hunter2@a\"]".into(), &["clusters.main.schedulers"]),
+        ("[clusters.main]\nschedulers = [\"http://ops:hunter2@a]".into(), &["line 2"]),
+        ("[clusters.main]\nfrom = \".\"\nzookeeper = \"a/b\"".into(), &["only one of"]),
+        ("[clusters.main]\nexecutors.X = { cpus = -1 }".into(), &["executors.X.cpus"]),
+        ("[clusters.main]\nauth.token_env = \"UNSET\"".into(), &["auth.token_env", "UNSET"]),
+        ("[clusters.main]\nauth.password = \"hunter2\"".into(), &["auth.password", "password_file"]),
+        (watch("job = { cpu = 1 }"), &["watches.web", "bounds"]),
+        (watch("fits = { poor = 1, perfect = 2 }"), &["watches.web", "`job`"]),
+        (watch("job = { cpu = 1 }\nfits = { poor = 2, perfect = 2 }"), &["watches.web.fits", "below"]),
+        (watch("job = { cpu = 1 }\nfits = { poor = 2 }"), &["watches.web.fits", "`perfect`"]),
+        (watch("job = { cpu = 1 }\ncpu_utilization = { poor = 0.5, perfect = 0.9 }"), &["cpu_utilization", "above"]),
+        (watch("job = { cpu = 1 }\ncpu_utilization = { poor = 90, perfect = 50 }"), &["cpu_utilization", "0.85"]),
+        (watch("job = { cpu = \"x\" }\nfits = { poor = 1, perfect = 2 }"), &["watches.web.job.cpu"]),
+        (watch("job = { cpu = 1, team = 1 }\nfits = { poor = 1, perfect = 2 }"), &["watches.web.job.team"]),
+        (watch("job = \"gone.yaml\"\nfits = { poor = 1, perfect = 2 }"), &["gone.yaml"]),
+        (watch("job = { cpu = 1 }\nfits = { poor = 1, perfect = 2 }\ncluster = \"x\""), &["watches.web.cluster"]),
+    ] {
+        let folder = folder(&[("headroom.toml".into(), toml.clone())].into());
+        let (code, _, error) =
+            run(headroom().args(["report", "--config", "headroom.toml"]).current_dir(folder.path()), "");
+        assert!(code == 2 && !error.contains("hunter2"), "{toml}: {error}");
+        assert_mentions(&error, parts);
+    }
+}
+
+#[test]
+fn the_environment_overrides_the_file_and_flags_override_both() {
+    let mut files = files(&[agent("a cpus=4 Rack.Id=1")]);
+    let toml = "\u{feff}listen = \"127.0.0.1:1\"\r\n[clusters.\"Prod.East\"]\r\nfrom = \".\"\r\nexecutors.\"My.Exec\" = { cpus = 1 }\r\n\
+        [clusters.West]\r\nfrom = \".\"\r\nexecutors.AuroraExecutor = { cpus = 3 }\r\n\
+        [watches.Web]\r\njob = { cpu = 1, constraints = { \"Rack.Id\" = \"1\" } }\r\nfits = { poor = 0, perfect = 9 }";
+    files.insert("headroom.toml".into(), toml.into());
+    let [from_environment, from_flag] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+    let start = |flags: &[&str]| {
+        let mut command = headroom();
+        command.args(["serve", "--config", "headroom.toml"]).args(flags).env("HEADROOM_LISTEN", &from_environment);
+        command
+            .env("HEADROOM_CLUSTERS__WEST__EXECUTORS__AURORAEXECUTOR__CPUS", "1")
+            .env("HEADROOM_SERVICE_HOST", "not a setting");
+        Service::spawn(&mut command, folder(&files))
+    };
+    assert_eq!(start(&["--listen", &from_flag]).url, format!("http://{from_flag}"));
+    let service = start(&[]);
+    assert_eq!(service.url, format!("http://{from_environment}"));
+    assert_eq!(service.get("/v1/fit-tasks?cluster=Prod.East&cpu=1&executor=My.Exec").json()["fits"], 2);
+    assert_has(&service.get("/v1/watches?cluster=Prod.East").json(), json!({"watches": [{"name": "Web", "fits": 3}]}));
+    assert_has(&service.get("/v1/watches?cluster=West").json(), json!({"watches": [{"fits": 2}]}));
+}
+
+#[test]
+fn clusters_json_is_read_as_a_list_or_a_map() {
+    let [east, west] = ["a cpus=1", "a cpus=2"].map(|host| serving(&files(&[agent(host)])).1);
+    let list = json!([{"name": "east", "scheduler_uri": east, "slave_root": "/var/lib/mesos"}, {"name": "west", "scheduler_uri": west}]);
+    let map = json!({"east": {"scheduler_uri": east}, "west": {"name": "west", "scheduler_uri": west}});
+    for file in [list, map] {
+        let service =
+            Service::start(&["--clusters", "clusters.json"], &[("clusters.json".into(), file.to_string())].into());
+        for (name, fits) in [("east", 1), ("west", 2)] {
+            eventually("it answers", || {
+                service.get(&format!("/v1/fit-tasks?cpu=0.75&cluster={name}")).json()["fits"] == fits
+            });
+        }
+    }
+}
+
+#[test]
+fn the_example_config_is_valid_as_it_stands() {
+    let (_simulator, url) = serving(&files(&[agent("a cpus=4")]));
+    let example = repository().join("config/headroom.toml");
+    let service = Service::start(&["--config", example.to_str().unwrap(), "--aurora", &url], &Files::new()).ready();
+    assert_has(&service.get("/v1/watches").json(), json!({"watches": [{"name": "web", "fits": 1}]}));
+}

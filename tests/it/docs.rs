@@ -1,0 +1,92 @@
+//! The examples, and what the docs say that they print.
+
+use std::path::PathBuf;
+
+use crate::support::*;
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    std::fs::read_dir(repository().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
+        .collect()
+}
+
+fn pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let pages = files_in("docs")
+        .into_iter()
+        .chain([repository().join("README.md")])
+        .filter(|path| path.extension().unwrap() == "md");
+    pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+}
+
+#[test]
+fn every_example_gets_its_verdict_from_the_demo() {
+    let (service, refused) = (Service::demo(), ["too-many.yaml", "purchase.yaml", "drain-db.yaml", "packing.yaml"]);
+    for (command, folder) in [("fit", "examples/jobs"), ("plan", "examples/plans")] {
+        assert!(files_in(folder).len() >= 4);
+        for file in files_in(folder) {
+            let (code, output, error) =
+                run(headroom().arg(command).arg(&file).args(["--server", &service.url, "--json"]), "");
+            assert_eq!(
+                code,
+                i32::from(refused.iter().any(|name| file.ends_with(name))),
+                "{}: {output}{error}",
+                file.display()
+            );
+            assert_has(&serde_json::from_str(&output).unwrap(), json!({"warnings": [{"code": "pending_tasks"}]}));
+        }
+    }
+    let pools = Simulator::new(std::fs::read(repository().join("examples/pools.yaml")).unwrap()).unwrap();
+    assert_eq!(run(headroom().args(["fit", "--cpu", "1", "--aurora", &scheduler(&pools)]), "").0, 0);
+}
+
+/// In a `console` block, each line after a command is one that it prints. `…` stands for any others.
+#[test]
+fn the_docs_show_what_their_commands_print() {
+    let mut shown = 0;
+    for (page, text) in pages() {
+        let blocks =
+            text.split("```console\n").skip(1).map(|block| format!("\n{}", block.split("```").next().unwrap()));
+        for transcript in blocks.collect::<String>().split("\n$ headroom ").skip(1) {
+            let mut lines = transcript.lines();
+            let arguments = lines.next().unwrap();
+            let (_, output, error) = run(headroom().args(arguments.split(' ')).current_dir(repository()), "");
+            let printed = output + &error;
+            for line in lines.filter(|line| !line.is_empty() && *line != "…") {
+                assert!(
+                    printed.lines().any(|other| other == line),
+                    "{}: `{arguments}` lacks\n{line}\nin\n{printed}",
+                    page.display()
+                );
+            }
+            shown += 1;
+        }
+    }
+    assert!(shown >= 8);
+}
+
+#[test]
+fn every_metric_is_documented_and_every_link_leads_somewhere() {
+    let reference = std::fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
+    let metrics = [Service::demo(), crate::metrics::watched()].map(|service| service.get("/metrics").text).concat();
+    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE headroom_")?.split(' ').next()) {
+        let stem = ["_cpu_cores", "_memory_bytes", "_disk_bytes", "_gpus", "_ports"]
+            .iter()
+            .find_map(|unit| name.strip_suffix(unit));
+        assert_mentions(
+            &reference,
+            &[&stem.map_or(format!("`headroom_{name}`"), |stem| format!("`headroom_{stem}_*`"))],
+        );
+    }
+    for (page, text) in pages() {
+        for target in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+            .filter(|target| !target.contains("://"))
+        {
+            assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
+        }
+    }
+}

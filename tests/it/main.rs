@@ -1,0 +1,25 @@
+//! The integration tests, as one binary so that they link once. Most drive the real `headroom` over loopback.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod api;
+mod browser;
+mod cli;
+mod config;
+mod conformance;
+mod deploys;
+mod docs;
+mod door;
+mod faults;
+mod jobs;
+mod metrics;
+mod mutations;
+mod placement;
+mod plans;
+mod prometheus;
+mod properties;
+mod recycling;
+mod security;
+mod support;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;

@@ -1,0 +1,239 @@
+//! The engine against the naive placer, on seeded random clusters.
+
+use fastrand::Rng;
+
+use crate::support::*;
+
+const KEY: &str = "www/prod/web";
+
+/// Racks lie within zones. Feeds cross both, and an agent can have two.
+fn random_cluster(random: &mut Rng) -> Vec<Agent> {
+    let old = [random_job(random, KEY), random_job(random, KEY), random_job(random, "db/prod/other")];
+    let make = |number: usize| {
+        let (rack, feed) = (random.u8(..4), random.u8(..3));
+        let mut line = format!("h{number}");
+        for (one_in, word) in [
+            (
+                0,
+                format!(
+                    "cpus={} mem={} ports={}",
+                    f64::from(random.u16(1..500)) / 100.0,
+                    random.u16(100..4000),
+                    random.u8(..8)
+                ),
+            ),
+            (0, format!("rack=r{rack} zone=z{}", rack / 2)),
+            (0, format!("feed=f{feed}")),
+            (8, format!("feed=f{}", (feed + 1) % 3)),
+            (12, "dedicated=www/own".into()),
+            (10, ["SCHEDULED", "DRAINING", "DRAINED"][random.usize(..3)].into()),
+        ] {
+            if if one_in == 0 { random.u8(..8) > 0 } else { random.u8(..one_in) == 0 } {
+                line = format!("{line} {word}");
+            }
+        }
+        let tasks = (0..random.usize(..3)).map(|_| old[random.usize(..3)].clone()).collect();
+        Agent { tasks, ..agent(&line) }
+    };
+    (0..8).map(make).collect()
+}
+
+fn random_job(random: &mut Rng, key: &str) -> Job {
+    let mut line = format!(
+        "{key} cpus={} mem={} ports={}",
+        f64::from(random.u8(10..150)) / 100.0,
+        random.u16(50..900),
+        random.u8(..2)
+    );
+    for (one_in, word) in [
+        (2, "executor".into()),
+        (3, format!("host=limit:{}", random.u8(1..3))),
+        (2, format!("rack=limit:{}", random.u8(1..5))),
+        (4, format!("zone=limit:{}", random.u8(2..7))),
+        (3, format!("feed=limit:{}", random.u8(1..5))),
+        (6, "rack=!r1,r2".into()),
+        (20, "dedicated=www/own".into()),
+    ] {
+        if random.u8(..one_in) == 0 && (key.starts_with("www") || !word.starts_with("dedicated")) {
+            line = format!("{line} {word}");
+        }
+    }
+    Job { instances: Some(random.u64(1..8)), ..job(&line) }
+}
+
+fn cases(count: u64) -> impl Iterator<Item = (Rng, Vec<Agent>, Job)> {
+    (0..count).map(|seed| {
+        let mut random = Rng::with_seed(seed);
+        let (agents, job) = (random_cluster(&mut random), random_job(&mut random, KEY));
+        (random, agents, job)
+    })
+}
+
+/// Launches what an answer's placement says, and returns how many that is.
+#[track_caller]
+fn launch_placement(agents: &mut [Agent], job: &Job, placement: &Value) -> u64 {
+    for on in placement.as_array().unwrap() {
+        let index = agents.iter().position(|agent| on["hostname"] == agent.name).unwrap();
+        for _ in 0..on["instances"].as_u64().unwrap() {
+            assert!(naive::launch_on(agents, index, job), "{on} is not valid for {job:?} on {agents:#?}");
+        }
+    }
+    sum(placement, "instances")
+}
+
+#[test]
+fn every_order_places_from_fits_to_fits_at_most_and_both_are_reached() {
+    let (mut crossing, mut reached) = (0, 0);
+    for (mut random, mut agents, job) in cases(800) {
+        // Roomy clusters are where limits bind, and so where they cross.
+        for agent in agents.iter_mut().filter(|_| job.instances > Some(2)) {
+            agent.free = agent.free.map(|amount| amount * 2);
+            agent.tasks.retain(|_| random.u8(..6) == 0);
+        }
+        let answer = fit(&agents, &job);
+        let bounds = (answer["fits"].as_u64().unwrap(), answer["fits_at_most"].as_u64().unwrap());
+        let mut totals = vec![naive::scan(&agents, &job)];
+        for _ in 0..if bounds.0 == bounds.1 { 4 } else { 60 } {
+            let mut agents = agents.clone();
+            totals.push(std::iter::from_fn(|| naive::launch(&mut agents, &job, &mut random).then_some(1)).sum());
+        }
+        let seen = (*totals.iter().min().unwrap(), *totals.iter().max().unwrap());
+        assert!(bounds.0 <= seen.0 && seen.1 <= bounds.1, "{seen:?} is outside {bounds:?} for {job:?} on {agents:#?}");
+        assert!(
+            bounds.0 == bounds.1 || job.constraints.iter().any(|(name, _)| name == "feed"),
+            "{job:?} on {agents:#?}"
+        );
+        assert_eq!(sum(&answer["blocked_by"], "agents"), answer["agents"]);
+        crossing += u32::from(bounds.0 < bounds.1);
+        reached += u32::from(bounds.0 < bounds.1 && bounds == seen);
+    }
+    // Random orders can miss a rare extreme, but not most of them.
+    assert!(
+        crossing >= 10 && reached * 4 >= crossing * 3,
+        "{reached} of {crossing} crossing cases reached both bounds"
+    );
+}
+
+#[test]
+fn every_placement_is_valid() {
+    for (_, mut agents, job) in cases(400) {
+        let answer = fit(&agents, &job);
+        naive::stop_all(&mut agents, KEY);
+        let placed = launch_placement(&mut agents, &job, &answer["placement"]);
+        assert_eq!(placed + answer["shortfall"].as_u64().unwrap(), job.instances.unwrap());
+    }
+}
+
+/// Runs an update as Aurora does, with instance ids and offers in a random order.
+fn update_completes(agents: &[Agent], job: &Job, (is_queue, size): (bool, usize), random: &mut Rng) -> bool {
+    let mut agents = agents.to_vec();
+    agents.iter_mut().for_each(|agent| random.shuffle(&mut agent.tasks));
+    let mut old: Vec<_> = (0..agents.len())
+        .flat_map(|index| vec![index; agents[index].tasks.iter().filter(|task| task.key == KEY).count()])
+        .collect();
+    random.shuffle(&mut old);
+    let wanted = job.instances.unwrap() as usize;
+    let (creates, steps) = (wanted.saturating_sub(old.len()), wanted.max(old.len()));
+    let (mut next, mut waiting) = (0, 0);
+    loop {
+        let may_start = if is_queue { size - waiting } else { size * usize::from(waiting == 0) };
+        let starting = next..steps.min(next + may_start);
+        for step in starting.clone() {
+            if step >= creates {
+                naive::stop_on(&mut agents[old[step - creates]], KEY);
+            }
+            waiting += usize::from(step < wanted);
+        }
+        next = starting.end;
+        if waiting > 0 && naive::launch(&mut agents, job, random) {
+            waiting -= 1;
+        } else if starting.is_empty() {
+            return waiting == 0;
+        }
+    }
+}
+
+#[test]
+fn an_update_that_is_ok_never_stalls_and_most_that_are_said_to_stall_can() {
+    let (mut oks, mut stalls, mut seen_stalling) = (0, 0, 0);
+    for (mut random, mut agents, job) in cases(1200) {
+        // Tight clusters are where updates stall.
+        agents.iter_mut().for_each(|agent| agent.free[0] /= 3);
+        let strategy = (random.bool(), random.usize(1..4));
+        let mut file = job.short_form();
+        file["updateSettings"] =
+            json!({"strategy": {if strategy.0 { "queue" } else { "batch" }: {"groupSize": strategy.1}}});
+        let answer = try_fit(&files(&agents), file).unwrap();
+        if answer["ok"] == true {
+            oks += 1;
+            assert!(
+                (0..8).all(|_| update_completes(&agents, &job, strategy, &mut random)),
+                "{strategy:?} {job:?} on {agents:#?}"
+            );
+        } else if answer["cause"] == "stall" {
+            stalls += 1;
+            seen_stalling += u32::from((0..100).any(|_| !update_completes(&agents, &job, strategy, &mut random)));
+        }
+    }
+    assert!(
+        oks > 100 && stalls > 50 && seen_stalling * 4 >= stalls * 3,
+        "{oks} ok; {seen_stalling} of {stalls} stalls were seen"
+    );
+}
+
+#[test]
+fn a_plan_of_one_job_agrees_with_fit() {
+    for (_, agents, job) in cases(300) {
+        let (fit, plan) = (fit(&agents, &job), plan(&agents, json!({"jobs": [job.short_form()]})));
+        assert_has(&plan, json!({"ok": fit["ok"], "cause": fit["cause"], "jobs": [{"shortfall": fit["shortfall"]}]}));
+    }
+}
+
+#[test]
+fn every_placement_of_a_plan_is_valid() {
+    let mut moved = 0;
+    for (mut random, mut agents, job) in cases(300) {
+        let (jobs, drained) = ([job, random_job(&mut random, "www/prod/api")], agents[0].name.clone());
+        agents[0].free[1] += 1;
+        let file = json!({"jobs": jobs.each_ref().map(Job::short_form), "drain": [{"hostname": drained}]});
+        let answer = plan(&agents, file.clone());
+        assert_eq!(answer, plan(&agents, file), "the same plan gave another answer");
+
+        naive::stop_all(&mut agents, KEY);
+        let displaced = agents.remove(0).tasks;
+        for (job, planned) in jobs.iter().zip(answer["jobs"].as_array().unwrap()) {
+            assert!(launch_placement(&mut agents, job, &planned["placement"]) >= planned["placed"].as_u64().unwrap());
+        }
+        let placed = displaced
+            .first()
+            .map_or(0, |task| launch_placement(&mut agents, task, &answer["displaced"]["placement"][&task.key]));
+        assert_has(
+            &answer["displaced"],
+            json!({"tasks": displaced.len(), "stranded": displaced.len() as u64 - placed}),
+        );
+        moved += placed;
+    }
+    assert!(moved > 20);
+}
+
+#[test]
+fn hosts_to_add_works_and_one_fewer_does_not() {
+    let mut purchases = 0;
+    for (mut random, agents, job) in cases(120) {
+        let jobs =
+            [job, Job { instances: Some(12), ..random_job(&mut random, "www/prod/api") }].map(|job| job.short_form());
+        let shape = json!({"cpus": 4, "ram": 4096, "disk": 4096, "spread": {"rack": 2, "zone": 4, "feed": 1}});
+        let Some(hosts @ 1..) = plan(&agents, json!({"jobs": jobs, "size_with": shape}))["hosts_to_add"].as_u64()
+        else {
+            continue;
+        };
+        let with = |count: u64| {
+            let mut pool = shape.clone();
+            pool["count"] = json!(count);
+            plan(&agents, json!({"jobs": jobs, "add": (count > 0).then_some([pool])}))["ok"].clone()
+        };
+        assert_eq!((with(hosts), with(hosts - 1)), (json!(true), json!(false)));
+        purchases += 1;
+    }
+    assert!(purchases > 40);
+}

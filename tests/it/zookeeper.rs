@@ -1,0 +1,84 @@
+//! Finding the leader in a real ZooKeeper.
+
+use std::process::{Command, Stdio};
+
+use zookeeper_client::{Acls, Client, CreateMode};
+
+use crate::support::*;
+
+const PATH: &str = "/aurora/scheduler";
+
+fn start_zookeeper(folder: &std::path::Path, port: u16) -> Running {
+    let config = format!(
+        "dataDir={}\nclientPort={port}\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n",
+        folder.display()
+    );
+    std::fs::write(folder.join("zoo.cfg"), config).unwrap();
+    let classpath = std::env::var("ZOOKEEPER_CLASSPATH").unwrap_or("/usr/share/java/zookeeper.jar".into());
+    let mut java = Command::new("java");
+    java.args(["-cp", &classpath, "org.apache.zookeeper.server.ZooKeeperServerMain"]).arg(folder.join("zoo.cfg"));
+    Running(java.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+}
+
+fn connect(port: u16) -> Client {
+    let mut client = None;
+    eventually("ZooKeeper is up", || {
+        client = RUNTIME.block_on(Client::connect(&format!("127.0.0.1:{port}"))).ok();
+        client.is_some()
+    });
+    client.unwrap()
+}
+
+#[test]
+#[ignore = "needs ZooKeeper (Debian's `zookeeper`)"]
+fn the_leader_is_followed_through_a_failover_and_an_outage_of_zookeeper() {
+    let (data, port) = (tempfile::tempdir().unwrap(), free_port());
+    let zookeeper = start_zookeeper(data.path(), port);
+    let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
+    let create = |client: &Client, name: &str, data: String| {
+        RUNTIME.block_on(client.create(&format!("{PATH}/{name}"), data.as_bytes(), &options)).unwrap();
+    };
+    let delete =
+        |client: &Client, name: &str| RUNTIME.block_on(client.delete(&format!("{PATH}/{name}"), None)).unwrap();
+    // Two schedulers that both answer, so that only ZooKeeper can say which leads.
+    let [first, second] = ["a cpus=1", "a cpus=2"].map(|host| {
+        let port: u16 = serving(&files(&[agent(host)])).1.rsplit(':').next().unwrap().parse().unwrap();
+        let endpoint = json!({"host": "127.0.0.1", "port": port});
+        json!({"serviceEndpoint": endpoint, "additionalEndpoints": {"http": endpoint}, "status": "ALIVE"}).to_string()
+    });
+
+    let client = connect(port);
+    RUNTIME.block_on(client.mkdir(PATH, &options)).unwrap();
+    create(&client, "_c_1-lock-0000000000", "scheduler1.example.net".into());
+    create(&client, "member_0000000001", first.clone());
+    let toml =
+        format!("[clusters.main]\nzookeeper = \"127.0.0.1:{port}{PATH}\"\npoll_interval = \"50ms\"\nmax_age = \"1h\"");
+    let service = Service::configured(&toml, &[]).ready();
+    let await_fits =
+        |fits: u64| eventually("the leader answers", || service.get("/v1/fit-tasks?cpu=0.75").json()["fits"] == fits);
+    let await_error = |words: &str| {
+        eventually(words, || service.status()["error"].as_str().is_some_and(|error| error.contains(words)))
+    };
+    await_fits(1);
+
+    let clusters = json!([{"name": "east", "zk": "127.0.0.1", "zk_port": port, "scheduler_zk_path": PATH}]);
+    std::fs::write(data.path().join("clusters.json"), clusters.to_string()).unwrap();
+    assert_eq!(
+        run(headroom().args(["fit", "--cpu", "0.75", "--clusters"]).arg(data.path().join("clusters.json")), "").0,
+        0
+    );
+
+    create(&client, "member_0000000002", second);
+    await_error("several members");
+    delete(&client, "member_0000000001");
+    await_fits(2);
+
+    drop(zookeeper);
+    (0..2).for_each(|_| service.await_poll());
+    let _zookeeper = start_zookeeper(data.path(), port);
+    let client = connect(port);
+    delete(&client, "member_0000000002");
+    await_error("no leader");
+    create(&client, "member_0000000003", first);
+    await_fits(1);
+}
