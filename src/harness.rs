@@ -25,7 +25,7 @@ pub fn files_of(simulator: &Simulator) -> Files {
 pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
     match Source::ALL.into_iter().find(|&source| saved::file_name(source) == name) {
         Some(Source::Offers) => {
-            let (offers, taken_at) = (wire::offers::decode(body)?, SystemTime::now());
+            let (offers, taken_at) = (wire::offers::read(&mut body)?, SystemTime::now());
             let (maintenance, details, growth, policy) = Default::default();
             let (skipped_offers, offers) = (offers.skipped, offers.agents);
             Snapshot::new(Poll { taken_at, saved: true, offers, skipped_offers, maintenance, details, growth, policy });

@@ -3,7 +3,6 @@
 //! The product is the `headroom` binary. What is public here is what it, its tests and its benchmarks need.
 
 mod aurora;
-mod background;
 mod capacity;
 mod cli;
 mod cluster;

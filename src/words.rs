@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-/// "1 host", "2 hosts", "3 switches".
+/// "1 host", "2 hosts".
 pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
+    format!("{count} {}", if count == 1 { noun.into() } else { plural(noun) })
+}
+
+/// "hosts", "switches".
+pub fn plural(noun: &str) -> String {
+    format!("{noun}{}", if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) { "es" } else { "s" })
 }
 
 /// The candidate that `word` is most likely a misspelling of.

@@ -105,7 +105,7 @@ impl Client {
             return Err(Fault::TooLarge(limit_mb));
         }
         let mut reader = Download { response, runtime: Handle::current(), chunk: Bytes::new(), received: 0, limit_mb };
-        crate::background::run(move || decode(&mut reader))
+        tokio::task::spawn_blocking(move || decode(&mut reader))
             .await
             .map_err(|stopped| Fault::Other(stopped.to_string()))?
     }

@@ -115,7 +115,7 @@ impl Poller<'_> {
             tracker.remember(snapshot, started);
             tracker
         };
-        self.tracker = crate::background::run(index).await.map_err(|stopped| stopped.to_string())?;
+        self.tracker = tokio::task::spawn_blocking(index).await.map_err(|stopped| stopped.to_string())?;
         Ok(leader)
     }
 

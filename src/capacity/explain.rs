@@ -6,7 +6,7 @@ use super::quota::QuotaAnswer;
 use super::verdict::{Cause, Verdict};
 use crate::job::{DEDICATED, Job, Test};
 use crate::resources::{Resource, Resources, Thousandths};
-use crate::words::counted;
+use crate::words::{counted, plural};
 
 pub struct Outcome<'a> {
     pub placer: &'a Placer<'a>,
@@ -95,6 +95,7 @@ fn clause(placer: &Placer<'_>, fill: &Fill, blocked: &Blocked) -> String {
             let number = placer.limits.iter().position(|limit| limit.name == name).unwrap_or(0);
             let values = match placer.values_at_limit(fill, number) {
                 (1, 1) => format!("the only {name} reaches"),
+                (2, 2) => format!("both {} reach", plural(name)),
                 (full, all) if full == all => format!("all {} reach", counted(all, name)),
                 (1, all) => format!("1 of {} reaches", counted(all, name)),
                 (full, all) => format!("{full} of {} reach", counted(all, name)),

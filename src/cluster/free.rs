@@ -14,6 +14,9 @@ pub enum Kind {
 pub struct Spare([[u32; 6]; 2]);
 
 impl Spare {
+    /// Of any resource: two million cpus, or two petabytes.
+    pub const MOST: u32 = i32::MAX as u32;
+
     #[inline]
     pub fn seen_by(&self, kind: Kind) -> Resources {
         Resources::from_fn(|resource| self.0[kind as usize][resource as usize].into())
@@ -24,7 +27,7 @@ impl Spare {
     }
 
     pub fn give(&mut self, kind: Kind, amounts: Resources) {
-        self.change(kind, amounts, u32::saturating_add);
+        self.change(kind, amounts, |spare, given| (spare + given).min(Self::MOST));
     }
 
     pub fn less(mut self, other: Self) -> Self {
@@ -52,7 +55,7 @@ impl Spare {
 }
 
 fn narrow(amount: u64) -> u32 {
-    u32::try_from(amount).unwrap_or(u32::MAX)
+    amount.min(Spare::MOST.into()) as u32
 }
 
 /// What is free on every agent, one column for each kind and resource.

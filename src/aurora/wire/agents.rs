@@ -5,31 +5,42 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::io::{BufRead, BufReader};
 
 use itertools::Itertools;
 
-use super::{Body, Fault, whole};
+use super::{Body, Fault};
 use crate::cluster::{Mode, Roster};
 
 pub fn read(body: Body<'_>) -> Result<Roster, Fault> {
-    let bytes = whole(body)?;
-    let page = String::from_utf8_lossy(&bytes);
     let not_the_table = || Fault::Shape("it is not the table of agents".into());
-    let (_, rows) =
-        page.split_once("<tbody>").filter(|(head, _)| head.contains("Maintenance mode")).ok_or_else(not_the_table)?;
-    let (rows, _) = rows.rsplit_once("</tbody>").ok_or(Fault::Truncated)?;
-
-    let mut roster = Roster::default();
-    for row in rows.split("<tr>").skip(1) {
-        let cells = row.trim_end().trim_end_matches("</tr>").splitn(5, "<td>").skip(1);
-        let cells = cells.map(|cell| cell.trim().trim_end_matches("</td>"));
-        let (link, id, mode, attributes) = cells.collect_tuple().ok_or_else(not_the_table)?;
-        let hostname = link.split_once("\">").map_or(link, |(_, text)| text.trim_end_matches("</a>"));
-        let attributes =
-            attributes.strip_suffix(']').unwrap_or_default().split("], ").filter_map(|pair| pair.split_once("=["));
-        roster.push(id, hostname, mode == "DRAINING", attributes);
+    let (mut body, mut roster) = (BufReader::with_capacity(1 << 16, body), Roster::default());
+    let (mut piece, mut in_table) = (Vec::new(), false);
+    // Each piece ends at the next row, and the last at the end of the page.
+    loop {
+        piece.clear();
+        while body.read_until(b'>', &mut piece)? > 0 && !piece.ends_with(b"<tr>") {}
+        let text = String::from_utf8_lossy(&piece);
+        if in_table {
+            let (row, _) = text.rsplit_once("</tr>").ok_or(Fault::Truncated)?;
+            push_row(&mut roster, row).ok_or_else(not_the_table)?;
+        }
+        in_table |= text.contains("<tbody>") && text.contains("Maintenance mode");
+        match (text.ends_with("<tr>"), in_table) {
+            (true, _) => {}
+            (false, false) => return Err(not_the_table()),
+            (false, true) => return if text.contains("</tbody>") { Ok(roster) } else { Err(Fault::Truncated) },
+        }
     }
-    Ok(roster)
+}
+
+fn push_row(roster: &mut Roster, row: &str) -> Option<()> {
+    let cells = row.splitn(5, "<td>").skip(1).map(|cell| cell.trim().trim_end_matches("</td>"));
+    let (link, id, mode, attributes) = cells.collect_tuple()?;
+    let hostname = link.split_once("\">").map_or(link, |(_, text)| text.trim_end_matches("</a>"));
+    let pairs = attributes.strip_suffix(']').unwrap_or_default().split("], ");
+    roster.push(id, hostname, mode == "DRAINING", pairs.filter_map(|pair| pair.split_once("=[")));
+    Some(())
 }
 
 pub struct Writer(String);

@@ -1,6 +1,7 @@
 //! Aurora's formats. Each file reads one endpoint, and writes it for the simulator and for saved clusters.
 
 pub mod agents;
+mod list;
 pub mod maintenance;
 pub mod offers;
 pub mod pending;
@@ -28,12 +29,6 @@ fn stream<'de, Seed: DeserializeSeed<'de>>(body: Body<'_>, seed: Seed) -> Result
 
 fn json<T: serde::de::DeserializeOwned>(body: Body<'_>) -> Result<T, Fault> {
     stream(body, std::marker::PhantomData)
-}
-
-fn whole(body: Body<'_>) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::new();
-    body.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn refuse_html(start: &[u8]) -> Result<(), Fault> {

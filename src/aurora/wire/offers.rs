@@ -1,15 +1,14 @@
 //! `/offers`: Mesos offers, as protobuf's JSON mapping prints them.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use super::{Body, Fault, refuse_html, whole};
+use super::{Body, Fault, list};
 use crate::cluster::{Agents, Entry, Marks, Offer};
 use crate::job::DEDICATED;
 use crate::resources::{Resource, Thousandths};
@@ -93,57 +92,28 @@ struct Time {
     nanoseconds: i64,
 }
 
+/// Indexes each offer as it arrives, so that neither the body nor the decoded list is ever held whole.
 pub fn read(body: Body<'_>) -> Result<Offers, Fault> {
-    decode(&whole(body)?)
-}
-
-pub fn decode(bytes: &[u8]) -> Result<Offers, Fault> {
-    refuse_html(bytes)?;
-    let text = str::from_utf8(bytes).map_err(|_| Fault::Shape("it is not UTF-8".into()))?;
-    let mut deserializer = serde_json::Deserializer::from_str(text);
-    let offers = match deserializer.deserialize_seq(Offers::default()) {
-        Ok(offers) => deserializer.end().map(|()| offers)?,
-        Err(_) => decode_one_by_one(text)?,
-    };
-    if offers.agents.len() == 0 && offers.skipped > 0 {
-        return Err(Fault::Shape("none of its items is an offer".into()));
-    }
-    Ok(offers)
-}
-
-/// The slower way, which survives an offer of the wrong shape.
-fn decode_one_by_one(text: &str) -> Result<Offers, Fault> {
     #[derive(Deserialize)]
     struct Flat {
         #[serde(rename = "slave_id")]
         _slave_id: String,
     }
     let (mut offers, mut flat) = (Offers::default(), false);
-    for raw in serde_json::from_str::<Vec<&RawValue>>(text)? {
-        match serde_json::from_str(raw.get()) {
-            Ok(offer) => offers.push(offer),
-            Err(_) => {
-                offers.skipped += 1;
-                flat |= serde_json::from_str::<Flat>(raw.get()).is_ok();
-            }
+    list::for_each(body, |text| {
+        if let Ok((offer, length)) = list::first(text) {
+            offers.push(offer);
+            return Ok(length);
         }
-    }
-    if flat && offers.agents.len() == 0 { Err(Fault::TooOld) } else { Ok(offers) }
-}
-
-/// Indexes each offer as it is decoded, so that only one exists at a time.
-impl<'de> Visitor<'de> for Offers {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of offers")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut offers: A) -> Result<Self, A::Error> {
-        while let Some(offer) = offers.next_element()? {
-            self.push(offer);
-        }
-        Ok(self)
+        let (IgnoredAny, length) = list::first(text)?;
+        offers.skipped += 1;
+        flat |= list::first::<Flat>(text).is_ok();
+        Ok(length)
+    })?;
+    match (offers.agents.len(), offers.skipped) {
+        (0, 1..) if flat => Err(Fault::TooOld),
+        (0, 1..) => Err(Fault::Shape("none of its items is an offer".into())),
+        _ => Ok(offers),
     }
 }
 

@@ -2,27 +2,34 @@
 
 use itertools::Itertools;
 
-use crate::cluster::{Agents, Free, Kind, Snapshot, Source, Tier};
+use crate::cluster::{Agents, Free, Kind, Snapshot, Source, Spare, Tier};
 use crate::document::Error;
 use crate::job::{DEFAULT_EXECUTOR, Job};
 use crate::resources::{Resource, Resources, Thousandths};
 
 /// A count of instances and the resource that runs out first, packed so that the lesser of two is the tighter.
+///
+/// It is signed because every x86 can compare vectors of signed numbers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Room(u32);
+pub struct Room(i32);
 
 impl Room {
-    const ENDLESS: Self = Self(u32::MAX);
+    const ENDLESS: Self = Self(i32::MAX);
     const RESOURCE_BITS: u32 = 3;
 
     #[inline]
-    fn new(count: u32, scarcest: Resource) -> Self {
-        Self(count.min(u32::MAX >> Self::RESOURCE_BITS) << Self::RESOURCE_BITS | scarcest as u32)
+    fn new(count: i32, scarcest: Resource) -> Self {
+        Self(count.min(i32::MAX >> Self::RESOURCE_BITS) << Self::RESOURCE_BITS | scarcest as i32)
+    }
+
+    #[inline]
+    fn tighter(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
     }
 
     #[inline]
     pub fn count(self) -> u32 {
-        self.0 >> Self::RESOURCE_BITS
+        self.0 as u32 >> Self::RESOURCE_BITS
     }
 
     /// An index into [`Resource::ALL`].
@@ -32,22 +39,31 @@ impl Room {
     }
 }
 
-/// Division by a fixed amount, as one multiplication.
+/// Division by a fixed amount as a multiplication and a shift, which vectorize.
+///
+/// To divide by 3, multiply by 2³³/3, rounded up, and drop 33 bits. The rounding adds less than `1 / need` to the
+/// quotient of any amount up to [`Spare::MOST`], so it never reaches the next whole number.
 #[derive(Clone, Copy)]
 struct Divisor {
     resource: Resource,
-    reciprocal: u64,
+    multiplier: u32,
+    shift: u32,
 }
 
 impl Divisor {
+    fn new(resource: Resource, need: u64) -> Self {
+        if need > Spare::MOST.into() {
+            return Self { resource, multiplier: 0, shift: 0 };
+        }
+        let shift = Spare::MOST.count_ones() + need.next_power_of_two().ilog2();
+        Self { resource, multiplier: (1_u64 << shift).div_ceil(need) as u32, shift }
+    }
+
     /// `free / need`, or one fewer on an exact fit that is not `exact_fits`.
-    ///
-    /// The reciprocal is rounded down, so `free * reciprocal` falls just short of a whole quotient and adding one to
-    /// `free` just reaches it. The error stays below `1 / need` for every 32-bit amount.
     #[inline]
     fn room(self, free: u32, exact_fits: bool) -> Room {
-        let product = u128::from(u64::from(free) + u64::from(exact_fits)) * u128::from(self.reciprocal);
-        Room::new((product >> 64) as u32, self.resource)
+        let free = free.saturating_sub((!exact_fits).into());
+        Room::new(((u64::from(free) * u64::from(self.multiplier)) >> self.shift) as i32, self.resource)
     }
 }
 
@@ -101,10 +117,7 @@ impl<'a> Demand<'a> {
             tier_is_known: tier.is_some() && tiers_are_known,
             needs,
             agents: &snapshot.agents,
-            divisors: needs
-                .present()
-                .map(|(resource, need)| Divisor { resource, reciprocal: u64::MAX / need })
-                .collect(),
+            divisors: needs.present().map(|(resource, need)| Divisor::new(resource, need)).collect(),
             exact_cpus,
             last_thousandth_fits: exact_cpus <= Thousandths(needs[Resource::Cpus]).as_mesos_prints(),
         }
@@ -117,7 +130,7 @@ impl<'a> Demand<'a> {
     #[inline]
     pub fn room(&self, agent: usize, free: Resources) -> Room {
         let room = |divisor: &Divisor| {
-            let amount = u32::try_from(free[divisor.resource]).unwrap_or(u32::MAX);
+            let amount = free[divisor.resource].min(Spare::MOST.into()) as u32;
             let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits_on(agent, amount);
             divisor.room(amount, exact_fits)
         };
@@ -130,7 +143,7 @@ impl<'a> Demand<'a> {
         for divisor in &self.divisors {
             let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits;
             for (room, &amount) in rooms.iter_mut().zip(free.column(self.kind(), divisor.resource)) {
-                *room = divisor.room(amount, exact_fits).min(*room);
+                *room = divisor.room(amount, exact_fits).tighter(*room);
             }
         }
         let cpus = free.column(self.kind(), Resource::Cpus);
@@ -170,10 +183,11 @@ mod tests {
     fn multiplying_by_the_reciprocal_is_division() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..100_000 {
-            let (need, free) = (1 + (random.u64(..1 << 34) >> random.u32(..34)), random.u32(..) >> random.u32(..32));
-            let divisor = Divisor { resource: Resource::Ram, reciprocal: u64::MAX / need };
-            for free in [free, free - (u64::from(free) % need) as u32, u32::MAX] {
-                let quotient = |free: u32| Room::new((u64::from(free) / need) as u32, Resource::Ram).count();
+            let (need, free) =
+                (1 + (random.u64(..1 << 34) >> random.u32(..34)), random.u32(..=Spare::MOST) >> random.u32(..31));
+            let divisor = Divisor::new(Resource::Ram, need);
+            for free in [free, free - (u64::from(free) % need) as u32, Spare::MOST] {
+                let quotient = |free: u32| Room::new((u64::from(free) / need) as i32, Resource::Ram).count();
                 assert_eq!(divisor.room(free, true).count(), quotient(free), "{free} / {need}");
                 assert_eq!(divisor.room(free, false).count(), quotient(free.saturating_sub(1)), "{free} / {need}");
             }

@@ -1,5 +1,7 @@
 //! Fills the whole cluster with one job, in time that is linear in agents however many instances fit.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -68,27 +70,43 @@ impl Placer<'_> {
     pub fn fill(&self, rooms: &[Room], running: &[Instance<'_>]) -> Fill {
         let marks = self.snapshot.agents.marks();
         let mut blame = self.vetoes.first_of_each();
-        let admitted = |(room, &veto): (&Room, &u8)| if veto == blame::NONE { room.count() } else { 0 };
+        let admitted = |(room, &veto): (&Room, &u8)| select_unpredictable(veto == blame::NONE, room.count(), 0);
         let mut placed: Vec<u32> = rooms.iter().zip(&blame).map(admitted).collect();
         for ((blame, room), marks) in blame.iter_mut().zip(rooms).zip(marks) {
-            let when_full =
-                if marks.contains(Marks::NO_OFFER) { blame::NO_OFFER } else { blame::RESOURCE + room.scarcest() };
-            *blame = if *blame == blame::NONE { when_full } else { *blame };
+            let when_full = select_unpredictable(
+                marks.contains(Marks::NO_OFFER),
+                blame::NO_OFFER,
+                blame::RESOURCE + room.scarcest(),
+            );
+            *blame = select_unpredictable(*blame == blame::NONE, when_full, *blame);
         }
 
+        // A limit on an attribute that no two agents share, such as `host`, is just less room.
+        let (own, shared) = self.limits.split_at(self.limits.partition_point(|limit| limit.column.is_unique()));
         let occupied = || running.iter().map(|instance| instance.agent);
-        let mut left: Vec<_> = self.limits.iter().map(|limit| limit.left(occupied())).collect();
-        let nested = nest(&self.limits, (0..placed.len()).filter(|&agent| placed[agent] > 0));
-        let bounds = (!nested).then(|| crossing::bounds(&self.limits, &left, &placed));
+        let own_left: Vec<_> = own.iter().map(|limit| limit.left_by_agent(occupied())).collect();
+        for left in &own_left {
+            placed.iter_mut().zip(left).for_each(|(placed, &left)| *placed = (*placed).min(left));
+        }
+
+        let mut left: Vec<_> = shared.iter().map(|limit| limit.left(occupied())).collect();
+        let nested = nest(shared, (0..placed.len()).filter(|&agent| placed[agent] > 0));
+        let bounds = (!nested).then(|| crossing::bounds(shared, &left, &placed));
         if nested {
             // Trimming to the finest limit first leaves a packing to which nothing can be added.
-            self.limits.iter().zip(&mut left).for_each(|(limit, left)| trim(&mut placed, limit, left));
+            shared.iter().zip(&mut left).for_each(|(limit, left)| trim(&mut placed, limit, left));
         } else {
-            trim_together(&mut placed, &self.limits, &mut left);
+            trim_together(&mut placed, shared, &mut left);
         }
+
         // Coarser limits overwrite finer ones: a full rack stays full whichever of its hosts were used.
-        for (number, (limit, left)) in self.limits.iter().zip(&left).enumerate() {
-            blame_limit(&mut blame, blame::LIMIT + number as u8, limit, left);
+        let mut codes = blame::LIMIT..;
+        for (left, code) in own_left.iter().zip(&mut codes) {
+            blame_where(&mut blame, code, placed.iter().zip(left).map(|(placed, left)| placed == left));
+        }
+        for ((limit, left), code) in shared.iter().zip(&left).zip(codes).filter(|((_, left), _)| left.contains(&0)) {
+            let full = limit.column.classes_where(left.iter().map(|&left| left == 0));
+            blame_where(&mut blame, code, limit.column.classes.iter().map(|&class| full[class as usize]));
         }
 
         let total = placed.iter().map(|&count| u64::from(count)).sum();
@@ -173,11 +191,10 @@ fn trim_together(placed: &mut [u32], limits: &[Limit<'_>], left: &mut [Vec<u32>]
     }
 }
 
-fn blame_limit(blames: &mut [u8], code: u8, limit: &Limit<'_>, left: &[u32]) {
-    let column = limit.column;
-    let full = column.classes_where(left.iter().map(|&left| left == 0));
-    for (blame, &class) in blames.iter_mut().zip(&column.classes) {
-        *blame = std::hint::select_unpredictable((*blame >= blame::NO_OFFER) & full[class as usize], code, *blame);
+/// Puts the blame for the admitted agents that are `full` on a limit.
+fn blame_where(blames: &mut [u8], code: u8, full: impl Iterator<Item = bool>) {
+    for (blame, full) in blames.iter_mut().zip(full) {
+        *blame = select_unpredictable((*blame >= blame::NO_OFFER) & full, code, *blame);
     }
 }
 

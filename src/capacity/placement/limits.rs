@@ -61,6 +61,13 @@ impl Limit<'_> {
         }
         left
     }
+
+    /// The same for each agent, where no two share a value.
+    pub(super) fn left_by_agent(&self, occupied: impl Iterator<Item = usize>) -> Vec<u32> {
+        let mut left = vec![self.most; self.column.classes.len()];
+        occupied.for_each(|agent| left[agent] = left[agent].saturating_sub(1));
+        left
+    }
 }
 
 /// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for every job.
