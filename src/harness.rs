@@ -25,14 +25,14 @@ pub fn files_of(simulator: &Simulator) -> Files {
 pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
     match Source::ALL.into_iter().find(|&source| saved::file_name(source) == name) {
         Some(Source::Offers) => {
-            let (offers, taken_at) = (wire::offers::read(&mut body)?, SystemTime::now());
+            let (offers, taken_at) = (wire::offers::read(&mut body, Default::default())?, SystemTime::now());
             let (maintenance, details, growth, policy) = Default::default();
             let (skipped_offers, offers) = (offers.skipped, offers.agents);
             Snapshot::new(Poll { taken_at, saved: true, offers, skipped_offers, maintenance, details, growth, policy });
         }
         Some(Source::Maintenance) => drop(wire::maintenance::read(&mut body)?),
-        Some(Source::State) => drop(wire::state::read(&mut body)?),
-        Some(Source::Agents) => drop(wire::agents::read(&mut body)?),
+        Some(Source::State) => drop(wire::state::read(&mut body, Default::default())?),
+        Some(Source::Agents) => drop(wire::agents::read(&mut body, Default::default())?),
         Some(Source::Tiers) => drop(wire::tiers::read(&mut body)?),
         Some(Source::PendingTasks) => drop(wire::pending::read(&mut body)?),
         Some(Source::Quotas) => drop(wire::quotas::read(&mut body)?),

@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 
 use super::fault::Fault;
 use super::leader::{Discovery, Leader};
-use super::wire::Body;
+use super::wire::Decode;
 use crate::cluster::Source;
 use crate::secret::Secret;
 
@@ -93,7 +93,7 @@ impl Client {
         avoid: &[Url],
         path: &str,
         body: Option<&serde_json::Value>,
-        decode: fn(Body<'_>) -> Result<T, Fault>,
+        decode: impl Decode<T>,
     ) -> Result<T, Fault> {
         let response = self.follow(base, avoid, path, body).await?;
         let limit_mb = self.upstream.max_response_mb.saturating_mul(if path == Source::State.name() {

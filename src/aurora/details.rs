@@ -8,10 +8,9 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::fault::Fault;
-use super::wire::{self, Body};
+use super::wire::{self, Decode};
 use super::{Client, Observer, Schedule};
-use crate::cluster::{Details, Quota, Source};
+use crate::cluster::{Details, EmptyLike, Quota, Source};
 
 const MOST_QUOTA_REQUESTS_AT_ONCE: usize = 64;
 
@@ -65,8 +64,15 @@ impl<'a> DetailReader<'a> {
     async fn refresh(&self, source: Source, spread: Duration) {
         let asked_at = SystemTime::now();
         let (outcome, store): (_, Store) = match source {
-            Source::State => self.fetch(source, wire::state::read, |details, tasks| details.tasks = tasks).await,
-            Source::Agents => self.fetch(source, wire::agents::read, |details, roster| details.roster = roster).await,
+            Source::State => {
+                let rows = self.details.borrow().tasks.empty_rows();
+                self.fetch(source, |body| wire::state::read(body, rows), |details, tasks| details.tasks = tasks).await
+            }
+            Source::Agents => {
+                let empty = self.details.borrow().roster.empty_like();
+                self.fetch(source, |body| wire::agents::read(body, empty), |details, roster| details.roster = roster)
+                    .await
+            }
             Source::Tiers => self.fetch(source, wire::tiers::read, |details, tiers| details.tiers = tiers).await,
             Source::PendingTasks => {
                 self.fetch(source, wire::pending::read, |details, jobs| details.pending = jobs).await
@@ -87,7 +93,7 @@ impl<'a> DetailReader<'a> {
     async fn fetch<T: Send + Sync + 'static>(
         &self,
         source: Source,
-        decode: fn(Body<'_>) -> Result<T, Fault>,
+        decode: impl Decode<T>,
         store: fn(&mut Details, Arc<T>),
     ) -> (Result<(), String>, Store) {
         match self.read(source, source.name(), None, decode).await {
@@ -128,7 +134,7 @@ impl<'a> DetailReader<'a> {
         source: Source,
         path: &str,
         body: Option<&serde_json::Value>,
-        decode: fn(Body<'_>) -> Result<T, Fault>,
+        decode: impl Decode<T>,
     ) -> Result<T, String> {
         let (mut base, started) = (self.client.leader.last().ok_or("there is no leader yet")?, Instant::now());
         let read = self

@@ -141,7 +141,12 @@ impl Poller<'_> {
             if failed.contains(&base) {
                 continue;
             }
-            match self.client.read(&mut base, &failed, Source::Offers.name(), None, wire::offers::read).await {
+            let empty = self.tracker.empty_table();
+            match self
+                .client
+                .read(&mut base, &failed, Source::Offers.name(), None, |body| wire::offers::read(body, empty))
+                .await
+            {
                 Ok(offers) => return Ok((base, offers)),
                 // A standby that points at a leader which has just failed adds nothing.
                 Err(_) if failed.contains(&base) => {}

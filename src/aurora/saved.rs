@@ -59,7 +59,9 @@ pub fn load_with<'a>(
     let manifest = open(MANIFEST).ok().map(read_manifest).transpose().context(MANIFEST)?;
     let taken_at = manifest.as_ref().map_or_else(SystemTime::now, |manifest| manifest.taken_at);
     let mut folder = Folder { open, taken_at, readings: BTreeMap::new() };
-    let offers = folder.read(&file_name(Source::Offers), wire::offers::read)?.context("offers.json is missing")?;
+    let offers = folder
+        .read(&file_name(Source::Offers), |body| wire::offers::read(body, Default::default()))?
+        .context("offers.json is missing")?;
     let maintenance = folder.read(&file_name(Source::Maintenance), wire::maintenance::read)?;
     let maintenance = maintenance.context("maintenance.json is missing")?;
 
@@ -125,7 +127,7 @@ impl Folder<'_, '_> {
     }
 
     fn details(&mut self) -> anyhow::Result<Details> {
-        let tasks = self.detail(Source::State, wire::state::read)?;
+        let tasks = self.detail(Source::State, |body| wire::state::read(body, Default::default()))?;
         let tiers = self.detail(Source::Tiers, wire::tiers::read)?.unwrap_or_default();
         let limits = self.detail(Source::Quotas, wire::quotas::read)?;
         let recorded = self.read(QUOTA_USE, wire::quotas::read)?;
@@ -140,7 +142,9 @@ impl Folder<'_, '_> {
             quotas: limits.as_ref().map(|limits| Arc::new(limits.iter().map(quota).collect())),
             tasks: Arc::new(tasks.unwrap_or_default()),
             tiers: Arc::new(tiers),
-            roster: Arc::new(self.detail(Source::Agents, wire::agents::read)?.unwrap_or_default()),
+            roster: Arc::new(
+                self.detail(Source::Agents, |body| wire::agents::read(body, Default::default()))?.unwrap_or_default(),
+            ),
             pending: Arc::new(self.detail(Source::PendingTasks, wire::pending::read)?.unwrap_or_default()),
             readings: std::mem::take(&mut self.readings),
             stale_after: None,

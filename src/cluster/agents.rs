@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::attributes::{Attribute, Attributes, Column};
 use super::free::{Free, Kind, Spare};
-use super::storage::{Names, Rows};
+use super::storage::{EmptyLike, Names, Rows};
 use crate::job::DEDICATED;
 use crate::resources::{Resource, Resources, Thousandths};
 
@@ -76,6 +76,21 @@ impl Default for Agents {
             free: Free::default(),
             unavailability: BTreeMap::new(),
             split_cpus: Vec::new(),
+        }
+    }
+}
+
+impl EmptyLike for Agents {
+    fn empty_like(&self) -> Self {
+        Self {
+            ids: self.ids.empty_like(),
+            hostnames: self.hostnames.empty_like(),
+            hostname_of: self.hostname_of.empty_like(),
+            attributes: self.attributes.empty_like(),
+            offer_ids: self.offer_ids.empty_like(),
+            entries: self.entries.empty_like(),
+            free: self.free.empty_like(),
+            ..Self::default()
         }
     }
 }

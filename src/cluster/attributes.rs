@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::storage::{Names, Rows};
+use super::storage::{EmptyLike, Names, Rows};
 
 /// One attribute name and its values, which are numbered from zero.
 #[derive(Clone, Default)]
@@ -87,6 +87,12 @@ pub(super) struct Attributes {
     by_name: Vec<Attribute>,
     /// Per agent, its (name, value) numbers in the order that Mesos gave them.
     by_agent: Rows<(u32, u32)>,
+}
+
+impl EmptyLike for Attributes {
+    fn empty_like(&self) -> Self {
+        Self { by_agent: self.by_agent.empty_like(), ..Self::default() }
+    }
 }
 
 impl Attributes {

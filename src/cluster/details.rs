@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::{Agents, Kind, Marks, Tasks};
+use super::{Kind, Marks, Roster, Tasks};
 use crate::job::Job;
 use crate::resources::Resources;
 
@@ -124,65 +124,6 @@ impl Mode {
 pub struct Maintenance {
     /// By hostname: the mode, and the ids of the tasks that have yet to leave.
     pub hosts: BTreeMap<String, (Mode, Vec<String>)>,
-}
-
-/// Every host that the scheduler has ever seen: the only source for the attributes of one with no offer.
-#[derive(Default)]
-pub struct Roster {
-    /// Each attribute has its values as one string, commas and all.
-    rows: Agents,
-    draining: Vec<String>,
-}
-
-impl Roster {
-    pub fn push<'a>(
-        &mut self,
-        id: &str,
-        hostname: &str,
-        draining: bool,
-        attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) {
-        if self.rows.hostnames().find(hostname).is_none() {
-            self.rows.push_without_offer(id, hostname, attributes);
-        }
-        self.draining.extend(draining.then(|| hostname.to_owned()));
-    }
-
-    pub(super) fn draining(&self) -> &[String] {
-        &self.draining
-    }
-
-    /// Finds an agent, adding it if it has no offer.
-    pub(super) fn admit_by_id(&self, id: &str, agents: &mut Agents) -> usize {
-        agents.find(id).unwrap_or_else(|| self.admit(self.rows.find(id), id, "", agents))
-    }
-
-    pub(super) fn admit_by_hostname(&self, hostname: &str, agents: &mut Agents) {
-        if agents.hostnames().find(hostname).is_none() {
-            // There is one row for each hostname, so their numbers agree.
-            let row = self.rows.hostnames().find(hostname).map(|row| row as usize);
-            self.admit(row, row.map_or(hostname, |row| self.rows.id(row)), hostname, agents);
-        }
-    }
-
-    fn admit(&self, row: Option<usize>, id: &str, hostname: &str, agents: &mut Agents) -> usize {
-        let agent = agents.len();
-        let Some(row) = row else {
-            if agents.push_without_offer(id, hostname, []).is_some() {
-                agents.mark(agent, Marks::UNDESCRIBED);
-            }
-            return agent;
-        };
-        let mut attributes = Vec::new();
-        for (name, joined) in self.rows.attributes(row) {
-            // `a=[x,y]` is two values, unless some offer shows "x,y" to be one.
-            let is_one = || agents.attribute(name).is_some_and(|attribute| attribute.values.find(joined).is_some());
-            let most = if joined.contains(',') && !is_one() { usize::MAX } else { 1 };
-            attributes.extend(joined.splitn(most, ',').map(|value| (name, value)));
-        }
-        agents.push_without_offer(id, self.rows.hostname(row), attributes);
-        agent
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

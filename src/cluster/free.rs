@@ -1,5 +1,6 @@
 //! Free resources, as ordinary and revocable tasks each see them.
 
+use super::EmptyLike;
 use crate::resources::{Resource, Resources};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +62,12 @@ fn narrow(amount: u64) -> u32 {
 /// What is free on every agent, one column for each kind and resource.
 #[derive(Clone, Default)]
 pub struct Free([[Vec<u32>; 6]; 2]);
+
+impl EmptyLike for Free {
+    fn empty_like(&self) -> Self {
+        Self(self.0.each_ref().map(|view| view.each_ref().map(Vec::empty_like)))
+    }
+}
 
 impl Free {
     pub fn len(&self) -> usize {

@@ -4,6 +4,7 @@ mod agents;
 mod attributes;
 mod details;
 mod free;
+mod roster;
 mod storage;
 mod tasks;
 
@@ -13,10 +14,11 @@ use std::time::{Duration, SystemTime};
 
 pub use agents::{Agents, Entry, Marks, Offer};
 pub use attributes::{Attribute, Column};
-pub use details::{Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Roster, Source, Tier, Tiers, Trust};
+pub use details::{Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Source, Tier, Tiers, Trust};
 pub use free::{Free, Kind, Spare};
-pub use storage::Names;
-pub use tasks::Tasks;
+pub use roster::Roster;
+pub use storage::{EmptyLike, Names};
+pub use tasks::{TaskRows, Tasks};
 
 use crate::job::{DEDICATED, DEFAULT_EXECUTOR, Job, JobKey};
 use crate::resources::{Resource, Resources};
@@ -158,12 +160,13 @@ impl Snapshot {
 
     /// The running instances of a job, with those of one agent side by side.
     pub fn instances_of(&self, key: &JobKey) -> Vec<Instance<'_>> {
-        let tasks = &self.details.tasks;
-        let instance = |&(row, config): &(u32, u32)| Instance {
-            agent: self.agent_of_row[row as usize] as usize,
-            config: &tasks.configs()[config as usize],
-        };
-        tasks.of_job(key).iter().map(instance).collect()
+        let mut instances = Vec::new();
+        for (config, rows) in self.details.tasks.of_job(key) {
+            instances
+                .extend(rows.iter().map(|&row| Instance { agent: self.agent_of_row[row as usize] as usize, config }));
+        }
+        instances.sort_by_key(|instance| instance.agent);
+        instances
     }
 
     /// The tasks on an agent, as indexes into `details.tasks.configs()`.

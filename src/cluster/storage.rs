@@ -1,38 +1,83 @@
 //! Flat containers, so that a snapshot is a few large allocations rather than many small ones.
+//!
+//! Each can start out as large as its predecessor from the last poll. Growing by doubling would leave holes in the
+//! heap that cost as much as the snapshot itself.
 
-use string_interner::backend::StringBackend;
-use string_interner::symbol::SymbolU32;
-use string_interner::{StringInterner, Symbol};
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+pub trait EmptyLike {
+    /// An empty one, with room for a little more than this one holds.
+    fn empty_like(&self) -> Self;
+}
+
+fn a_little_more(length: usize) -> usize {
+    length + length / 32
+}
+
+impl<T> EmptyLike for Vec<T> {
+    fn empty_like(&self) -> Self {
+        Self::with_capacity(a_little_more(self.len()))
+    }
+}
 
 /// Distinct strings, numbered from zero in order of arrival.
-#[derive(Clone)]
-pub struct Names(StringInterner<StringBackend<SymbolU32>, foldhash::fast::RandomState>);
+#[derive(Clone, Default)]
+pub struct Names {
+    text: String,
+    ends: Vec<u32>,
+    numbers: HashTable<u32>,
+    hasher: RandomState,
+}
 
-impl Default for Names {
-    fn default() -> Self {
-        Self(StringInterner::new())
-    }
+fn span(ends: &[u32], index: usize) -> std::ops::Range<usize> {
+    index.checked_sub(1).map_or(0, |previous| ends[previous] as usize)..ends[index] as usize
 }
 
 impl Names {
     pub fn intern(&mut self, name: &str) -> u32 {
-        self.0.get_or_intern(name).to_usize() as u32
+        let Self { text, ends, numbers, hasher } = self;
+        let get = |&number: &u32| &text.as_bytes()[span(ends, number as usize)];
+        let entry = numbers.entry(
+            hasher.hash_one(name.as_bytes()),
+            |number| get(number) == name.as_bytes(),
+            |number| hasher.hash_one(get(number)),
+        );
+        let number = *entry.or_insert(ends.len() as u32).get();
+        if number as usize == ends.len() {
+            text.push_str(name);
+            ends.push(text.len() as u32);
+        }
+        number
     }
 
     pub fn find(&self, name: &str) -> Option<u32> {
-        self.0.get(name).map(|symbol| symbol.to_usize() as u32)
+        self.numbers.find(self.hasher.hash_one(name.as_bytes()), |&number| self.get(number) == name).copied()
     }
 
     pub fn get(&self, number: u32) -> &str {
-        SymbolU32::try_from_usize(number as usize).and_then(|symbol| self.0.resolve(symbol)).unwrap_or_default()
+        &self.text[span(&self.ends, number as usize)]
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.ends.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, name)| name)
+        (0..self.len() as u32).map(|number| self.get(number))
+    }
+}
+
+impl EmptyLike for Names {
+    fn empty_like(&self) -> Self {
+        Self {
+            text: String::with_capacity(a_little_more(self.text.len())),
+            ends: self.ends.empty_like(),
+            numbers: HashTable::with_capacity(self.len()),
+            hasher: RandomState::default(),
+        }
     }
 }
 
@@ -49,6 +94,12 @@ impl<T> Default for Rows<T> {
     }
 }
 
+impl<T> EmptyLike for Rows<T> {
+    fn empty_like(&self) -> Self {
+        Self { ends: self.ends.empty_like(), items: self.items.empty_like() }
+    }
+}
+
 impl<T> Rows<T> {
     pub fn push(&mut self, row: impl IntoIterator<Item = T>) {
         self.items.extend(row);
@@ -60,7 +111,6 @@ impl<T> Rows<T> {
     }
 
     pub fn get(&self, row: usize) -> &[T] {
-        let start = row.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        &self.items[start as usize..self.ends[row] as usize]
+        &self.items[span(&self.ends, row)]
     }
 }

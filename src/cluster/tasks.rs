@@ -2,46 +2,62 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::Tiers;
-use super::storage::{Names, Rows};
+use super::storage::{EmptyLike, Names, Rows};
 use crate::job::{Job, JobKey};
 use crate::resources::Resources;
+
+/// One row for each agent that runs anything, with a config's number for each of its tasks.
+#[derive(Default)]
+pub struct TaskRows {
+    agent_ids: Names,
+    configs: Rows<u32>,
+}
+
+impl TaskRows {
+    pub fn push(&mut self, agent_id: &str, configs: Vec<u32>) {
+        if !configs.is_empty() && self.agent_ids.intern(agent_id) as usize == self.configs.len() {
+            self.configs.push(configs);
+        }
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = (u32, usize)> {
+        let of_row = |row: usize| self.configs.get(row).iter().map(move |&config| (row as u32, config as usize));
+        (0..self.configs.len()).flat_map(of_row)
+    }
+}
 
 #[derive(Default)]
 pub struct Tasks {
     configs: Vec<Job>,
-    /// One row for each agent that runs anything.
-    agent_ids: Names,
-    by_row: Rows<u32>,
-    /// Each job's (row, config) pairs.
-    by_job: HashMap<JobKey, Vec<(u32, u32)>>,
+    rows: TaskRows,
+    /// The configs' numbers, in order of job key.
+    by_key: Vec<u32>,
+    /// The row of each task, config after config, and where each config's start.
+    rows_by_config: Vec<u32>,
+    starts: Vec<u32>,
 }
 
 impl Tasks {
-    /// Takes, for each agent id, one index into `configs` for each of its tasks.
-    pub fn new(configs: Vec<Job>, agents: impl IntoIterator<Item = (String, Vec<u32>)>) -> Self {
-        let mut jobs = HashMap::default();
-        let job_of_config: Vec<usize> = configs
-            .iter()
-            .map(|config| {
-                let next = jobs.len();
-                *jobs.entry(&config.key).or_insert(next)
-            })
-            .collect();
+    pub fn new(configs: Vec<Job>, rows: TaskRows) -> Self {
+        let mut by_key: Vec<u32> = (0..configs.len() as u32).collect();
+        by_key.sort_by_key(|&config| &configs[config as usize].key);
 
-        let (mut agent_ids, mut by_row) = (Names::default(), Rows::default());
-        let mut instances = vec![Vec::new(); jobs.len()];
-        for (id, tasks) in agents {
-            let row = by_row.len() as u32;
-            if !tasks.is_empty() && agent_ids.intern(&id) == row {
-                tasks.iter().for_each(|&config| instances[job_of_config[config as usize]].push((row, config)));
-                by_row.push(tasks);
-            }
+        // A counting sort.
+        let mut starts = vec![0; configs.len() + 1];
+        rows.tasks().for_each(|(_, config)| starts[config + 1] += 1);
+        (1..starts.len()).for_each(|config| starts[config] += starts[config - 1]);
+        let (mut next, mut rows_by_config) = (starts.clone(), vec![0; starts[configs.len()] as usize]);
+        for (row, config) in rows.tasks() {
+            rows_by_config[next[config] as usize] = row;
+            next[config] += 1;
         }
-        let by_job = jobs.into_iter().map(|(key, job)| (key.clone(), std::mem::take(&mut instances[job]))).collect();
-        Self { configs, agent_ids, by_row, by_job }
+        Self { configs, rows, by_key, rows_by_config, starts }
+    }
+
+    /// Rows for the next reading.
+    pub fn empty_rows(&self) -> TaskRows {
+        TaskRows { agent_ids: self.rows.agent_ids.empty_like(), configs: self.rows.configs.empty_like() }
     }
 
     pub fn configs(&self) -> &[Job] {
@@ -49,27 +65,34 @@ impl Tasks {
     }
 
     pub fn agent_ids(&self) -> impl Iterator<Item = &str> {
-        self.agent_ids.iter()
-    }
-
-    pub(super) fn on(&self, row: usize) -> &[u32] {
-        self.by_row.get(row)
+        self.rows.agent_ids.iter()
     }
 
     /// By role, what the running tasks count for against quota.
     pub fn quota_use(&self, tiers: &Tiers) -> BTreeMap<String, Resources> {
         let mut used = BTreeMap::<String, Resources>::new();
-        for (key, instances) in &self.by_job {
-            let configs = instances.iter().map(|&(_, config)| &self.configs[config as usize]);
-            let charged =
-                configs.filter(|config| tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config));
-            let total = used.entry(key.role.clone()).or_default();
-            *total = *total + charged.map(|config| config.resources).sum();
+        for (number, config) in self.configs.iter().enumerate() {
+            if tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config) {
+                let total = used.entry(config.key.role.clone()).or_default();
+                *total = *total + config.resources.times(self.rows_of(number).len() as u64);
+            }
         }
         used
     }
 
-    pub(super) fn of_job(&self, key: &JobKey) -> &[(u32, u32)] {
-        self.by_job.get(key).map_or(&[], Vec::as_slice)
+    pub(super) fn on(&self, row: usize) -> &[u32] {
+        self.rows.configs.get(row)
+    }
+
+    /// Each config of a job, with the row of each of its tasks.
+    pub(super) fn of_job(&self, key: &JobKey) -> Vec<(&Job, &[u32])> {
+        let first = self.by_key.partition_point(|&config| self.configs[config as usize].key < *key);
+        let configs =
+            self.by_key[first..].iter().map(|&config| (&self.configs[config as usize], self.rows_of(config as usize)));
+        configs.take_while(|(config, _)| config.key == *key).collect()
+    }
+
+    fn rows_of(&self, config: usize) -> &[u32] {
+        &self.rows_by_config[self.starts[config] as usize..self.starts[config + 1] as usize]
     }
 }

@@ -12,9 +12,9 @@ use itertools::Itertools;
 use super::{Body, Fault};
 use crate::cluster::{Mode, Roster};
 
-pub fn read(body: Body<'_>) -> Result<Roster, Fault> {
+pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
     let not_the_table = || Fault::Shape("it is not the table of agents".into());
-    let (mut body, mut roster) = (BufReader::with_capacity(1 << 16, body), Roster::default());
+    let mut body = BufReader::with_capacity(1 << 16, body);
     let (mut piece, mut in_table) = (Vec::new(), false);
     // Each piece ends at the next row, and the last at the end of the page.
     loop {

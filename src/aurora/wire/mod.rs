@@ -17,6 +17,11 @@ use super::fault::Fault;
 
 pub type Body<'a> = &'a mut dyn Read;
 
+/// A reader that can be sent to a blocking thread.
+pub trait Decode<T>: FnOnce(Body<'_>) -> Result<T, Fault> + Send + 'static {}
+
+impl<T, F: FnOnce(Body<'_>) -> Result<T, Fault> + Send + 'static> Decode<T> for F {}
+
 /// Decodes as the body arrives, so that what is skipped is never held.
 fn stream<'de, Seed: DeserializeSeed<'de>>(body: Body<'_>, seed: Seed) -> Result<Seed::Value, Fault> {
     let mut body = BufReader::with_capacity(1 << 16, body);

@@ -13,7 +13,6 @@ use crate::cluster::{Agents, Entry, Marks, Offer};
 use crate::job::DEDICATED;
 use crate::resources::{Resource, Thousandths};
 
-#[derive(Default)]
 pub struct Offers {
     pub agents: Agents,
     /// Malformed offers, and second offers of one agent.
@@ -92,14 +91,14 @@ struct Time {
     nanoseconds: i64,
 }
 
-/// Indexes each offer as it arrives, so that neither the body nor the decoded list is ever held whole.
-pub fn read(body: Body<'_>) -> Result<Offers, Fault> {
+/// Adds each offer to `agents` as it arrives, so that neither the body nor the decoded list is ever held whole.
+pub fn read(body: Body<'_>, agents: Agents) -> Result<Offers, Fault> {
     #[derive(Deserialize)]
     struct Flat {
         #[serde(rename = "slave_id")]
         _slave_id: String,
     }
-    let (mut offers, mut flat) = (Offers::default(), false);
+    let (mut offers, mut flat) = (Offers { agents, skipped: 0 }, false);
     list::for_each(body, |text| {
         if let Ok((offer, length)) = list::first(text) {
             offers.push(offer);

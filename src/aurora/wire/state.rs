@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::{Value, json};
 
 use super::{Body, Fault, stream};
-use crate::cluster::{Names, Tasks};
+use crate::cluster::{Names, TaskRows, Tasks};
 use crate::job::{Constraint, Job, JobKey, Test};
 use crate::resources::Resource;
 
@@ -93,19 +93,24 @@ impl From<Config> for Job {
     }
 }
 
-pub fn read(body: Body<'_>) -> Result<Tasks, Fault> {
-    let mut keys = Names::default();
-    let (configs, agents) = stream(body, State(&mut keys))?;
-    let mut by_key = vec![None; keys.len()];
-    configs.into_iter().for_each(|(key, config)| by_key[key as usize] = Some(Job::from(config)));
-    let configs: Option<Vec<_>> = by_key.into_iter().collect();
-    Ok(Tasks::new(configs.ok_or(Fault::Shape("a task has no config".into()))?, agents))
+pub fn read(body: Body<'_>, rows: TaskRows) -> Result<Tasks, Fault> {
+    let mut read = SoFar { keys: Names::default(), configs: Vec::new(), rows };
+    stream(body, State(&mut read))?;
+    read.configs.resize(read.keys.len(), None);
+    let configs: Option<Vec<_>> = read.configs.into_iter().collect();
+    Ok(Tasks::new(configs.ok_or(Fault::Shape("a task has no config".into()))?, read.rows))
 }
 
-// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
-struct State<'a>(&'a mut Names);
-struct Configs<'a>(&'a mut Names);
-struct TasksByAgent<'a>(&'a mut Names);
+/// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
+struct SoFar {
+    keys: Names,
+    configs: Vec<Option<Job>>,
+    rows: TaskRows,
+}
+
+struct State<'a>(&'a mut SoFar);
+struct Configs<'a>(&'a mut SoFar);
+struct TasksByAgent<'a>(&'a mut SoFar);
 struct ConfigKeys<'a>(&'a mut Names);
 struct ConfigKey<'a>(&'a mut Names);
 
@@ -132,14 +137,11 @@ macro_rules! seed {
     };
 }
 
-type ConfigList = Vec<(u32, Config)>;
-type AgentList = Vec<(String, Vec<u32>)>;
-
 seed!(
     State,
     deserialize_map,
-    (ConfigList, AgentList),
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+    (),
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let (mut configs, mut agents) = (None, None);
         while let Some(field) = map.next_key::<String>()? {
             match field.as_str() {
@@ -148,25 +150,33 @@ seed!(
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
-        Ok((configs.ok_or(de::Error::missing_field("taskConfigs"))?, agents.ok_or(de::Error::missing_field("agents"))?))
+        configs.ok_or(de::Error::missing_field("taskConfigs")).and(agents.ok_or(de::Error::missing_field("agents")))
     }
 );
 
 seed!(
     Configs,
     deserialize_map,
-    ConfigList,
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry_seed(ConfigKey(self.0), std::marker::PhantomData).transpose()).collect()
+    (),
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let SoFar { keys, configs, .. } = self.0;
+        while let Some(key) = map.next_key_seed(ConfigKey(keys))? {
+            configs.resize(keys.len(), None);
+            configs[key as usize] = Some(map.next_value::<Config>()?.into());
+        }
+        Ok(())
     }
 );
 
 seed!(
     TasksByAgent,
     deserialize_map,
-    AgentList,
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry_seed(std::marker::PhantomData, ConfigKeys(self.0)).transpose()).collect()
+    (),
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(agent_id) = map.next_key::<String>()? {
+            self.0.rows.push(&agent_id, map.next_value_seed(ConfigKeys(&mut self.0.keys))?);
+        }
+        Ok(())
     }
 );
 
