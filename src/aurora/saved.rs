@@ -131,11 +131,10 @@ impl Folder<'_, '_> {
         let tiers = self.detail(Source::Tiers, wire::tiers::read)?.unwrap_or_default();
         let limits = self.detail(Source::Quotas, wire::quotas::read)?;
         let recorded = self.read(QUOTA_USE, wire::quotas::read)?;
-        // A folder that was filled with curl has no record of use, so it is added up from the running tasks.
-        let running = tasks.as_ref().filter(|_| recorded.is_none()).map(|tasks| tasks.quota_use(&tiers));
         let used = |role: &String| match &recorded {
             Some(recorded) => recorded.get(role).copied(),
-            None => running.as_ref().map(|running| running.get(role).copied().unwrap_or_default()),
+            // A folder that was filled with curl has no record of use.
+            None => tasks.as_ref().map(|tasks| tasks.quota_use(role, &tiers)),
         };
         let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
         Ok(Details {

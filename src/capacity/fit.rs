@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::deploy::{Deploy, Size};
-use super::placement::{Assumptions, Blocked, Demand, Fill, Placer};
+use super::placement::{Assumptions, Blocked, Demand, Fill, Placer, reach};
 use super::preemption::{AtRisk, Victims};
 use super::quota::{self, Account, QuotaAnswer};
 use super::verdict::{Cause, Doubts, Verdict, partial_data};
@@ -80,14 +80,11 @@ impl Question {
         const MOST_CELLS: usize = 100_000;
         const MOST_RUNNING: usize = 200;
         let limited = self.job.constraints.iter().filter(|constraint| matches!(constraint.test, Test::Limit(_)));
-        let shared = limited
-            .filter_map(|constraint| snapshot.agents.attribute(&constraint.name))
-            .map(|attribute| snapshot.agents.column(attribute))
-            .map(|column| usize::from(!column.is_unique()) + usize::from(column.has_sets()));
+        let attributes = limited.filter_map(|constraint| snapshot.agents.attribute(&constraint.name));
         !self.preemption
             && !self.placement
             && snapshot.agents.len() * (2 + self.job.constraints.len()) <= MOST_CELLS
-            && shared.sum::<usize>() <= 1
+            && reach(attributes.map(|attribute| snapshot.agents.column(attribute))) <= 1
             && snapshot.instances_of(&self.job.key).len() <= MOST_RUNNING
     }
 }
@@ -153,7 +150,8 @@ pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -
     };
     let warnings =
         [hints::about(snapshot, &placer.demand), hints::competition(snapshot), partial_data(snapshot, &sources, now)];
-    Ok((answer, warnings.concat()))
+    let mistyped = (running.is_empty() && !size.replaces()).then(|| hints::similar_job(snapshot, &job.key)).flatten();
+    Ok((answer, warnings.into_iter().flatten().chain(mistyped).collect()))
 }
 
 /// Turns a deploy into a verdict on capacity, allowing for what is not known.

@@ -62,6 +62,20 @@ pub fn competition(snapshot: &Snapshot) -> Vec<Warning> {
     (pending > 0).then(|| Warning::new("pending_tasks", message())).into_iter().collect()
 }
 
+/// For more instances of a job that has none: a running job whose key may have been meant.
+pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
+    let keys = snapshot.details.tasks.configs().iter().map(|config| &config.key);
+    let is_near = |given: &str, real: &str| given.starts_with(real) || near_miss(given, [real]).is_some();
+    let is_similar = |other: &&JobKey| match (other.environment == key.environment, other.name == key.name) {
+        (true, false) => near_miss(&key.name, [other.name.as_str()]).is_some(),
+        (false, true) => is_near(&key.environment, &other.environment),
+        _ => false,
+    };
+    let meant =
+        keys.filter(|other| key.is_complete() && other.role == key.role).take(MOST_NAMES_COMPARED).find(is_similar)?;
+    Some(Warning::new("similar_job", format!("{key} is not running; did you mean {meant}?")))
+}
+
 /// A running job that a partial key may stand for.
 fn namesake<'a>(snapshot: &'a Snapshot, key: &JobKey) -> Option<&'a JobKey> {
     if key.is_complete() || key.name.is_empty() {
@@ -94,18 +108,22 @@ pub fn unknown_attribute(snapshot: &Snapshot, name: &str) -> Option<Warning> {
 }
 
 fn about_value(name: &str, value: &str, known: &Names) -> Warning {
-    let same_number = value.parse::<f64>().ok().and_then(|number| {
-        known.iter().take(MOST_NAMES_COMPARED).find(|spelling| spelling.contains('.') && spelling.parse() == Ok(number))
-    });
-    match same_number {
-        Some(spelling) => Warning::new(
-            "scalar_spelling",
-            format!(
-                "No agent has `{name}` \"{value}\": Aurora sees this number as \"{spelling}\", so write that, in quotes."
-            ),
-        ),
-        None => Warning::new("unknown_value", format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known))),
-    }
+    let unknown =
+        || Warning::new("unknown_value", format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known)));
+    scalar_spelling(name, value, known).unwrap_or_else(unknown)
+}
+
+/// For a value that no agent has, while some have the same number as a scalar.
+pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning> {
+    let number = value.parse::<f64>().ok().filter(|_| known.find(value).is_none())?;
+    let spelling = known
+        .iter()
+        .take(MOST_NAMES_COMPARED)
+        .find(|spelling| spelling.contains('.') && spelling.parse() == Ok(number))?;
+    let message = format!(
+        "No agent has `{name}` \"{value}\": Aurora sees this number as \"{spelling}\", so write that, in quotes."
+    );
+    Some(Warning::new("scalar_spelling", message))
 }
 
 fn suggestion(word: &str, known: &Names) -> String {

@@ -30,6 +30,8 @@ pub struct Account {
     role: String,
     limit: Resources,
     used: Resources,
+    /// What `/state` lists beyond `used`. The two are read apart, so a job can be in one and not yet in the other.
+    unreported: Resources,
     knows_running: bool,
 }
 
@@ -52,20 +54,31 @@ impl Account {
             None => Default::default(),
         };
         let knows_running = snapshot.trust(Source::State, now) == Trust::Fresh;
-        Some(Self { role: role.to_owned(), limit, used, knows_running })
+        let listed = snapshot.details.tasks.quota_use(role, &snapshot.details.tiers);
+        let unreported = Resources::from_fn(|resource| listed[resource].min(limit[resource])).less(used);
+        Some(Self { role: role.to_owned(), limit, used, unreported, knows_running })
     }
 
     pub fn release(&mut self, consumed: Resources) {
+        self.before_crediting(consumed);
         self.used = self.used.less(consumed);
+    }
+
+    /// Credit for instances that `used` does not include would be quota from nowhere.
+    fn before_crediting(&mut self, credit: Resources) {
+        if !credit.is_zero() {
+            self.used = self.used + std::mem::take(&mut self.unreported);
+        }
     }
 
     /// Charges a deploy the larger of the job's old and new totals. The old one is in `used` already.
     pub fn charge(&mut self, demand: &Demand<'_>, size: Size, consumed: Resources) -> (Verdict, QuotaAnswer) {
         let each = demand.job.resources;
         let credit = if size.replaces() && self.knows_running { consumed } else { Resources::default() };
+        self.before_crediting(credit);
         let allowed_by = |resource: Resource| match self.limit[resource].checked_sub(self.used[resource]) {
             None => 0,
-            Some(left) => (left + credit[resource]).checked_div(each[resource]).unwrap_or(u32::MAX.into()),
+            Some(left) => left.saturating_add(credit[resource]).checked_div(each[resource]).unwrap_or(u32::MAX.into()),
         };
         let (allows, scarcest) = COUNTED
             .map(|resource| (allowed_by(resource), resource))

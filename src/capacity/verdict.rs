@@ -111,6 +111,7 @@ impl<'a> Doubts<'a> {
     /// The source without which it is not known what runs where.
     pub fn about_moving_tasks(&self) -> Option<Source> {
         match self.state {
+            Trust::Fresh if !self.snapshot.details.knows_tiers() => Some(Source::Tiers),
             Trust::Fresh => self.undescribed(0..self.snapshot.agents.len()),
             Trust::Off | Trust::Doubtful => Some(Source::State),
         }

@@ -6,12 +6,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::census::allocated;
+use super::hints;
 use super::placement::{Assumptions, Demand, Placer};
 use super::verdict::Doubts;
 use crate::cluster::{Kind, Snapshot, Source, Trust};
 use crate::document::Error;
 use crate::job::Job;
 use crate::resources::{Resource, Resources};
+use crate::warning::Warning;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -83,9 +85,8 @@ pub struct WatchReading {
     #[schema(required)]
     pub fits: Option<u64>,
     pub indicators: Vec<IndicatorReading>,
-    /// Why the cluster refuses the job, if it does.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
+    /// What is doubtful about the job, or why the cluster refuses it.
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -107,6 +108,7 @@ struct Measures {
     pending_tasks: Option<u64>,
     /// Allocated and free, on the hosts that the job may use.
     usage: Option<(Resources, Resources)>,
+    warnings: Vec<Warning>,
 }
 
 impl Watch {
@@ -148,14 +150,16 @@ impl Watch {
             fits: Doubts::new(snapshot, now).about(&placer.demand).is_none().then_some(fill.guaranteed),
             pending_tasks: is_fresh(Source::PendingTasks).then(|| snapshot.details.pending_tasks()),
             usage,
+            warnings: hints::about(snapshot, &placer.demand),
         })
     }
 
     fn read(&self, snapshot: Option<&Snapshot>, now: SystemTime) -> WatchReading {
-        let (measures, error) = match snapshot.map(|snapshot| self.measure(snapshot, now)).transpose() {
-            Ok(measures) => (measures.unwrap_or_default(), None),
-            Err(error) => (Measures::default(), Some(error.to_string())),
+        let refused = |error: Error| Measures {
+            warnings: vec![Warning::new("aurora_would_reject", error.to_string())],
+            ..Measures::default()
         };
+        let measures = snapshot.map(|snapshot| self.measure(snapshot, now).unwrap_or_else(refused)).unwrap_or_default();
         let utilization = |resource: Resource| {
             measures.usage.map(|(allocated, free)| match allocated[resource] + free[resource] {
                 // With no host to use, nothing is left.
@@ -182,7 +186,14 @@ impl Watch {
         };
         let indicators: Vec<_> = self.bounds.iter().map(reading).collect();
         let (level, score) = worst(indicators.iter().map(|indicator| (indicator.level, indicator.score)));
-        WatchReading { name: self.name.clone(), level, score, fits: measures.fits, indicators, error }
+        WatchReading {
+            name: self.name.clone(),
+            level,
+            score,
+            fits: measures.fits,
+            indicators,
+            warnings: measures.warnings,
+        }
     }
 }
 

@@ -161,6 +161,9 @@ impl Reply {
     fn problem(&self) -> anyhow::Error {
         let problem = serde_json::from_slice::<serde_json::Value>(&self.body).unwrap_or_default();
         match problem["detail"].as_str() {
+            Some(_) if self.status == StatusCode::UNAUTHORIZED => {
+                anyhow::anyhow!("the token is missing or wrong; give one with --token-file or {TOKEN_VARIABLE}")
+            }
             Some(detail) => anyhow::anyhow!("{detail}"),
             None => anyhow::anyhow!("the server's reply (HTTP {}) is not one of headroom's", self.status),
         }

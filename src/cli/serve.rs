@@ -62,11 +62,11 @@ pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()
 /// Lines are dropped rather than waited for, so that a stuck log reader cannot stop the answers.
 fn start_log(format: LogFormat) -> WorkerGuard {
     let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(10_000).finish(std::io::stderr());
-    let filter = EnvFilter::try_from_env("HEADROOM_LOG").or_else(|_| EnvFilter::try_from_default_env());
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or("warn,headroom=info".into()))
-        .with_writer(writer)
-        .with_target(false);
+    let level =
+        ["HEADROOM_LOG", "RUST_LOG"].iter().find_map(|name| std::env::var(name).ok().filter(|level| !level.is_empty()));
+    // Warnings come first, so that a misspelt level does not silence the log.
+    let filter = EnvFilter::new(format!("warn,{}", level.as_deref().unwrap_or("headroom=info")));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
     match format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),

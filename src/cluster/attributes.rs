@@ -23,6 +23,7 @@ pub struct Column {
     number: u32,
     lacking: u32,
     sets: Rows<u32>,
+    width: usize,
     unique: bool,
     complete: bool,
 }
@@ -42,9 +43,9 @@ impl Column {
         self.lacking as usize + self.sets.len()
     }
 
-    /// Whether some agent has several values.
-    pub fn has_sets(&self) -> bool {
-        self.sets.len() > 1
+    /// The most values that any one agent has.
+    pub fn width(&self) -> usize {
+        self.width
     }
 
     /// Whether no two agents share a value, as is usual for `host`.
@@ -137,7 +138,7 @@ impl Attributes {
         let mut sets = Rows::default();
         sets.push([]);
         let mut class_of_set = foldhash::HashMap::default();
-        let (mut set, mut memberships) = (Vec::new(), 0);
+        let (mut set, mut memberships, mut width) = (Vec::new(), 0, 0);
         let classes: Vec<_> = (0..self.by_agent.len())
             .map(|agent| {
                 set.clear();
@@ -146,7 +147,7 @@ impl Attributes {
                         set.push(value);
                     }
                 }
-                memberships += set.len();
+                (memberships, width) = (memberships + set.len(), width.max(set.len()));
                 match set[..] {
                     [] => lacking,
                     [only] => only,
@@ -164,6 +165,7 @@ impl Attributes {
             classes,
             lacking,
             sets,
+            width,
         }
     }
 }

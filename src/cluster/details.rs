@@ -88,6 +88,11 @@ impl Details {
         self.read_at(source).is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
     }
 
+    /// False while `/tiers` should have been read and has not. Tiers do not change, so an old reading will do.
+    pub fn knows_tiers(&self) -> bool {
+        self.readings.get(&Source::Tiers).is_none_or(|reading| reading.read_at.is_some())
+    }
+
     pub fn pending_tasks(&self) -> u64 {
         self.pending.iter().map(|job| job.task_ids.len() as u64).sum()
     }

@@ -1,7 +1,5 @@
 //! The running tasks, indexed by agent and by job once for each reading.
 
-use std::collections::BTreeMap;
-
 use super::Tiers;
 use super::storage::{EmptyLike, Names, Rows};
 use crate::job::{Job, JobKey};
@@ -68,16 +66,13 @@ impl Tasks {
         self.rows.agent_ids.iter()
     }
 
-    /// By role, what the running tasks count for against quota.
-    pub fn quota_use(&self, tiers: &Tiers) -> BTreeMap<String, Resources> {
-        let mut used = BTreeMap::<String, Resources>::new();
-        for (number, config) in self.configs.iter().enumerate() {
-            if tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config) {
-                let total = used.entry(config.key.role.clone()).or_default();
-                *total = *total + config.resources.times(self.rows_of(number).len() as u64);
-            }
-        }
-        used
+    /// What a role's running tasks count for against quota.
+    pub fn quota_use(&self, role: &str, tiers: &Tiers) -> Resources {
+        let first = JobKey { role: role.to_owned(), ..JobKey::default() };
+        let of_role = self.configs_from(&first).take_while(|(config, _)| config.key.role == role);
+        let charged =
+            of_role.filter(|(config, _)| tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config));
+        charged.map(|(config, rows)| config.resources.times(rows.len() as u64)).sum()
     }
 
     pub(super) fn on(&self, row: usize) -> &[u32] {
@@ -86,13 +81,14 @@ impl Tasks {
 
     /// Each config of a job, with the row of each of its tasks.
     pub(super) fn of_job(&self, key: &JobKey) -> Vec<(&Job, &[u32])> {
-        let first = self.by_key.partition_point(|&config| self.configs[config as usize].key < *key);
-        let configs =
-            self.by_key[first..].iter().map(|&config| (&self.configs[config as usize], self.rows_of(config as usize)));
-        configs.take_while(|(config, _)| config.key == *key).collect()
+        self.configs_from(key).take_while(|(config, _)| config.key == *key).collect()
     }
 
-    fn rows_of(&self, config: usize) -> &[u32] {
-        &self.rows_by_config[self.starts[config] as usize..self.starts[config + 1] as usize]
+    fn configs_from(&self, key: &JobKey) -> impl Iterator<Item = (&Job, &[u32])> + use<'_> {
+        let first = self.by_key.partition_point(|&config| self.configs[config as usize].key < *key);
+        self.by_key[first..].iter().map(|&config| {
+            let [start, end] = [config, config + 1].map(|config| self.starts[config as usize] as usize);
+            (&self.configs[config as usize], &self.rows_by_config[start..end])
+        })
     }
 }

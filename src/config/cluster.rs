@@ -11,7 +11,8 @@ use crate::aurora::{Credentials, Discovery, Schedule, Tls, Upstream};
 use crate::capacity::Watch;
 use crate::cluster::Policy;
 use crate::document::{Error, Field, Fields, Result, Value};
-use crate::resources::Resources;
+use crate::job::DEFAULT_EXECUTOR;
+use crate::resources::{Resource, Resources};
 use crate::secret::Secret;
 
 #[derive(Clone)]
@@ -62,6 +63,7 @@ pub fn parse_url(text: &str) -> std::result::Result<Url, String> {
     match url.map_err(|problem| format!("not a URL: {problem}"))? {
         url if !matches!(url.scheme(), "http" | "https") => Err("a URL must start with http:// or https://".into()),
         url if url.query().is_some() || url.fragment().is_some() => Err("a base URL has no ? or # in it".into()),
+        url if url.path().contains('@') => Err("write a / in a password as %2F".into()),
         url => Ok(url),
     }
 }
@@ -132,10 +134,7 @@ fn read(name: &str, table: &Field<'_>, flagged: Option<&Location>, folder: &Path
     };
     let unavailability_threshold = fields.read(&["unavailability_threshold"], Field::duration)?;
     let executors = fields.read(&["executors"], Field::entries)?.unwrap_or_default();
-    let executors = executors
-        .iter()
-        .map(|(name, overhead)| Ok(((*name).to_owned(), overhead.cpus_ram_and_disk()?)))
-        .collect::<Result<_>>()?;
+    let executors = executors.iter().map(read_executor).collect::<Result<_>>()?;
     let metric_attributes = fields.read(&["metric_attributes"], read_words)?.unwrap_or_default();
     let max_response_mb = fields.read(&["max_response_size"], positive_size)?.unwrap_or(512);
     let mut credentials = section(&mut fields, "auth", |auth| read_credentials(auth, folder))?;
@@ -177,6 +176,20 @@ fn read(name: &str, table: &Field<'_>, flagged: Option<&Location>, folder: &Path
         executors,
         unavailability_threshold,
     })
+}
+
+/// The default executor keeps the amounts that are not given. Its name can come in lower case from the environment.
+fn read_executor((name, table): &(&str, Field<'_>)) -> Result<(String, Resources)> {
+    let mut overhead = table.cpus_ram_and_disk()?;
+    if !name.eq_ignore_ascii_case(DEFAULT_EXECUTOR) {
+        return Ok(((*name).to_owned(), overhead));
+    }
+    for (resource, keys) in [(Resource::Cpus, Fields::CPUS), (Resource::Ram, Fields::RAM)] {
+        if !keys.iter().any(|key| table.has(key)) {
+            overhead[resource] = Policy::default().executors[DEFAULT_EXECUTOR][resource];
+        }
+    }
+    Ok((DEFAULT_EXECUTOR.to_owned(), overhead))
 }
 
 /// A list, or one string with commas, which is all that an environment variable can be.

@@ -73,7 +73,7 @@ impl Settings {
                 layer(File::from_str(&encoding_rs::UTF_8.decode(&bytes).0, FileFormat::Toml)).with_context(context)?,
             );
         }
-        tree.overlay(layer(environment())?);
+        tree.overlay(layer(environment()?)?);
         let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         Self::read(&Field::root(&tree), folder, clusters).with_context(context)
     }
@@ -120,15 +120,20 @@ fn layer(source: impl config::Source + Send + Sync + 'static) -> anyhow::Result<
 }
 
 /// `HEADROOM_CLUSTERS__MAIN__POLL_INTERVAL` is `clusters.main.poll_interval`.
-fn environment() -> Environment {
-    let is_setting = |name: &str| {
-        let key = name.strip_prefix(ENV_PREFIX).and_then(|rest| rest.strip_prefix('_')).unwrap_or_default();
-        key.contains("__") || TOP_LEVEL_KEYS.iter().any(|known| known.eq_ignore_ascii_case(key))
-    };
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let settings = variables.filter(|(name, _)| is_setting(name)).collect();
-    Environment::with_prefix(ENV_PREFIX).prefix_separator("_").separator("__").source(Some(settings))
+fn environment() -> anyhow::Result<Environment> {
+    let mut settings = config::Map::new();
+    for (name, value) in
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+    {
+        let key =
+            name.strip_prefix(ENV_PREFIX).and_then(|rest| rest.strip_prefix('_')).unwrap_or_default().to_lowercase();
+        if key.contains("__") || TOP_LEVEL_KEYS.contains(&key.as_str()) {
+            settings.insert(name, value);
+        } else if key.split_once('_').is_some_and(|(first, _)| TOP_LEVEL_KEYS.contains(&first)) {
+            anyhow::bail!("{name} is not a setting; put two underscores between a table and its key");
+        }
+    }
+    Ok(Environment::with_prefix(ENV_PREFIX).prefix_separator("_").separator("__").source(Some(settings)))
 }
 
 /// Reads a table, all of whose keys must be known. A missing table is an empty one.
@@ -187,6 +192,9 @@ fn read_limits(fields: &mut Fields<'_>) -> document::Result<Limits> {
 }
 
 fn positive_size(field: &Field<'_>) -> document::Result<u64> {
+    if field.number().is_ok() {
+        return Err(field.invalid("needs a unit, as in 4MB"));
+    }
     Some(field.megabytes(Unit::Megabytes)?)
         .filter(|&size| size > 0)
         .ok_or_else(|| field.invalid("must be at least 1MB"))

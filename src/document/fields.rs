@@ -139,8 +139,10 @@ impl<'a> Fields<'a> {
             }
             let field = self.map.child(key, value);
             if let Some(first) = found {
-                let (first, second) = (first.path, field.path);
-                return Err(Error::Invalid(format!("`{first}` and `{second}` are the same thing; keep one")));
+                return Err(Error::Invalid(match (first.path, field.path) {
+                    (first, second) if first == second => format!("`{first}` is given twice; keep one"),
+                    (first, second) => format!("`{first}` and `{second}` are the same thing; keep one"),
+                }));
             }
             found = Some(field);
         }
@@ -175,11 +177,12 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// The keys among `names` that were written with no value.
-    pub fn left_empty(&self, names: &[&str]) -> impl Iterator<Item = Field<'a>> {
-        let named = |key: &str| names.iter().any(|name| same_key(key, name));
-        let empty = self.pairs.iter().filter(move |(key, value)| is_empty(value) && named(key));
-        empty.map(|(key, value)| self.map.child(key, value))
+    /// A warning for each of `names` that was written with no value, as a template does with a variable that is unset.
+    pub fn warn_of_empty(&self, names: &[&str]) -> Vec<Warning> {
+        let is_written_empty =
+            |name: &&&str| self.pairs.iter().any(|(key, value)| same_key(key, name) && is_empty(value));
+        let warning = |name: &&str| Warning::new("empty_value", format!("`{name}` is empty, and was left out."));
+        names.iter().filter(is_written_empty).map(warning).collect()
     }
 
     /// Refuses a key that looks like a slip, since ignoring it could be a false yes, and warns of other unknown keys.
@@ -194,7 +197,12 @@ impl<'a> Fields<'a> {
             if let Some(meant) = self.meant_by(key) {
                 return Err(field.invalid(format!("unknown key; did you mean `{meant}`?")));
             }
-            if field.text().is_ok_and(|text| text.starts_with("limit:")) {
+            if key.starts_with(|first: char| first.is_ascii_digit()) && is_empty(field.value) {
+                return Err(
+                    field.invalid("this looks like the end of a number with a comma in it; leave the comma out")
+                );
+            }
+            if same_key(key, "dedicated") || field.text().is_ok_and(|text| text.starts_with("limit:")) {
                 return Err(field.invalid("this looks like a constraint; indent it under `constraints`"));
             }
             warnings
@@ -223,7 +231,7 @@ impl<'a> Fields<'a> {
         let key: String = key_letters(key).map(char::from).collect();
         let stems = AFFIXES.iter().filter_map(|affix| key.strip_prefix(affix).or_else(|| key.strip_suffix(affix)));
         let synonym = match key.as_str() {
-            "replicas" | "count" => Some("instances"),
+            "replicas" | "count" | "tasks" => Some("instances"),
             "limit" | "limits" => Some("limitConstraints"),
             "cores" | "vcpus" => Some("cpus"),
             "env" => Some("environment"),

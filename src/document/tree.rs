@@ -103,7 +103,8 @@ fn parse_yaml(text: &str) -> Result<Value> {
         with_snippet: false,
     };
     options.alias_limits.max_total_replayed_events = MAX_NODES;
-    let documents = serde_saphyr::from_multiple_with_options::<Located>(text, options).map_err(explain)?;
+    let documents =
+        serde_saphyr::from_multiple_with_options::<Located>(text, options).map_err(|error| explain(error, text))?;
     let mut documents = documents.into_iter().filter(|document| !matches!(document.0.value, Node::Null));
     match (documents.next(), documents.next()) {
         (None, _) => Ok(Value(Node::Null)),
@@ -112,11 +113,21 @@ fn parse_yaml(text: &str) -> Result<Value> {
     }
 }
 
-fn explain(error: serde_saphyr::Error) -> Error {
+fn explain(error: serde_saphyr::Error, text: &str) -> Error {
     let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let says = |words: &[&str]| words.iter().any(|word| problem.contains(word));
     let advice = if says(&["too complex", "recursion limit"]) {
         format!("; the limits are {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases and {MAX_NODES} values")
+    } else if let Some(line) = text.lines().position(|line| line.contains('\u{a0}')) {
+        format!("; line {} has a no-break space, which should be a plain one", line + 1)
+    } else if let Some(line) =
+        text.lines().position(|line| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark)))
+    {
+        format!("; remove line {}, since neither // comments nor ``` fences are JSON or YAML", line + 1)
+    } else if says(&["tabs"]) {
+        "; indent with spaces".into()
+    } else if says(&["mapping values are not allowed"]) && !text.contains('\n') {
+        format!("; if curl sent this, use --data-binary, since -d joins the lines of a file; otherwise {QUOTE}")
     } else if says(&["tag", "unknown value", "mapping values are not allowed"]) {
         format!("; {QUOTE}")
     } else {

@@ -101,7 +101,7 @@ impl Field<'_> {
         let digits = text.trim_end_matches(char::is_alphabetic);
         match digits.trim_end().parse::<f64>() {
             Ok(number) if number.is_finite() => Ok((number, text[digits.len()..].to_lowercase())),
-            _ if text.contains(',') => Err(self.unexpected("a number with a decimal point and no commas")),
+            _ if text.contains(',') => Err(self.unexpected("a number with no commas, and a decimal point if any")),
             _ => Err(self.unexpected("a number")),
         }
     }

@@ -10,7 +10,7 @@ use super::answer::Answer;
 use super::request::{ClusterParams, Query};
 use super::{Problem, State};
 use crate::aurora::saved;
-use crate::capacity::{Grouping, Report, partial_data};
+use crate::capacity::{Grouping, Report, partial_data, unknown_attribute};
 use crate::cluster::{Kind, Marks, Mode, Snapshot, Source, Trust};
 use crate::document::{self, Error, Field, Unit, Value};
 use crate::resources::{Resource, Resources, Thousandths};
@@ -81,7 +81,11 @@ pub async fn offers(app: State, mut query: Query) -> Result<Response, Problem> {
         .run(move || {
             let snapshot = &view.published.snapshot;
             let page = params.page(snapshot, view.published.offers_by_hostname())?;
-            Ok(view.answer((page, partial_data(snapshot, &[Source::Agents], view.now))).into_response())
+            let mut warnings = partial_data(snapshot, &[Source::Agents], view.now);
+            warnings.extend(
+                params.attribute.iter().find_map(|pair| unknown_attribute(snapshot, pair.split([':', '=']).next()?)),
+            );
+            Ok(view.answer((page, warnings)).into_response())
         })
         .await
 }

@@ -18,6 +18,9 @@ use crate::capacity::Assumptions;
 use crate::service::{Cluster, Published};
 use crate::words::near_miss;
 
+/// As in a job file.
+const MAY_BE_EMPTY: [&str; 4] = ["role", "environment", "name", "tier"];
+
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[into_params(parameter_in = Query)]
 pub struct ClusterParams {
@@ -50,6 +53,13 @@ impl Query {
         let names = serde_aux::serde_introspection::serde_introspect::<T>();
         self.known.extend(names);
         let taken = self.pairs.extract_if(.., |(name, _)| names.contains(&name.as_str()));
+        let taken: Vec<_> = taken.collect();
+        // Most likely a shell variable that is not set.
+        if let Some((name, _)) =
+            taken.iter().find(|(name, value)| value.is_empty() && !MAY_BE_EMPTY.contains(&name.as_str()))
+        {
+            return Err(Problem::bad_request(format!("the query parameter `{name}` is empty")));
+        }
         let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(taken).finish();
         serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(encoded.as_bytes()))
             .map_err(|error| Problem::bad_request(format!("bad query parameter: {error}")))
@@ -130,10 +140,17 @@ impl FromRequest<Arc<App>> for Upload {
         if request.headers().contains_key(header::EXPECT) && request.body().size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
+        let is_form =
+            request.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/x-www-form-urlencoded");
         let mut body = request.into_body();
         let read = tokio::time::timeout(timeout, Limited::new(&mut body, limit).collect());
         match read.await {
-            Ok(Ok(bytes)) => Ok(Self(bytes.to_bytes())),
+            Ok(Ok(bytes)) => match bytes.to_bytes() {
+                bytes if is_form && is_joined_at_a_comment(&bytes) => Err(Problem::bad_request(
+                    "the body is one line with a # comment, which hides the rest; curl's -d joins the lines of a file, so use --data-binary",
+                )),
+                bytes => Ok(Self(bytes)),
+            },
             Ok(Err(error)) if error.is::<LengthLimitError>() => {
                 // Closing on a client that is still sending would reset the connection before it reads why.
                 let drain = async { while let Some(Ok(_)) = body.frame().await {} };
@@ -147,4 +164,9 @@ impl FromRequest<Arc<App>> for Upload {
             }
         }
     }
+}
+
+fn is_joined_at_a_comment(body: &[u8]) -> bool {
+    let has_comment = || body.starts_with(b"#") || body.windows(2).any(|pair| pair == b" #");
+    !body.contains(&b'\n') && has_comment() && serde_json::from_slice::<serde::de::IgnoredAny>(body).is_err()
 }

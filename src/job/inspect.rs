@@ -50,7 +50,13 @@ fn read_resources(resources: &Field<'_>, job: &mut Job) -> Result<()> {
     let mut fields = resources.fields()?;
     job.set_cpus(fields.read(&["cpu"], Field::cpus)?.unwrap_or(0.0));
     for (resource, name) in [(Resource::Ram, "ram"), (Resource::Disk, "disk")] {
-        job.resources[resource] = fields.read(&[name], |size| size.megabytes(Unit::Bytes))?.unwrap_or(0);
+        let read = |size: &Field<'_>| match size.megabytes(Unit::Bytes)? {
+            0 if size.number().is_ok_and(|bytes| bytes > 0.0) => {
+                Err(size.invalid("is in bytes here, and this is less than 1 MB"))
+            }
+            megabytes => Ok(megabytes),
+        };
+        job.resources[resource] = fields.read(&[name], read)?.unwrap_or(0);
     }
     job.resources[Resource::Gpus] = fields.read(&["gpu"], Field::count)?.unwrap_or(0).into();
     fields.finish_strictly()

@@ -95,6 +95,8 @@ impl Job {
             inspect::read(file)?
         } else if has_any(&["resources", "executorConfig", "job"]) {
             thrift::read_task(file)?
+        } else if has_any(&["jobs", "drain", "size_with"]) {
+            return Err(file.invalid("this is a plan, not a job; send it to `headroom plan` or /v1/plan"));
         } else {
             short::read(file)?
         };

@@ -3,7 +3,6 @@
 use super::{DEFAULT_EXECUTOR, Job, JobKey, constraint, executor_name, is_docker, read_instances, update};
 use crate::document::{Field, Fields, Result};
 use crate::resources::Resource;
-use crate::warning::Warning;
 
 pub(super) fn read(file: &Field<'_>) -> Result<Job> {
     read_sized_by(file, read_instances)
@@ -53,16 +52,10 @@ fn read_sized_by<'a>(file: &Field<'a>, read_size: fn(&Field<'a>) -> Result<u32>)
     let executor = fields.read(&["executor"], executor_name)?.flatten();
     job.set_executor(thermos.or(executor), fields.read(&["container"], is_docker)?.unwrap_or(false));
 
-    if let Some(settings) = fields.get(&["updateSettings"])?
-        && let Some(count) = update::read_settings(&settings, &mut job)?
-        && *job.instances.get_or_insert(count) != count
-    {
-        return Err(settings.invalid("its `instanceCount` and the job's `instances` differ; keep one"));
-    }
+    fields.read(&["updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
 
-    for empty in fields.left_empty(&[Fields::CPUS, Fields::RAM, &["disk", "instances", "constraints"]].concat()) {
-        job.warnings.push(Warning::new("empty_value", format!("`{}` is empty, and was left out.", empty.path())));
-    }
+    let amounts = [Fields::CPUS, Fields::RAM, &["disk", "port", "ports", "gpu", "gpus"]].concat();
+    job.warnings.extend(fields.warn_of_empty(&[&amounts[..], &["instances", "constraints"]].concat()));
     fields.ignore(&["uris", "labels", "service", "maxFailures", "cronSchedule", "cronCollisionPolicy"]);
     fields.finish(&mut job.warnings)?;
     Ok(job)

@@ -22,7 +22,7 @@ pub(super) fn read_job(file: &Field<'_>) -> Result<Job> {
     // gorealis prints a count that was never set as zero.
     let instances = fields.read(&["instanceCount"], |count| count.count_within(0..=MAX_INSTANCES))?;
     job.instances = instances.filter(|&count| count > 0).or(job.instances);
-    fields.read(&["settings"], |settings| update::read_settings(settings, &mut job))?;
+    fields.read(&["settings", "updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
     fields.ignore(&["owner", "cronSchedule", "cronCollisionPolicy", "metadata"]);
     fields.finish(&mut job.warnings)?;
     Ok(job)
@@ -43,12 +43,15 @@ pub(super) fn read_task(task: &Field<'_>) -> Result<Job> {
     fields.read(&["resources"], |resources| read_resources(resources, &mut job))?;
     job.note_missing_resources();
 
-    let executor = fields.read(&["executorConfig"], executor_name)?.flatten();
-    let docker = fields.read(&["container"], is_docker)?.unwrap_or(false);
-    if executor.is_none() && !docker {
-        job.lacks.push("executor or Docker container");
+    let executor = fields.read(&["executorConfig"], executor_name)?;
+    let bare_docker = fields.read(&["container"], is_docker)?.unwrap_or(false) && executor.is_none();
+    match &executor {
+        None if !bare_docker => job.lacks.push("executor or Docker container"),
+        Some(None) => job.lacks.push("name in its `executorConfig`"),
+        _ => {}
     }
-    job.set_executor(executor, docker);
+    job.set_executor(executor.flatten(), bare_docker);
+    fields.read(&["updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
 
     for name in ["cpu", "cpus", "ram", "mem", "memory", "disk", "gpu", "ports", "role", "environment", "name"] {
         if task.has(name) {
@@ -80,6 +83,11 @@ fn read_key(key: &Field<'_>) -> Result<JobKey> {
 
 /// A Thrift set: equal entries are one entry, and only ports may have several.
 fn read_resources(resources: &Field<'_>, job: &mut Job) -> Result<()> {
+    if resources.has("cpu") || resources.has("cpus") {
+        return Err(resources.invalid(
+            "in the short form `cpu`, `ram` and `disk` are at the top; a TaskConfig lists `numCpus` and so on",
+        ));
+    }
     let (mut cpus, mut amounts, mut ports) = (None, [None; 4], HashSet::default());
     let names = ["ramMb", "diskMb", "numGpus", "ipAddr"];
     let kinds = [Resource::Ram, Resource::Disk, Resource::Gpus, Resource::Ips];

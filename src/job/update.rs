@@ -67,6 +67,16 @@ pub(super) fn read_settings(settings: &Field<'_>, job: &mut Job) -> Result<Optio
     Ok(instances)
 }
 
+/// [`read_settings`], for a job that may have a size of its own.
+pub(super) fn read_beside_size(settings: &Field<'_>, job: &mut Job) -> Result<()> {
+    match read_settings(settings, job)? {
+        Some(count) if *job.instances.get_or_insert(count) != count => {
+            Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn read_strategy(strategy: &Field<'_>) -> Result<Option<Strategy>> {
     let mut choices = strategy.fields()?;
     let mut read = |names: &[&'static str], read: fn(&mut Fields<'_>) -> Result<Strategy>| {

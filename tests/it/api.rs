@@ -114,6 +114,8 @@ fn every_route_takes_cluster_and_max_age_and_nothing_unknown() {
     assert_problem(&service.get("/v1/fit-tasks?cpu=1&preemption=maybe"), 400, &["preemption"]);
     assert_problem(&service.get("/v1/fit-tasks?cpu=1&cpu=2"), 400, &["cpu"]);
     assert_problem(&service.get("/v1/fit-tasks?cpu=1&add=1&instances=1"), 422, &["`add`", "`instances`"]);
+    assert_problem(&service.get("/v1/fit-tasks?cpu=1&tier=&instances="), 400, &["`instances` is empty"]);
+    assert!(warning(&service.get("/v1/offers?attribute=zome:east").json(), "unknown_attribute").is_some());
     assert_problem(&service.get("/v1/plan"), 405, &["GET"]);
     assert_problem(&service.get("/v2"), 404, &["/docs"]);
 }

@@ -10,6 +10,8 @@ fn a_wrong_or_unknown_key_stops_the_start_and_is_named() {
         ("listen = \"nowhere\"".into(), &["`listen`"]),
         ("listen = ".into(), &["line 1"]),
         ("[limits]\nbody = 1".into(), &["limits.body"]),
+        ("[limits]\nbody_size = 4096".into(), &["limits.body_size", "unit"]),
+        ("[clusters.main]\nfrom = \".\"\nschedulers = [\"ops:1/hunter2@a\"]".into(), &["%2F"]),
         ("[tls]\ncert_file = \"a\"".into(), &["key_file"]),
         ("[clusters.main]\npol_interval = \"5s\"".into(), &["clusters.main.pol_interval", "`poll_interval`"]),
         ("[clusters.main]\npoll_interval = 5".into(), &["clusters.main.poll_interval", "unit"]),
@@ -86,4 +88,12 @@ fn the_example_config_is_valid_as_it_stands() {
     let example = repository().join("config/headroom.toml");
     let service = Service::start(&["--config", example.to_str().unwrap(), "--aurora", &url], &Files::new()).ready();
     assert_has(&service.get("/v1/watches").json(), json!({"watches": [{"name": "web", "fits": 1}]}));
+}
+
+#[test]
+fn the_environment_alone_can_change_one_amount_of_the_default_executor_and_a_slip_in_it_is_named() {
+    let cluster = folder(&files(&[agent("a cpus=4")]));
+    let ask = |name: &str| run(headroom().args(["fit", "--cpu", "1", "--from"]).arg(cluster.path()).env(name, "1"), "");
+    assert_mentions(&ask("HEADROOM_CLUSTERS__MAIN__EXECUTORS__AURORAEXECUTOR__CPUS").1, &["2 cpus, 128 MB of ram"]);
+    assert_mentions(&ask("HEADROOM_AUTH_TOKENS_FILE").2, &["HEADROOM_AUTH_TOKENS_FILE", "two underscores"]);
 }

@@ -206,3 +206,11 @@ fn require_turns_a_no_into_a_conflict_that_still_has_the_answer() {
     assert_problem(&refused, 409, &["3 of 4 fit"]);
     assert_has(&refused.json(), json!({"ok": false, "shortfall": 1}));
 }
+
+#[test]
+fn instances_that_quota_use_does_not_include_yet_give_no_credit() {
+    let mut files = files(&[agent("a cpus=64").running(6, "www/prod/web cpus=1 tier=preferred")]);
+    files.insert("quota-use.json".into(), json!({"www": {"cpu_cores": 0, "ram_mb": 0, "disk_mb": 0}}).to_string());
+    let answer = try_fit(&files, job("www/prod/web instances=11 cpus=1 tier=preferred").short_form()).unwrap();
+    assert_has(&answer, json!({"cause": "quota", "quota": {"allows": 10}}));
+}

@@ -110,6 +110,14 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("{\"cpu\": 1, \"cpu\": 2}", 422, &["cpu", "keep one"]),
         ("cpu: 1\nram: 1\nMemory: 2", 422, &["`ram`", "`Memory`"]),
         ("cpu: 0,75", 422, &["`cpu`", "decimal point"]),
+        ("{cpu: 1, instances: 5,000}", 422, &["`000`", "comma"]),
+        ("cpu: 1\ndedicated: db/main", 422, &["`dedicated`", "indent"]),
+        ("drain: [{rack: 1}]", 422, &["a plan"]),
+        ("cpu: 1ram: 2", 400, &["--data-binary"]),
+        ("// note\n{\n\"cpu\": 1,\n\"ram\": 2}", 400, &["line 1", "comments"]),
+        ("cpu:\u{a0}1\nram: 2", 400, &["line 1", "no-break space"]),
+        ("task: {resources: {cpu: 1, ram: 2048}}", 422, &["task.resources.ram", "bytes"]),
+        ("{taskConfig: {resources: [{numCpus: 1}]}, instanceCount: 1, settings: {instanceCount: 2}}", 422, &["differ"]),
         ("cpu: -1", 422, &["`cpu`", "negative"]),
         ("cpu: .nan", 422, &["`cpu`"]),
         ("cpu: 1e300", 422, &["`cpu`", "too large"]),
@@ -134,7 +142,7 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("cpu: 1\nconstraints: {dedicated: 'a/b,a/c'}", 422, &["dedicated", "exactly one"]),
         ("cpu: 1\nrole: www\nconstraints: {dedicated: db/main}", 422, &["dedicated", "`db`"]),
         ("resources: [{numCpus: 1}, {numCpus: 2}]", 422, &["resources[1].numCpus"]),
-        ("resources: {cpu: 1}", 422, &["resources.cpu", "numCpus"]),
+        ("resources: {cpu: 1}", 422, &["`resources`", "at the top"]),
         ("jobConfig: {cpu: 1, instances: 3}\nupdateSettings: {}", 422, &["`instanceCount` is missing"]),
     ] {
         assert_problem(&service.post("/v1/fit-tasks", file), status, parts);
@@ -154,6 +162,8 @@ fn what_is_doubtful_is_answered_with_a_warning() {
         ("cpu: 1\nproduction: true", "production_without_tier", "preemptible"),
         ("cpu: 1\ntier: preferred", "quota_not_checked", "`role`"),
         ("cpu: 1\nname: web", "partial_job_key", "www/prod/web"),
+        ("{cpu: 1, role: www, environment: prod, name: wbe}", "similar_job", "www/prod/web"),
+        ("{cpu: 1, role: www, environment: production, name: web}", "similar_job", "www/prod/web"),
         (
             "jobConfig: {cpu: 1}\nupdateSettings: {instanceCount: 2, instanceRanges: [{first: 0, last: 0}]}",
             "canary",
@@ -173,4 +183,28 @@ fn a_partial_task_config_is_answered_but_not_ok_and_a_partial_short_form_is_just
         json!({"fits": 6, "ok": false, "cause": "rejected", "warnings": [{"code": "aurora_would_reject"}]}),
     );
     assert_has(&service.post("/v1/fit-tasks", "cpu: 3.75").json(), json!({"fits": 6, "ok": true, "warnings": []}));
+}
+
+#[test]
+fn a_task_config_keeps_the_size_of_its_settings_and_pays_for_any_executor_config() {
+    let task =
+        json!({"resources": [{"numCpus": 1}, {"ramMb": 1}, {"diskMb": 1}], "container": {"docker": {"image": "x"}}});
+    for key in ["settings", "updateSettings"] {
+        let answer = read(&json!({"taskConfig": task, key: {"instanceCount": 50}}).to_string());
+        assert_has(&answer, json!({"instances": 50, "cause": "capacity", "needs": {"cpus": 1}}));
+    }
+    let mut unnamed = task;
+    unnamed["executorConfig"] = json!({"data": "x"});
+    assert_has(&read(&unnamed.to_string()), json!({"cause": "rejected", "needs": {"cpus": 1.25}}));
+}
+
+#[test]
+fn a_file_whose_lines_curl_has_joined_is_refused() {
+    let service = Service::saved(&cluster());
+    let post = |body: &'static str| {
+        let request = CLIENT.post(format!("{}/v1/fit-tasks", service.url));
+        send(request.header("content-type", "application/x-www-form-urlencoded").body(body))
+    };
+    assert_problem(&post("cpu: 2  # per instanceinstances: 200"), 400, &["--data-binary"]);
+    assert_eq!([post("cpu: 2 # note\n").status, post(r#"{"cpu": 2, "labels": {"a": "b #c"}}"#).status], [200, 200]);
 }

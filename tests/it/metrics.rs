@@ -95,3 +95,16 @@ fn a_label_value_that_is_gone_disappears_at_the_next_scrape() {
         metrics.contains("east") && !metrics.contains("db/") && !metrics.contains("west")
     });
 }
+
+#[test]
+fn a_watch_shows_what_is_doubtful_about_its_job() {
+    let watch =
+        |name, job| format!("[watches.{name}]\njob = {{ cpu = 1, {job} }}\nfits = {{ poor = 0, perfect = 1 }}\n");
+    let watches = watch("a", "constraints = { zon = \"!east\" }") + &watch("b", "tier = \"gold\"");
+    let service = Service::polling(&[&serving(&files(&agents())).1], &watches).ready();
+    let expected = json!([
+        {"level": "perfect", "warnings": [{"code": "unknown_attribute"}]},
+        {"level": "unknown", "warnings": [{"code": "aurora_would_reject"}]},
+    ]);
+    assert_has(&service.get("/v1/watches").json()["watches"], expected);
+}

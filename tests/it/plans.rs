@@ -120,6 +120,9 @@ fn size_with_gives_the_fewest_hosts_or_why_none_help() {
     let hopeless = size("instances=4 cpus=1 rack=limit:1", json!({"attributes": {"rack": "1"}}));
     assert_eq!(hopeless["hosts_to_add"], json!(null));
     assert_mentions(hopeless["hosts_to_add_reason"].as_str().unwrap(), &["rack", "limit of 1"]);
+    for (line, words) in [("cpus=11", "such a host has 10 cpus"), ("cpus=1 zone=east", "do not have the attributes")] {
+        assert_mentions(size(line, json!({}))["hosts_to_add_reason"].as_str().unwrap(), &[words]);
+    }
 }
 
 #[test]
@@ -141,7 +144,8 @@ fn together_names_the_tightest_value_that_works() {
 
 #[test]
 fn a_plan_that_is_wrong_or_too_large_is_refused_by_name() {
-    let agents = [agent("a cpus=4 rack=r1 zone=e"), agent("b cpus=4 rack=r2 zone=w").running(1, "www/prod/web cpus=1")];
+    let agents =
+        [agent("a cpus=4 rack=r1 zone=e row=1.0"), agent("b cpus=4 rack=r2 zone=w").running(1, "www/prod/web cpus=1")];
     for (file, parts) in [
         (json!({"drain": [{"rack": "R1"}]}), &["drain[0]", "`r1`"][..]),
         (json!({"drain": [{"rack": "r1", "zone": "w"}]}), &["drain[0]", "no agent"]),
@@ -152,6 +156,8 @@ fn a_plan_that_is_wrong_or_too_large_is_refused_by_name() {
         (json!({"together": "floor", "jobs": jobs(&["cpus=1"])}), &["together", "floor"]),
         (json!({"jobs": jobs(&["cpus=1 tier=gold"])}), &["jobs[0]", "gold"]),
         (json!({"cpu": 1}), &["`cpu`", "unknown key"]),
+        (json!({"together": "dedicated", "jobs": jobs(&["cpus=1"])}), &["together", "`dedicated` constraint"]),
+        (json!({"add": [{"count": 1, "cpus": 1, "attributes": {"row": 1}}]}), &["`row`", "\"1.0\""]),
         (json!({"add": [{"cpus": 1}]}), &["add[0]", "count"]),
         (json!({"add": [{"count": 50_001, "cpus": 1}]}), &["50000"]),
         (json!({"jobs": vec![json!({"cpu": 1}); 201]}), &["jobs", "200"]),
@@ -181,4 +187,34 @@ fn resilience_lists_the_domains_worst_first() {
         Cluster::new(&files(&[agents.to_vec(), hosts(1, "cpus=9")].concat())).unwrap().resilience("host").unwrap()
     );
     assert_eq!(by_host["ok"], true);
+}
+
+#[test]
+fn a_displaced_job_whose_limits_cross_gets_the_guaranteed_number() {
+    let web = "www/prod/web cpus=1 rack=limit:1 feed=limit:1";
+    let mut agents =
+        vec![agent("x rack=x feed=x old=yes").running(1, web), agent("y rack=y feed=y old=yes").running(1, web)];
+    agents.push(agent("blocks-both cpus=1 rack=1 feed=1"));
+    for (rack, feed) in [(1, 2), (2, 1)] {
+        agents.extend((0..300).map(|n| agent(&format!("h{rack}-{n} cpus=2 rack={rack} feed={feed}"))));
+    }
+    assert_has(&plan(&agents, json!({"drain": [{"old": "yes"}]})), json!({"ok": false, "displaced": {"stranded": 1}}));
+}
+
+#[test]
+fn without_tiers_it_is_not_known_where_displaced_tasks_may_go() {
+    let mut files = files(&[agent("a rack=1").running(1, "www/prod/web cpus=1 tier=batch"), agent("b cpus=4 rack=2")]);
+    files.remove("tiers.json");
+    let cluster = Cluster::new(&files).unwrap();
+    assert_eq!(json!(cluster.plan(b"drain: [{rack: 1}]", false).unwrap())["cause"], "missing_data");
+    assert_eq!(json!(cluster.resilience("rack").unwrap())["cause"], "missing_data");
+}
+
+#[test]
+fn an_empty_key_of_a_plan_is_warned_of() {
+    let answer = Service::saved(&files(&[])).post("/v1/plan", "drain:\njobs: []").json();
+    assert_has(
+        &answer,
+        json!({"warnings": [{"code": "empty_value", "message": "`drain` is empty, and was left out."}]}),
+    );
 }

@@ -1,7 +1,7 @@
 //! Replays an update in Aurora's order: create the new instances, replace the existing ones, remove the surplus.
 
 use super::release::{Curve, Update};
-use crate::capacity::placement::{Fill, Limit, Room, nest};
+use crate::capacity::placement::{Fill, Limit, Room, nest, reach};
 use crate::job::Strategy;
 
 /// The point at which an update may wait for ever.
@@ -64,9 +64,7 @@ fn crossing_curve(update: &Update<'_>, limits: &[Limit<'_>], now: &Fill) -> Curv
         return (now.guaranteed..=now.guaranteed + running).collect();
     }
     // Today's packing, plus the places opened, is one packing. No maximal one is smaller by more than this factor.
-    let widest =
-        |limit: &Limit<'_>| (0..now.placed.len()).map(|agent| limit.column.values_of(agent).len() as u64).max();
-    let factor = limits.iter().filter(|limit| !limit.column.is_unique()).filter_map(widest).sum::<u64>().max(1);
+    let factor = reach(limits.iter().map(|limit| limit.column)).max(1);
     let today: u64 = now.placed.iter().map(|&count| u64::from(count)).sum();
     let after = |stopped: u64| (today + stopped.saturating_sub(irreplaceable)).div_ceil(factor);
     std::iter::once(now.guaranteed).chain((1..=running).map(after)).collect()

@@ -110,11 +110,10 @@ impl<'a> Demand<'a> {
 
         let details = &snapshot.details;
         let tier = details.tiers.find(job.tier.as_deref());
-        let tiers_are_known = details.readings.get(&Source::Tiers).is_none_or(|reading| reading.read_at.is_some());
         Self {
             job,
             tier: tier.unwrap_or_default(),
-            tier_is_known: tier.is_some() && tiers_are_known,
+            tier_is_known: tier.is_some() && details.knows_tiers(),
             needs,
             agents: &snapshot.agents,
             divisors: needs.present().map(|(resource, need)| Divisor::new(resource, need)).collect(),

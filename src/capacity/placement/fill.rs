@@ -19,7 +19,7 @@ pub struct Fill {
     pub placed: Vec<u32>,
     /// Whether the limits nest, so that all orders place the same number.
     pub nested: bool,
-    /// Running instances whose host is undescribed. Each may count against any value.
+    /// The places that running instances on undescribed agents may take, since they could count against any value.
     pub unlocated: u64,
     /// Why each agent takes no more, after `placed`.
     blame: Vec<u8>,
@@ -112,9 +112,8 @@ impl Placer<'_> {
         let total = placed.iter().map(|&count| u64::from(count)).sum();
         let (fewest, at_most) = bounds.unwrap_or((total, total));
         let undescribed = |&agent: &usize| !self.limits.is_empty() && marks[agent].contains(Marks::UNDESCRIBED);
-        let unlocated = occupied().filter(undescribed).count() as u64;
-        let lost = unlocated * if nested { 1 } else { self.limits.len() as u64 };
-        Fill { guaranteed: fewest.saturating_sub(lost), at_most, placed, nested, unlocated, blame }
+        let unlocated = occupied().filter(undescribed).count() as u64 * self.reach().max(1);
+        Fill { guaranteed: fewest.saturating_sub(unlocated), at_most, placed, nested, unlocated, blame }
     }
 
     /// Every agent under exactly one reason, the commonest first.

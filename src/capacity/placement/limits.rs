@@ -30,10 +30,16 @@ pub(super) fn of<'a>(snapshot: &'a Snapshot, job: &'a Job) -> Vec<Limit<'a>> {
     limits
 }
 
+/// The most values that one instance can count against, leaving out those that no two agents share.
+/// Limits can cross only if it is more than one.
+pub fn reach<'a>(columns: impl IntoIterator<Item = &'a Column>) -> u64 {
+    columns.into_iter().filter(|column| !column.is_unique()).map(|column| column.width() as u64).sum()
+}
+
 /// Whether, among `agents`, each has one value of each limit, and each value lies within one of the next limit's.
 pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = usize> + Clone) -> bool {
     let single = |limit: &Limit<'_>| {
-        !limit.column.has_sets() || agents.clone().all(|agent| limit.column.values_of(agent).len() <= 1)
+        limit.column.width() <= 1 || agents.clone().all(|agent| limit.column.values_of(agent).len() <= 1)
     };
     let within = |finer: &Column, coarser: &Column| {
         finer.is_unique() || {

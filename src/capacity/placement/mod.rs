@@ -19,7 +19,7 @@ use std::time::SystemTime;
 
 pub use demand::{Demand, Room};
 pub use fill::{Blocked, Fill, Reason};
-pub use limits::{Limit, Tally, nest};
+pub use limits::{Limit, Tally, nest, reach};
 use vetoes::Vetoes;
 
 use crate::cluster::Snapshot;
@@ -45,6 +45,10 @@ impl<'a> Placer<'a> {
     pub fn new(snapshot: &'a Snapshot, demand: Demand<'a>, assumptions: Assumptions) -> Self {
         let (limits, vetoes) = (limits::of(snapshot, demand.job), Vetoes::new(snapshot, demand.job, assumptions));
         Self { snapshot, demand, limits, vetoes }
+    }
+
+    pub fn reach(&self) -> u64 {
+        reach(self.limits.iter().map(|limit| limit.column))
     }
 
     /// Whether the agent could take the job at all, however much it has free and whatever runs already.

@@ -153,13 +153,10 @@ impl Findings {
 
         let (mut stranded, mut moved) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for load in plan.jobs.len()..trial.loads.len() {
-            if worst.unplaced[load] > 0 {
+            let unsure = if trial.needs_the_gate(load) { trial.deploy_last(load, &mut worst)?.shortfall } else { 0 };
+            if let count @ 1.. = unsure.max(worst.unplaced[load].into()) {
                 let reason = explain::what_binds(&trial.loads[load].placer, &trial.dead_end(load, &worst)?);
-                stranded.push(StrandedJob {
-                    job: name(load),
-                    stranded: worst.unplaced[load].into(),
-                    reason: Some(reason),
-                });
+                stranded.push(StrandedJob { job: name(load), stranded: count, reason: Some(reason) });
             }
             if with_placement {
                 moved.entry(name(load)).or_default().extend(placement(scenario, &worst, load));

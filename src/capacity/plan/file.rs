@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::capacity::Size;
 use crate::document::{self, Error, Field, Result};
-use crate::job::{Job, JobKey};
+use crate::job::{DEDICATED, Job, JobKey};
 use crate::pool::{Pool, Selector};
 use crate::warning::Warning;
 
@@ -41,11 +41,12 @@ impl Plan {
         let jobs = list("jobs", MAX_JOBS)?.iter().map(Job::read).collect::<Result<_>>()?;
         let together = fields.string(&["together"])?;
         let size_with = fields.read(&["size_with"], |pool| Pool::read(pool, format!("pool{}", add.len() + 1)))?;
+        let warnings = fields.warn_of_empty(&["add", "drain", "stop", "jobs", "together", "size_with"]);
         // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
         fields.finish_strictly()?;
 
         let stop = stop.into_iter().sorted().dedup().collect();
-        let mut plan = Self { add, drain, stop, jobs, together, size_with, warnings: Vec::new() };
+        let mut plan = Self { add, drain, stop, jobs, together, size_with, warnings };
         plan.check()?;
         Ok(plan)
     }
@@ -60,6 +61,12 @@ impl Plan {
         }
         if self.together.is_some() && self.jobs.is_empty() {
             return Err(Error::invalid("together", "there are no `jobs` to keep together"));
+        }
+        if self.together.as_deref() == Some(DEDICATED) {
+            return Err(Error::invalid(
+                "together",
+                "give each job a `dedicated` constraint instead, which is checked against its role",
+            ));
         }
         if let Some(pool) = &self.size_with {
             if self.add.iter().any(|added| added.name == pool.name) {

@@ -18,12 +18,13 @@ pub use resilience::{Resilience, resilience};
 use self::answer::{Findings, Together};
 use self::scenario::Scenario;
 use self::trial::Trial;
-use super::placement::{Assumptions, Demand};
+use super::placement::{Assumptions, Demand, Placer};
 use super::quota::{self, Account};
 use super::verdict::{Cause, Doubts, Verdict, partial_data};
 use super::{Size, Warned, explain, hints};
 use crate::cluster::{Snapshot, Source, Trust};
 use crate::document::Error;
+use crate::pool::Pool;
 use crate::warning::Warning;
 use crate::words::counted;
 
@@ -74,9 +75,8 @@ pub fn plan(
             Some(0) => {}
             Some(hosts) => answer.summary += &format!(" With {} more it succeeds.", counted(hosts.into(), "host")),
             None => {
-                let still = planner.answer(&planner.scenario(most), false)?.summary;
                 answer.summary += " No number of such hosts helps.";
-                answer.hosts_to_add_reason = Some(format!("With {} more: {still}", counted(most.into(), "host")));
+                answer.hosts_to_add_reason = Some(planner.why_no_hosts_help(pool, most)?);
             }
         }
     }
@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         plan: &'a Plan,
         assumptions: Assumptions,
         deadline: Deadline<'a>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, PlanError> {
         let demand = |(number, job)| {
             Demand::of_question(snapshot, job).map_err(|error| Error::invalid(&format!("jobs[{number}]"), error))
         };
@@ -106,9 +106,24 @@ impl<'a> Planner<'a> {
         if snapshot.trust(Source::State, assumptions.now) == Trust::Fresh
             && let Some(key) = plan.stop.iter().find(|key| snapshot.instances_of(key).is_empty())
         {
-            return Err(Error::invalid("stop", format!("{key} is not running")));
+            return Err(Error::invalid("stop", format!("{key} is not running")).into());
         }
-        Ok(Self { snapshot, plan, demands, drained: scenario::select(snapshot, &plan.drain)?, assumptions, deadline })
+        // A rack that is spelt 1 for 1.0 would be a new rack, with a limit of its own.
+        for (name, value) in plan.add.iter().chain(&plan.size_with).flat_map(|pool| pool.attributes_of(0)) {
+            deadline.check()?;
+            let known = snapshot.agents.attribute(&name).map(|attribute| &attribute.values);
+            if let Some(hint) = known.and_then(|known| hints::scalar_spelling(&name, &value, known)) {
+                return Err(Error::invalid("attributes", hint.message).into());
+            }
+        }
+        Ok(Self {
+            snapshot,
+            plan,
+            demands,
+            drained: scenario::select(snapshot, &plan.drain, deadline)?,
+            assumptions,
+            deadline,
+        })
     }
 
     fn scenario(&self, bought: u32) -> Scenario<'_> {
@@ -208,6 +223,29 @@ impl<'a> Planner<'a> {
             }
         }
         (verdict, None)
+    }
+
+    fn why_no_hosts_help(&self, pool: &Pool, most: u32) -> Result<String, PlanError> {
+        let scenario = self.scenario(most);
+        let still = self.answer(&scenario, false)?;
+        let (agents, hosts) = (&scenario.snapshot.agents, counted(most.into(), "host"));
+        let unusable = self.plan.jobs.iter().zip(&still.jobs).filter(|(_, planned)| planned.shortfall > 0).find_map(
+            |(job, planned)| {
+                let placer = Placer::new(&scenario.snapshot, Demand::of(&scenario.snapshot, job), self.assumptions);
+                let (last, name) = (agents.len().checked_sub(1).filter(|_| most > 0)?, &planned.job);
+                if !placer.admits(last) {
+                    return Some(format!("Such hosts do not have the attributes that {name} asks for or limits."));
+                }
+                let room = placer.room_on(last, agents.free().get(last).seen_by(placer.demand.kind()));
+                (room == 0).then(|| {
+                    format!(
+                        "One instance of {name} needs {}, and such a host has {}.",
+                        placer.demand.needs, pool.resources
+                    )
+                })
+            },
+        );
+        Ok(unusable.unwrap_or_else(|| format!("Even with {hosts} more: {}", still.summary)))
     }
 
     /// Doubles and then bisects, so the number works and one fewer does not. Zero is known not to.

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::Plan;
+use itertools::Itertools;
+
+use super::{Deadline, Plan, PlanError};
 use crate::capacity::Size;
 use crate::capacity::deploy::give_back;
 use crate::cluster::{Free, Instance, Marks, Offer, Snapshot};
@@ -80,7 +82,7 @@ fn add_hosts(agents: &mut crate::cluster::Agents, pool: &Pool, count: u32) {
 }
 
 /// For each agent, whether one of `selectors` picks it. A selector, or a value in one, that picks none is an error.
-pub fn select(snapshot: &Snapshot, selectors: &[Selector]) -> Result<Vec<bool>, Error> {
+pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_>) -> Result<Vec<bool>, PlanError> {
     let agents = &snapshot.agents;
     // Indexed once for each attribute, since a drain can list thousands of hosts.
     let mut members = foldhash::HashMap::<&str, foldhash::HashMap<&str, Vec<usize>>>::default();
@@ -88,6 +90,7 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector]) -> Result<Vec<bool>, 
     for selector in selectors {
         let mut matching: Option<Vec<usize>> = None;
         for (name, values) in &selector.terms {
+            deadline.check()?;
             let by_value = members.entry(name).or_insert_with(|| {
                 let mut by_value = foldhash::HashMap::<_, Vec<_>>::default();
                 for agent in 0..agents.len() {
@@ -99,9 +102,9 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector]) -> Result<Vec<bool>, 
                 by_value
             });
             let mut of_term = Vec::new();
-            for value in values {
+            for value in values.iter().unique() {
                 let no_agent = || {
-                    let meant = crate::words::near_miss(value, itertools::sorted(by_value.keys().copied()));
+                    let meant = crate::words::near_miss(value, by_value.keys().copied().sorted());
                     let advice = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
                     Error::invalid(&selector.path, format!("no agent has `{name}` \"{value}\"{advice}"))
                 };

@@ -66,8 +66,8 @@ impl<'a> Trial<'a> {
         if worst.succeeded < worst.tried {
             return Ok(false);
         }
-        for job in 0..self.scenario.plan.jobs.len() {
-            if !self.deploy_last(job, &mut worst)?.completes() {
+        for load in (0..self.loads.len()).filter(|&load| self.needs_the_gate(load)) {
+            if !self.deploy_last(load, &mut worst)?.completes() {
                 return Ok(false);
             }
         }
@@ -121,14 +121,20 @@ impl<'a> Trial<'a> {
         Ok(Worst { tried, succeeded, unplaced, moves, free })
     }
 
-    /// Puts one of the plan's jobs through the deploy gate, with everything else placed already.
-    pub fn deploy_last(&self, job: usize, worst: &mut Worst) -> Result<Deploy, PlanError> {
+    /// Replays settle a displaced load, unless its limits cross and a few orders could miss the worst.
+    pub fn needs_the_gate(&self, load: usize) -> bool {
+        load < self.scenario.plan.jobs.len() || self.loads[load].placer.reach() > 1
+    }
+
+    /// Puts one load through the deploy gate, with everything else placed already.
+    pub fn deploy_last(&self, load: usize, worst: &mut Worst) -> Result<Deploy, PlanError> {
         self.deadline.check()?;
-        let placer = &self.loads[job].placer;
-        let (demand, size) = (&placer.demand, Size::of(placer.demand.job));
+        let placer = &self.loads[load].placer;
+        let (demand, size) =
+            (&placer.demand, self.scenario.plan.jobs.get(load).map_or(Size::Add(self.work[load].1), Size::of));
         let running = match size {
             Size::Total(_) => self.scenario.staying(&demand.job.key),
-            Size::Add(_) => self.instances(self.loads[job].job, worst.moves.iter().filter(|step| step.load != job)),
+            Size::Add(_) => self.instances(self.loads[load].job, worst.moves.iter().filter(|step| step.load != load)),
         };
 
         // Take the job's new instances up and put its old ones back, and afterwards undo both.
@@ -137,7 +143,7 @@ impl<'a> Trial<'a> {
             saved.push((agent, worst.free.get(agent)));
             worst.free.update(agent, change);
         };
-        for step in worst.moves.iter().filter(|step| step.load == job) {
+        for step in worst.moves.iter().filter(|step| step.load == load) {
             change(step.agent, &|spare| spare.give(demand.kind(), demand.needs.times(step.instances.into())));
         }
         for on_agent in running.chunk_by(|a, b| a.agent == b.agent).filter(|_| size.replaces()) {

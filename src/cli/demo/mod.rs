@@ -21,7 +21,7 @@ This is a simulated cluster. Open {url} in a browser, or try:
 
   curl '{url}/v1/fit-tasks?cpu=2&ram=4GB&instances=200&constraint=rack:limit:5'
   curl '{url}/v1/available-offer-report?format=table'
-  curl {url}/v1/plan -d 'drain: [{{rack: east-rack2}}]'
+  curl {url}/v1/plan --data-binary 'drain: [{{rack: east-rack2}}]'
   curl {url}/v1/watches
 
 "
