@@ -65,8 +65,9 @@ impl<'a> DetailReader<'a> {
         let asked_at = SystemTime::now();
         let (outcome, store): (_, Store) = match source {
             Source::State => {
-                let rows = self.details.borrow().tasks.empty_rows();
-                self.fetch(source, |body| wire::state::read(body, rows), |details, tasks| details.tasks = tasks).await
+                let builder = self.details.borrow().tasks.successor();
+                self.fetch(source, |body| wire::state::read(body, builder), |details, tasks| details.tasks = tasks)
+                    .await
             }
             Source::Agents => {
                 let empty = self.details.borrow().roster.empty_like();

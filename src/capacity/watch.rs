@@ -150,7 +150,11 @@ impl Watch {
             fits: Doubts::new(snapshot, now).about(&placer.demand).is_none().then_some(fill.guaranteed),
             pending_tasks: is_fresh(Source::PendingTasks).then(|| snapshot.details.pending_tasks()),
             usage,
-            warnings: hints::about(snapshot, &placer.demand),
+            // A watch does not look at quota.
+            warnings: hints::about(snapshot, &placer.demand)
+                .into_iter()
+                .filter(|hint| hint.code != "quota_not_checked")
+                .collect(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::storage::{EmptyLike, Names, Rows};
 
 /// One attribute name and its values, which are numbered from zero.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Attribute {
     number: u32,
     pub values: Names,
@@ -88,21 +88,32 @@ pub(super) struct Attributes {
     by_name: Vec<Attribute>,
     /// Per agent, its (name, value) numbers in the order that Mesos gave them.
     by_agent: Rows<(u32, u32)>,
+    /// Room for the values of the names that are expected, but have not been seen yet.
+    expected: foldhash::HashMap<String, Names>,
 }
 
 impl EmptyLike for Attributes {
     fn empty_like(&self) -> Self {
-        Self { by_agent: self.by_agent.empty_like(), ..Self::default() }
+        let expected = self
+            .names
+            .iter()
+            .zip(&self.by_name)
+            .map(|(name, attribute)| (name.to_owned(), attribute.values.empty_like()));
+        Self { by_agent: self.by_agent.empty_like(), expected: expected.collect(), ..Self::default() }
     }
 }
 
 impl Attributes {
     pub fn push<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        let Self { names, by_name, by_agent } = self;
+        let Self { names, by_name, by_agent, expected } = self;
         by_agent.push(pairs.into_iter().map(|(name, value)| {
             let number = names.intern(name);
             if number as usize == by_name.len() {
-                by_name.push(Attribute { number, ..Attribute::default() });
+                by_name.push(Attribute {
+                    number,
+                    values: expected.remove(name).unwrap_or_default(),
+                    column: OnceLock::new(),
+                });
             }
             (number, by_name[number as usize].values.intern(value))
         }));

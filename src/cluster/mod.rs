@@ -18,7 +18,7 @@ pub use details::{Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading
 pub use free::{Free, Kind, Spare};
 pub use roster::Roster;
 pub use storage::{EmptyLike, Names};
-pub use tasks::{TaskRows, Tasks};
+pub use tasks::{Tasks, TasksBuilder};
 
 use crate::job::{DEDICATED, DEFAULT_EXECUTOR, Job, JobKey};
 use crate::resources::{Resource, Resources};
@@ -179,11 +179,16 @@ impl Snapshot {
         self.growth.get(&agent).copied().unwrap_or_default()
     }
 
-    /// The agents that Mesos is about to take away, or already has, as far as the scheduler is concerned.
+    /// Whether Mesos is about to take the agent away, or already has, as far as the scheduler is concerned.
+    #[inline]
+    pub fn is_unavailable(&self, agent: usize, now: SystemTime) -> bool {
+        self.agents.unavailability().get(&agent).is_some_and(|&start| {
+            self.clock(now).checked_add(self.policy.unavailability_threshold).is_none_or(|horizon| horizon > start)
+        })
+    }
+
     pub fn unavailable(&self, now: SystemTime) -> impl Iterator<Item = usize> {
-        let horizon = self.clock(now).checked_add(self.policy.unavailability_threshold);
-        let starts = self.agents.unavailability().iter();
-        starts.filter(move |(_, start)| horizon.is_none_or(|horizon| horizon > **start)).map(|(&agent, _)| agent)
+        self.agents.unavailability().keys().copied().filter(move |&agent| self.is_unavailable(agent, now))
     }
 
     /// A running task's tier. One that the cluster does not list is taken to be safe from preemption.

@@ -13,7 +13,7 @@ pub trait EmptyLike {
     fn empty_like(&self) -> Self;
 }
 
-fn a_little_more(length: usize) -> usize {
+pub(super) fn a_little_more(length: usize) -> usize {
     length + length / 32
 }
 

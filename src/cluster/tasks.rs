@@ -1,34 +1,16 @@
 //! The running tasks, indexed by agent and by job once for each reading.
 
 use super::Tiers;
-use super::storage::{EmptyLike, Names, Rows};
+use super::storage::{EmptyLike, Names, Rows, a_little_more};
 use crate::job::{Job, JobKey};
 use crate::resources::Resources;
-
-/// One row for each agent that runs anything, with a config's number for each of its tasks.
-#[derive(Default)]
-pub struct TaskRows {
-    agent_ids: Names,
-    configs: Rows<u32>,
-}
-
-impl TaskRows {
-    pub fn push(&mut self, agent_id: &str, configs: Vec<u32>) {
-        if !configs.is_empty() && self.agent_ids.intern(agent_id) as usize == self.configs.len() {
-            self.configs.push(configs);
-        }
-    }
-
-    fn tasks(&self) -> impl Iterator<Item = (u32, usize)> {
-        let of_row = |row: usize| self.configs.get(row).iter().map(move |&config| (row as u32, config as usize));
-        (0..self.configs.len()).flat_map(of_row)
-    }
-}
 
 #[derive(Default)]
 pub struct Tasks {
     configs: Vec<Job>,
-    rows: TaskRows,
+    /// One row for each agent that runs anything, with a config's number for each of its tasks.
+    agent_ids: Names,
+    by_row: Rows<u32>,
     /// The configs' numbers, in order of job key.
     by_key: Vec<u32>,
     /// The row of each task, config after config, and where each config's start.
@@ -36,26 +18,61 @@ pub struct Tasks {
     starts: Vec<u32>,
 }
 
-impl Tasks {
-    pub fn new(configs: Vec<Job>, rows: TaskRows) -> Self {
+/// Takes configs and agents in either order.
+#[derive(Default)]
+pub struct TasksBuilder {
+    configs: Vec<Option<Job>>,
+    tasks: Tasks,
+}
+
+impl TasksBuilder {
+    pub fn set_config(&mut self, number: u32, config: Job) {
+        self.configs.resize(self.configs.len().max(number as usize + 1), None);
+        self.configs[number as usize] = Some(config);
+    }
+
+    pub fn push_agent(&mut self, id: &str, configs: Vec<u32>) {
+        if !configs.is_empty() && self.tasks.agent_ids.intern(id) as usize == self.tasks.by_row.len() {
+            self.tasks.by_row.push(configs);
+        }
+    }
+
+    /// `None` if a task has no config.
+    pub fn finish(self) -> Option<Tasks> {
+        let Tasks { agent_ids, by_row, mut rows_by_config, .. } = self.tasks;
+        let configs: Vec<Job> = self.configs.into_iter().collect::<Option<_>>()?;
         let mut by_key: Vec<u32> = (0..configs.len() as u32).collect();
         by_key.sort_by_key(|&config| &configs[config as usize].key);
 
         // A counting sort.
+        let tasks = || {
+            (0..by_row.len()).flat_map(|row| by_row.get(row).iter().map(move |&config| (row as u32, config as usize)))
+        };
         let mut starts = vec![0; configs.len() + 1];
-        rows.tasks().for_each(|(_, config)| starts[config + 1] += 1);
+        for (_, config) in tasks() {
+            *starts.get_mut(config + 1)? += 1;
+        }
         (1..starts.len()).for_each(|config| starts[config] += starts[config - 1]);
-        let (mut next, mut rows_by_config) = (starts.clone(), vec![0; starts[configs.len()] as usize]);
-        for (row, config) in rows.tasks() {
+        rows_by_config.resize(starts[configs.len()] as usize, 0);
+        let mut next = starts.clone();
+        for (row, config) in tasks() {
             rows_by_config[next[config] as usize] = row;
             next[config] += 1;
         }
-        Self { configs, rows, by_key, rows_by_config, starts }
+        Some(Tasks { configs, agent_ids, by_row, by_key, rows_by_config, starts })
     }
+}
 
-    /// Rows for the next reading.
-    pub fn empty_rows(&self) -> TaskRows {
-        TaskRows { agent_ids: self.rows.agent_ids.empty_like(), configs: self.rows.configs.empty_like() }
+impl Tasks {
+    /// A builder for the next reading.
+    pub fn successor(&self) -> TasksBuilder {
+        let tasks = Self {
+            agent_ids: self.agent_ids.empty_like(),
+            by_row: self.by_row.empty_like(),
+            rows_by_config: self.rows_by_config.empty_like(),
+            ..Self::default()
+        };
+        TasksBuilder { configs: Vec::with_capacity(a_little_more(self.configs.len())), tasks }
     }
 
     pub fn configs(&self) -> &[Job] {
@@ -63,7 +80,7 @@ impl Tasks {
     }
 
     pub fn agent_ids(&self) -> impl Iterator<Item = &str> {
-        self.rows.agent_ids.iter()
+        self.agent_ids.iter()
     }
 
     /// What a role's running tasks count for against quota.
@@ -76,7 +93,7 @@ impl Tasks {
     }
 
     pub(super) fn on(&self, row: usize) -> &[u32] {
-        self.rows.configs.get(row)
+        self.by_row.get(row)
     }
 
     /// Each config of a job, with the row of each of its tasks.

@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::{Value, json};
 
 use super::{Body, Fault, stream};
-use crate::cluster::{Names, TaskRows, Tasks};
+use crate::cluster::{Names, Tasks, TasksBuilder};
 use crate::job::{Constraint, Job, JobKey, Test};
 use crate::resources::Resource;
 
@@ -93,19 +93,16 @@ impl From<Config> for Job {
     }
 }
 
-pub fn read(body: Body<'_>, rows: TaskRows) -> Result<Tasks, Fault> {
-    let mut read = SoFar { keys: Names::default(), configs: Vec::new(), rows };
+pub fn read(body: Body<'_>, tasks: TasksBuilder) -> Result<Tasks, Fault> {
+    let mut read = SoFar { keys: Names::default(), tasks };
     stream(body, State(&mut read))?;
-    read.configs.resize(read.keys.len(), None);
-    let configs: Option<Vec<_>> = read.configs.into_iter().collect();
-    Ok(Tasks::new(configs.ok_or(Fault::Shape("a task has no config".into()))?, read.rows))
+    read.tasks.finish().ok_or(Fault::Shape("a task has no config".into()))
 }
 
 /// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
 struct SoFar {
     keys: Names,
-    configs: Vec<Option<Job>>,
-    rows: TaskRows,
+    tasks: TasksBuilder,
 }
 
 struct State<'a>(&'a mut SoFar);
@@ -159,10 +156,8 @@ seed!(
     deserialize_map,
     (),
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let SoFar { keys, configs, .. } = self.0;
-        while let Some(key) = map.next_key_seed(ConfigKey(keys))? {
-            configs.resize(keys.len(), None);
-            configs[key as usize] = Some(map.next_value::<Config>()?.into());
+        while let Some(key) = map.next_key_seed(ConfigKey(&mut self.0.keys))? {
+            self.0.tasks.set_config(key, map.next_value::<Config>()?.into());
         }
         Ok(())
     }
@@ -174,7 +169,7 @@ seed!(
     (),
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(agent_id) = map.next_key::<String>()? {
-            self.0.rows.push(&agent_id, map.next_value_seed(ConfigKeys(&mut self.0.keys))?);
+            self.0.tasks.push_agent(&agent_id, map.next_value_seed(ConfigKeys(&mut self.0.keys))?);
         }
         Ok(())
     }

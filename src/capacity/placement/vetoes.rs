@@ -1,8 +1,12 @@
 //! The rules that shut a job out of an agent, whatever is free there.
 
+use std::time::SystemTime;
+
+use itertools::Itertools;
+
 use super::Assumptions;
-use crate::cluster::{Marks, Snapshot};
-use crate::job::{Job, MAX_CONSTRAINTS, Test};
+use crate::cluster::{Column, Marks, Snapshot};
+use crate::job::{Constraint, Job, MAX_CONSTRAINTS, Test};
 
 /// Why an agent takes no further instance, in one byte.
 pub(super) mod blame {
@@ -23,27 +27,38 @@ pub(super) mod blame {
     pub const LIMIT: u8 = RESOURCE + 8;
 }
 
-/// A constraint, decided in advance for each class of agent.
 struct Check<'a> {
     name: &'a str,
-    /// Empty if no agent has the attribute. They are then all of class zero.
-    classes: &'a [u32],
-    passes: Vec<bool>,
+    rule: Rule<'a>,
 }
 
-impl Check<'_> {
+/// A constraint, decided in advance.
+enum Rule<'a> {
+    /// No agent has the attribute, so all pass or all fail.
+    Fixed(bool),
+    /// Whether each class of agent passes.
+    Values(&'a Column, Vec<bool>),
+    /// A limit shuts out an agent that lacks its attribute.
+    Present(&'a Column),
+}
+
+impl Rule<'_> {
     #[inline]
     fn passes(&self, agent: usize) -> bool {
-        self.passes[self.classes.get(agent).map_or(0, |&class| class as usize)]
+        match self {
+            Self::Fixed(passes) => *passes,
+            Self::Values(column, passes) => passes[column.classes[agent] as usize],
+            Self::Present(column) => column.classes[agent] != column.lacking(),
+        }
     }
 }
 
 pub(super) struct Vetoes<'a> {
-    marks: &'a [Marks],
+    snapshot: &'a Snapshot,
+    now: SystemTime,
     /// The marks that shut this job out.
     barred: Marks,
-    /// In rising order.
-    unavailable: Vec<usize>,
+    /// Those of value constraints first.
     checks: Vec<Check<'a>>,
 }
 
@@ -53,43 +68,30 @@ impl<'a> Vetoes<'a> {
         barred.set(Marks::DEDICATED, !job.is_dedicated());
         barred.set(Marks::SCHEDULED, !assumptions.include_scheduled);
 
-        let (mut checks, mut presence) = (Vec::new(), Vec::new());
-        for constraint in &job.constraints {
-            let name = constraint.name.as_str();
+        let check = |Constraint { name, test }: &'a Constraint| {
             let found = snapshot.agents.attribute(name).map(|attribute| (attribute, snapshot.agents.column(attribute)));
-            let classes = found.map_or(&[][..], |(_, column)| &column.classes);
-            match (&constraint.test, found) {
+            let rule = match (test, found) {
                 (Test::Values { values, negated }, Some((attribute, column))) => {
-                    let mut passes =
+                    let matches =
                         column.classes_with_any(values.iter().filter_map(|value| attribute.values.find(value)));
-                    passes.iter_mut().for_each(|passes| *passes ^= negated);
-                    checks.push(Check { name, classes, passes });
+                    Rule::Values(column, matches.into_iter().map(|matches| matches != *negated).collect())
                 }
-                (Test::Values { negated, .. }, None) => checks.push(Check { name, classes, passes: vec![*negated] }),
-                // A limit shuts out an agent that lacks its attribute.
-                (Test::Limit(_), Some((_, column))) if column.is_complete() => {}
-                (Test::Limit(_), Some((_, column))) => {
-                    let mut passes = vec![true; column.class_count()];
-                    passes[column.lacking() as usize] = false;
-                    presence.push(Check { name, classes, passes });
-                }
-                (Test::Limit(_), None) => presence.push(Check { name, classes, passes: vec![false] }),
-            }
-        }
-        checks.append(&mut presence);
-        Self {
-            marks: snapshot.agents.marks(),
-            barred,
-            unavailable: snapshot.unavailable(assumptions.now).collect(),
-            checks,
-        }
+                (Test::Values { negated, .. }, None) => Rule::Fixed(*negated),
+                (Test::Limit(_), Some((_, column))) if column.is_complete() => return None,
+                (Test::Limit(_), Some((_, column))) => Rule::Present(column),
+                (Test::Limit(_), None) => Rule::Fixed(false),
+            };
+            Some(Check { name, rule })
+        };
+        let values_first = job.constraints.iter().sorted_by_key(|constraint| matches!(constraint.test, Test::Limit(_)));
+        Self { snapshot, now: assumptions.now, barred, checks: values_first.filter_map(check).collect() }
     }
 
     #[inline]
     pub fn admit(&self, agent: usize) -> bool {
-        !self.marks[agent].intersects(self.barred)
-            && self.checks.iter().all(|check| check.passes(agent))
-            && self.unavailable.binary_search(&agent).is_err()
+        !self.snapshot.agents.marks()[agent].intersects(self.barred)
+            && self.checks.iter().all(|check| check.rule.passes(agent))
+            && !self.snapshot.is_unavailable(agent, self.now)
     }
 
     /// Each agent's first veto, in Aurora's order, or [`blame::NONE`] where [`Self::admit`] holds.
@@ -100,8 +102,8 @@ impl<'a> Vetoes<'a> {
             barred if barred.contains(Marks::UNDESCRIBED) => blame::UNDESCRIBED,
             _ => blame::NONE,
         };
-        let mut vetoes: Vec<u8> = self.marks.iter().map(by_marks).collect();
-        for &agent in &self.unavailable {
+        let mut vetoes: Vec<u8> = self.snapshot.agents.marks().iter().map(by_marks).collect();
+        for agent in self.snapshot.unavailable(self.now) {
             if vetoes[agent] == blame::NONE {
                 vetoes[agent] = blame::MAINTENANCE;
             }
@@ -109,7 +111,7 @@ impl<'a> Vetoes<'a> {
         for (number, check) in self.checks.iter().enumerate() {
             let code = blame::CONSTRAINT + number.min(MAX_CONSTRAINTS - 1) as u8;
             for (agent, veto) in vetoes.iter_mut().enumerate() {
-                *veto |= code * u8::from((*veto == blame::NONE) & !check.passes(agent));
+                *veto |= code * u8::from((*veto == blame::NONE) & !check.rule.passes(agent));
             }
         }
         vetoes
