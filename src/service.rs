@@ -1,6 +1,5 @@
 //! The running clusters: what each has published, and how its polling goes.
 
-use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -9,7 +8,6 @@ use arc_swap::ArcSwapOption;
 use prometheus::proto::MetricFamily;
 use reqwest::Url;
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::runtime::Builder;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -68,11 +66,6 @@ impl Service {
     /// Loads the saved clusters, and starts polling the others.
     pub fn start(settings: Vec<ClusterSettings>) -> anyhow::Result<Self> {
         let (instruments, mut pollers, mut clusters) = (Arc::new(Instruments::new()?), JoinSet::new(), Vec::new());
-        // A thread of its own keeps polling off the request workers, and its tables in one part of the heap, where
-        // each reuses the last one's room. It is never shut down: that would wait for a scheduler that hangs.
-        let runtime = ManuallyDrop::new(
-            Builder::new_multi_thread().worker_threads(1).thread_name("poller").enable_all().build()?,
-        );
         for settings in settings {
             instruments.expect_polls(&settings.name);
             let health = watch::Sender::new(Health::Starting);
@@ -91,10 +84,12 @@ impl Service {
                 Feed::Live(upstream) => {
                     let client = aurora::Client::new((**upstream).clone())
                         .with_context(|| format!("clusters.{}.tls", settings.name))?;
-                    pollers.spawn_on(
-                        aurora::poll(client, settings.schedule, Arc::new(settings.policy()), cluster.clone()),
-                        runtime.handle(),
-                    );
+                    pollers.spawn(aurora::poll(
+                        client,
+                        settings.schedule,
+                        Arc::new(settings.policy()),
+                        cluster.clone(),
+                    ));
                 }
             }
             clusters.push(cluster);

@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use super::fault::Fault;
 use super::leader::{Discovery, Leader};
 use super::wire::Decode;
+use super::worker::Workers;
 use crate::cluster::Source;
 use crate::secret::Secret;
 
@@ -43,8 +44,24 @@ pub struct Upstream {
     pub max_response_mb: u64,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Request<'a> {
+    Get(Source),
+    Quota { role: &'a str },
+}
+
+impl Request<'_> {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Get(source) => source.name(),
+            Self::Quota { .. } => super::wire::quotas::GET_QUOTA,
+        }
+    }
+}
+
 pub struct Client {
     pub(super) leader: Leader,
+    pub(super) workers: Workers,
     upstream: Upstream,
     trusting: reqwest::Client,
     /// For redirects to strangers: it has no client certificate.
@@ -78,36 +95,35 @@ impl Client {
         let build = |tls: &Tls| http_client(tls, upstream.timeout, upstream.discovery.may_use_https());
         Ok(Self {
             leader: Leader::new(upstream.discovery.clone()),
+            workers: Workers::start()?,
             trusting: build(&upstream.tls)?,
             anonymous: build(&Tls { identity: None, ..upstream.tls.clone() })?,
             upstream,
         })
     }
 
-    /// Asks `base` for `path`, with a POST if there is a `body`, and decodes the reply on a blocking thread.
+    /// Asks `base`, and decodes the reply on a blocking thread.
     ///
     /// `base` becomes the scheduler that answered last. `avoid` are those that have failed already.
     pub(super) async fn read<T: Send + 'static>(
         &self,
         base: &mut Url,
         avoid: &[Url],
-        path: &str,
-        body: Option<&serde_json::Value>,
+        request: Request<'_>,
         decode: impl Decode<T>,
     ) -> Result<T, Fault> {
-        let response = self.follow(base, avoid, path, body).await?;
-        let limit_mb = self.upstream.max_response_mb.saturating_mul(if path == Source::State.name() {
-            STATE_ALLOWANCE
-        } else {
-            1
-        });
+        let (source, body) = match request {
+            Request::Get(source) => (source, None),
+            Request::Quota { role } => (Source::Quotas, Some(serde_json::json!({"ownerRole": role}))),
+        };
+        let response = self.follow(base, avoid, request.path(), body.as_ref()).await?;
+        let limit_mb =
+            self.upstream.max_response_mb.saturating_mul(if source == Source::State { STATE_ALLOWANCE } else { 1 });
         if response.content_length().is_some_and(|length| length >> 20 > limit_mb) {
             return Err(Fault::TooLarge(limit_mb));
         }
         let mut reader = Download { response, runtime: Handle::current(), chunk: Bytes::new(), received: 0, limit_mb };
-        tokio::task::spawn_blocking(move || decode(&mut reader))
-            .await
-            .map_err(|stopped| Fault::Other(stopped.to_string()))?
+        self.workers.run(source, move || decode(&mut reader)).await?
     }
 
     async fn follow(

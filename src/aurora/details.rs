@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::client::Request;
 use super::wire::{self, Decode};
 use super::{Client, Observer, Schedule};
 use crate::cluster::{Details, EmptyLike, Quota, Source};
@@ -65,14 +66,22 @@ impl<'a> DetailReader<'a> {
         let asked_at = SystemTime::now();
         let (outcome, store): (_, Store) = match source {
             Source::State => {
-                let builder = self.details.borrow().tasks.successor();
-                self.fetch(source, |body| wire::state::read(body, builder), |details, tasks| details.tasks = tasks)
-                    .await
+                let previous = self.details.borrow().tasks.clone();
+                self.fetch(
+                    source,
+                    move |body| wire::state::read(body, previous.successor()),
+                    |details, tasks| details.tasks = tasks,
+                )
+                .await
             }
             Source::Agents => {
-                let empty = self.details.borrow().roster.empty_like();
-                self.fetch(source, |body| wire::agents::read(body, empty), |details, roster| details.roster = roster)
-                    .await
+                let previous = self.details.borrow().roster.clone();
+                self.fetch(
+                    source,
+                    move |body| wire::agents::read(body, previous.empty_like()),
+                    |details, roster| details.roster = roster,
+                )
+                .await
             }
             Source::Tiers => self.fetch(source, wire::tiers::read, |details, tiers| details.tiers = tiers).await,
             Source::PendingTasks => {
@@ -97,7 +106,7 @@ impl<'a> DetailReader<'a> {
         decode: impl Decode<T>,
         store: fn(&mut Details, Arc<T>),
     ) -> (Result<(), String>, Store) {
-        match self.read(source, source.name(), None, decode).await {
+        match self.read(source, Request::Get(source), decode).await {
             Ok(value) => (Ok(()), Box::new(move |details| store(details, Arc::new(value)))),
             Err(error) => (Err(error), Box::new(|_| {})),
         }
@@ -105,7 +114,7 @@ impl<'a> DetailReader<'a> {
 
     /// Lists the roles, and then asks what each uses, evenly over `spread`. One role's failure leaves the others usable.
     async fn refresh_quotas(&self, spread: Duration) -> Result<(), String> {
-        let limits = self.read(Source::Quotas, Source::Quotas.name(), None, wire::quotas::read).await;
+        let limits = self.read(Source::Quotas, Request::Get(Source::Quotas), wire::quotas::read).await;
         self.details.send_modify(|details| {
             let used = |role: &String| details.quotas.as_ref()?.get(role)?.used;
             let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
@@ -115,9 +124,7 @@ impl<'a> DetailReader<'a> {
         let gap = spread / roles.len().max(1) as u32;
         let ask = |(role, turn): (String, u32)| async move {
             sleep_until(start + gap * turn).await;
-            let request = serde_json::json!({"ownerRole": role});
-            let read =
-                self.read(Source::Quotas, wire::quotas::GET_QUOTA, Some(&request), wire::quotas::read_role).await;
+            let read = self.read(Source::Quotas, Request::Quota { role: &role }, wire::quotas::read_role).await;
             self.details.send_modify(|details| {
                 if let Some(quota) = details.quotas.as_mut().and_then(|quotas| Arc::make_mut(quotas).get_mut(&role)) {
                     *quota = *read.as_ref().unwrap_or(&Quota { used: None, ..*quota });
@@ -133,16 +140,15 @@ impl<'a> DetailReader<'a> {
     async fn read<T: Send + 'static>(
         &self,
         source: Source,
-        path: &str,
-        body: Option<&serde_json::Value>,
+        request: Request<'_>,
         decode: impl Decode<T>,
     ) -> Result<T, String> {
         let (mut base, started) = (self.client.leader.last().ok_or("there is no leader yet")?, Instant::now());
         let read = self
             .client
-            .read(&mut base, &[], path, body, decode)
+            .read(&mut base, &[], request, decode)
             .await
-            .map_err(|fault| format!("{base}{path}: {fault}"));
+            .map_err(|fault| format!("{base}{}: {fault}", request.path()));
         self.observer.attempted(source, started.elapsed(), read.as_ref().err().map(String::as_str));
         read
     }

@@ -8,6 +8,7 @@ mod poller;
 mod recycling;
 pub mod saved;
 pub mod wire;
+mod worker;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 

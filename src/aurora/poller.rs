@@ -8,12 +8,13 @@ use reqwest::Url;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Client;
+use super::client::Request;
 use super::details::DetailReader;
 use super::fault::Fault;
 use super::recycling::Tracker;
-use super::wire;
 use super::wire::offers::Offers;
-use crate::cluster::{Maintenance, Policy, Poll, Snapshot, Source};
+use super::wire::{self, Body};
+use crate::cluster::{EmptyLike, Maintenance, Policy, Poll, Snapshot, Source};
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
@@ -115,7 +116,7 @@ impl Poller<'_> {
             tracker.remember(snapshot, started);
             tracker
         };
-        self.tracker = tokio::task::spawn_blocking(index).await.map_err(|stopped| stopped.to_string())?;
+        self.tracker = self.client.workers.run(Source::Offers, index).await.map_err(|fault| fault.to_string())?;
         Ok(leader)
     }
 
@@ -127,7 +128,7 @@ impl Poller<'_> {
         let (leader, offers) = found?;
 
         let (started, mut base) = (Instant::now(), leader.clone());
-        let read = self.client.read(&mut base, &[], Source::Maintenance.name(), None, wire::maintenance::read).await;
+        let read = self.client.read(&mut base, &[], Request::Get(Source::Maintenance), wire::maintenance::read).await;
         let read = read
             .and_then(|read| if base == leader { Ok(read) } else { Err(Fault::Other("the leader changed".into())) });
         let read = read.map_err(|fault| format!("{base}maintenance: {fault}"));
@@ -141,12 +142,11 @@ impl Poller<'_> {
             if failed.contains(&base) {
                 continue;
             }
-            let empty = self.tracker.empty_table();
-            match self
-                .client
-                .read(&mut base, &failed, Source::Offers.name(), None, |body| wire::offers::read(body, empty))
-                .await
-            {
+            let previous = self.tracker.previous();
+            let decode = move |body: Body<'_>| {
+                wire::offers::read(body, previous.map(|last| last.agents.empty_like()).unwrap_or_default())
+            };
+            match self.client.read(&mut base, &failed, Request::Get(Source::Offers), decode).await {
                 Ok(offers) => return Ok((base, offers)),
                 // A standby that points at a leader which has just failed adds nothing.
                 Err(_) if failed.contains(&base) => {}

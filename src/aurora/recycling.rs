@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::Schedule;
-use crate::cluster::{Agents, EmptyLike, Kind, Snapshot, Spare};
+use crate::cluster::{Agents, Kind, Snapshot, Spare};
 use crate::resources::{Resource, Resources};
 
 #[derive(Clone, Copy)]
@@ -102,9 +102,8 @@ impl Tracker {
         by_agent
     }
 
-    /// A table for the next poll's offers.
-    pub fn empty_table(&self) -> Agents {
-        self.previous.as_ref().map(|(snapshot, _)| snapshot.agents.empty_like()).unwrap_or_default()
+    pub fn previous(&self) -> Option<Arc<Snapshot>> {
+        self.previous.as_ref().map(|(snapshot, _)| snapshot.clone())
     }
 
     pub fn remember(&mut self, snapshot: Arc<Snapshot>, started: Instant) {
