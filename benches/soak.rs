@@ -48,7 +48,7 @@ fn main() {
             "role=www&environment=prod&name=web&cpu=1&add=1000&constraint=rack:limit:5".into(),
         ),
     ]);
-    let reply = |status, body: &str| Misbehaviour::Reply(status, body.into());
+    let reply = |status, body: &str| Misbehaviour::Reply(status, body.to_owned().into());
     let faults = [
         ("/maintenance", reply(200, r#"{"error": "busy"}"#)),
         ("/offers", Misbehaviour::Hang),

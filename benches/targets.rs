@@ -164,7 +164,9 @@ fn http() {
 
     let half = load(&quiet, None)["per_second"].as_f64().unwrap() / 2.0;
     let p99 = |service: &Service| load(service, Some(half))["latency_ms"]["p99"].as_f64().unwrap();
-    let rounds: Vec<_> = (0..3).map(|_| [p99(&start("1s", "30s")), p99(&quiet)]).collect();
+    // The polling service stops before the quiet one is measured.
+    let while_polling = || p99(&start("1s", "30s"));
+    let rounds: Vec<_> = (0..3).map(|_| [while_polling(), p99(&quiet)]).collect();
     let what = format!("p99 of fit at {half:.0} a second: polling each second / not");
     show(&what, [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())), "ms", "3 or less");
 }

@@ -1,7 +1,7 @@
 //! One request to a scheduler: redirects, credentials, and limits on time and size.
 
 use std::io::{self, Read};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use bytes::{Buf, Bytes};
@@ -17,7 +17,9 @@ use crate::cluster::Source;
 use crate::secret::Secret;
 
 const MOST_REDIRECTS: usize = 5;
-/// `/state` is streamed rather than held, so it may be this many times larger than other replies.
+/// After this a download takes its full share of the cores, so that heavy load cannot make it time out.
+const GIVES_WAY_FOR: Duration = Duration::from_millis(500);
+/// Most of `/state` is skipped, so it may be this many times larger than other replies.
 const STATE_ALLOWANCE: u64 = 16;
 
 #[derive(Clone)]
@@ -122,7 +124,14 @@ impl Client {
         if response.content_length().is_some_and(|length| length >> 20 > limit_mb) {
             return Err(Fault::TooLarge(limit_mb));
         }
-        let mut reader = Download { response, runtime: Handle::current(), chunk: Bytes::new(), received: 0, limit_mb };
+        let mut reader = Download {
+            response,
+            runtime: Handle::current(),
+            chunk: Bytes::new(),
+            started: Instant::now(),
+            received: 0,
+            limit_mb,
+        };
         self.workers.run(source, move || decode(&mut reader)).await?
     }
 
@@ -182,12 +191,17 @@ struct Download {
     response: Response,
     runtime: Handle,
     chunk: Bytes,
+    started: Instant,
     received: u64,
     limit_mb: u64,
 }
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // Decoding takes a while, and a request that waits for this core should not wait for all of it.
+        if self.started.elapsed() < GIVES_WAY_FOR {
+            std::thread::yield_now();
+        }
         while self.chunk.is_empty() {
             match self.runtime.block_on(self.response.chunk()) {
                 Ok(Some(chunk)) => self.chunk = chunk,

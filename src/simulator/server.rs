@@ -26,7 +26,7 @@ pub enum Misbehaviour {
     /// Redirects to itself.
     RedirectLoop,
     /// Answers with this status and body.
-    Reply(u16, String),
+    Reply(u16, Bytes),
 }
 
 impl Simulator {

@@ -87,8 +87,10 @@ fn quota_refuses_a_preferred_job_but_neither_a_preemptible_one_nor_a_redeploy_at
     let pools = "{pools: [{count: 4, cpus: 64, ram: 64GB, disk: 1TB, attributes: {zone: a}}], quotas: {www: {cpus: 10, ram: 1GB, disk: 1GB}}}";
     let simulator = Simulator::new(pools).unwrap();
     simulator.launch(&job("www/prod/web instances=5 cpus=2 tier=preferred executor").short_form().to_string()).unwrap();
-    simulator
-        .misbehave("/offers", Some(Misbehaviour::Reply(200, files(&[agent("spare cpus=99")])["offers.json"].clone())));
+    simulator.misbehave(
+        "/offers",
+        Some(Misbehaviour::Reply(200, files(&[agent("spare cpus=99")])["offers.json"].clone().into())),
+    );
     let service = Service::polling(&[&scheduler(&simulator)], "").ready();
     let ask = |query, line| ask(&service, query, line);
 
@@ -189,7 +191,10 @@ fn with_details_off_only_offers_are_read() {
 fn the_room_of_an_instance_that_stopped_after_state_was_read_counts_once() {
     let (simulator, url) = serving(&files(&[agent("a").running(1, "www/prod/web cpus=2")]));
     let service = Service::polling(&[&url], "detail_interval = \"1h\"").ready();
-    simulator.misbehave("/offers", Some(Misbehaviour::Reply(200, files(&[agent("a cpus=2")])["offers.json"].clone())));
+    simulator.misbehave(
+        "/offers",
+        Some(Misbehaviour::Reply(200, files(&[agent("a cpus=2")])["offers.json"].clone().into())),
+    );
     service.await_poll();
     assert_has(
         &ask(&service, "", "www/prod/web instances=2 cpus=2"),

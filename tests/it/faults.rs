@@ -13,7 +13,7 @@ const POOLS: &str = "{pools: [{name: h, count: 3, cpus: 4, ram: 8GB, disk: 8GB}]
 const TOO_MANY: &str = "/v1/fit-tasks?cpu=0.75&instances=9";
 
 fn reply(status: u16, body: &str) -> Misbehaviour {
-    Misbehaviour::Reply(status, body.into())
+    Misbehaviour::Reply(status, body.to_owned().into())
 }
 
 /// Breaks the scheduler, checks what headroom then says, mends it, and waits for recovery.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Body, Fault, refuse_html};
 
 /// Small enough to stay in the processor's cache. It grows if one item is larger.
-const WINDOW: usize = 256 * 1024;
+const WINDOW: usize = 64 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Expecting {

@@ -59,7 +59,7 @@ pub fn serve_files(simulator: &Simulator, files: &Files) {
     for (name, content) in files {
         simulator.misbehave(
             &format!("/{}", name.split('.').next().unwrap()),
-            Some(Misbehaviour::Reply(200, content.clone())),
+            Some(Misbehaviour::Reply(200, content.clone().into())),
         );
     }
 }
