@@ -168,5 +168,7 @@ impl FromRequest<Arc<App>> for Upload {
 
 fn is_joined_at_a_comment(body: &[u8]) -> bool {
     let has_comment = || body.starts_with(b"#") || body.windows(2).any(|pair| pair == b" #");
-    !body.contains(&b'\n') && has_comment() && serde_json::from_slice::<serde::de::IgnoredAny>(body).is_err()
+    !body.iter().any(|byte| matches!(byte, b'\n' | b'\r'))
+        && has_comment()
+        && serde_json::from_slice::<serde::de::IgnoredAny>(body).is_err()
 }

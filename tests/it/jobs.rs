@@ -205,6 +205,7 @@ fn a_file_whose_lines_curl_has_joined_is_refused() {
         let request = CLIENT.post(format!("{}/v1/fit-tasks", service.url));
         send(request.header("content-type", "application/x-www-form-urlencoded").body(body))
     };
+    assert_eq!(post("# note\rcpu: 2\r").status, 200);
     assert_problem(&post("cpu: 2  # per instanceinstances: 200"), 400, &["--data-binary"]);
     assert_eq!([post("cpu: 2 # note\n").status, post(r#"{"cpu": 2, "labels": {"a": "b #c"}}"#).status], [200, 200]);
 }
