@@ -11,7 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::aurora::{self, Observer, saved};
+use crate::aurora::{self, Observer, Traffic, saved};
 use crate::capacity::{Census, Report, Watches};
 use crate::cluster::{Snapshot, Source};
 use crate::config::{ClusterSettings, Feed};
@@ -24,6 +24,7 @@ const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 pub struct Service {
     pub clusters: Vec<Arc<Cluster>>,
     pub instruments: Arc<Instruments>,
+    pub traffic: Traffic,
     started: Instant,
     /// Dropping it stops the pollers.
     _pollers: JoinSet<()>,
@@ -66,6 +67,7 @@ impl Service {
     /// Loads the saved clusters, and starts polling the others.
     pub fn start(settings: Vec<ClusterSettings>) -> anyhow::Result<Self> {
         let (instruments, mut pollers, mut clusters) = (Arc::new(Instruments::new()?), JoinSet::new(), Vec::new());
+        let traffic = Traffic::default();
         for settings in settings {
             instruments.expect_polls(&settings.name);
             let health = watch::Sender::new(Health::Starting);
@@ -82,7 +84,7 @@ impl Service {
                     cluster.health.send_replace(Health::Up { leader: None });
                 }
                 Feed::Live(upstream) => {
-                    let client = aurora::Client::new((**upstream).clone())
+                    let client = aurora::Client::new((**upstream).clone(), traffic.clone())
                         .with_context(|| format!("clusters.{}.tls", settings.name))?;
                     pollers.spawn(aurora::poll(
                         client,
@@ -94,7 +96,7 @@ impl Service {
             }
             clusters.push(cluster);
         }
-        Ok(Self { clusters, instruments, started: Instant::now(), _pollers: pollers })
+        Ok(Self { clusters, instruments, traffic, started: Instant::now(), _pollers: pollers })
     }
 
     /// Whether some cluster can answer. One that is dead or hung does not keep the others out of service.

@@ -11,14 +11,13 @@ use tokio::runtime::Handle;
 
 use super::fault::Fault;
 use super::leader::{Discovery, Leader};
+use super::pace::{Pace, Traffic};
 use super::wire::Decode;
 use super::worker::Workers;
 use crate::cluster::Source;
 use crate::secret::Secret;
 
 const MOST_REDIRECTS: usize = 5;
-/// After this a download takes its full share of the cores, so that heavy load cannot make it time out.
-const GIVES_WAY_FOR: Duration = Duration::from_millis(500);
 /// Most of `/state` is skipped, so it may be this many times larger than other replies.
 const STATE_ALLOWANCE: u64 = 16;
 
@@ -65,6 +64,7 @@ pub struct Client {
     pub(super) leader: Leader,
     pub(super) workers: Workers,
     upstream: Upstream,
+    traffic: Traffic,
     trusting: reqwest::Client,
     /// For redirects to strangers: it has no client certificate.
     anonymous: reqwest::Client,
@@ -93,7 +93,7 @@ pub fn http_client(tls: &Tls, timeout: Duration, may_use_https: bool) -> anyhow:
 }
 
 impl Client {
-    pub fn new(upstream: Upstream) -> anyhow::Result<Self> {
+    pub fn new(upstream: Upstream, traffic: Traffic) -> anyhow::Result<Self> {
         let build = |tls: &Tls| http_client(tls, upstream.timeout, upstream.discovery.may_use_https());
         Ok(Self {
             leader: Leader::new(upstream.discovery.clone()),
@@ -101,6 +101,7 @@ impl Client {
             trusting: build(&upstream.tls)?,
             anonymous: build(&Tls { identity: None, ..upstream.tls.clone() })?,
             upstream,
+            traffic,
         })
     }
 
@@ -128,7 +129,7 @@ impl Client {
             response,
             runtime: Handle::current(),
             chunk: Bytes::new(),
-            started: Instant::now(),
+            pace: Pace::new(self.traffic.clone(), self.upstream.timeout, Instant::now()),
             received: 0,
             limit_mb,
         };
@@ -191,17 +192,14 @@ struct Download {
     response: Response,
     runtime: Handle,
     chunk: Bytes,
-    started: Instant,
+    pace: Pace,
     received: u64,
     limit_mb: u64,
 }
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Decoding takes a while, and a request that waits for this core should not wait for all of it.
-        if self.started.elapsed() < GIVES_WAY_FOR {
-            std::thread::yield_now();
-        }
+        self.pace.give_way();
         while self.chunk.is_empty() {
             match self.runtime.block_on(self.response.chunk()) {
                 Ok(Some(chunk)) => self.chunk = chunk,

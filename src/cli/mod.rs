@@ -4,6 +4,7 @@ mod backend;
 mod bench;
 mod capture;
 mod demo;
+mod log;
 mod query;
 mod serve;
 mod simulate;

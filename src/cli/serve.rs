@@ -1,16 +1,13 @@
 //! `headroom serve`.
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::EnvFilter;
 
 use super::source::Source;
-use super::{demo, print, stop_signal};
+use super::{demo, log, print, stop_signal};
 use crate::config::{Feed, LogFormat, parse_address};
 use crate::http::{self, Tokens, server};
 use crate::service::Service;
@@ -31,7 +28,7 @@ pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()
     let (stop, is_demo) = (stop_signal()?, source.demo);
     let settings = source.settings().await?;
     let (listen, log_format) = (listen.unwrap_or(settings.listen), log_format.unwrap_or(settings.log_format));
-    let _log = start_log(log_format);
+    let _log = log::start(log_format);
     let tokens = settings.tokens.as_ref().map(Tokens::read).transpose()?;
     let tls = settings.tls.as_ref().map(|(cert, key)| server::tls_acceptor(cert, key)).transpose()?;
     for cluster in &settings.clusters {
@@ -57,19 +54,4 @@ pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()
     server::serve(listener, tls, http::router(service, settings.limits, tokens), settings.limits, stop).await;
     tracing::info!("stopped");
     Ok(())
-}
-
-/// Lines are dropped rather than waited for, so that a stuck log reader cannot stop the answers.
-fn start_log(format: LogFormat) -> WorkerGuard {
-    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(10_000).finish(std::io::stderr());
-    let level =
-        ["HEADROOM_LOG", "RUST_LOG"].iter().find_map(|name| std::env::var(name).ok().filter(|level| !level.is_empty()));
-    // Warnings come first, so that a misspelt level does not silence the log.
-    let filter = EnvFilter::new(format!("warn,{}", level.as_deref().unwrap_or("headroom=info")));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
-    match format {
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
-    }
-    guard
 }

@@ -22,6 +22,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     let (started, method) = (Instant::now(), request.method().clone());
     let (route, id) =
         (request.extensions().get::<MatchedPath>().cloned(), request.extensions().get::<RequestId>().cloned());
+    app.service.traffic.count_request();
     let response = next.run(request).await;
 
     // The pattern, never the path itself, so that requests cannot make up series.
