@@ -29,6 +29,11 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
         .map(|(_, candidate)| candidate)
 }
 
+/// "; did you mean `rack`?", if `word` is a near miss of a candidate.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    near_miss(word, candidates).map(|meant| format!("; did you mean `{meant}`?"))
+}
+
 /// Escapes control characters, so that a name cannot drive the terminal that shows it.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {

@@ -148,10 +148,14 @@ pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -
         placement: question.placement.then(|| placement(snapshot, deploy.end(), size.launches() - deploy.shortfall)),
         quota,
     };
-    let warnings =
-        [hints::about(snapshot, &placer.demand), hints::competition(snapshot), partial_data(snapshot, &sources, now)];
-    let mistyped = (running.is_empty() && !size.replaces()).then(|| hints::similar_job(snapshot, &job.key)).flatten();
-    Ok((answer, warnings.into_iter().flatten().chain(mistyped).collect()))
+    let mut warnings = hints::about(snapshot, &placer.demand);
+    warnings.extend(quota::unchecked(&placer.demand));
+    warnings.extend(hints::competition(snapshot));
+    warnings.extend(partial_data(snapshot, &sources, now));
+    if running.is_empty() && !size.replaces() {
+        warnings.extend(hints::similar_job(snapshot, &job.key));
+    }
+    Ok((answer, warnings))
 }
 
 /// Turns a deploy into a verdict on capacity, allowing for what is not known.

@@ -6,7 +6,7 @@ use crate::cluster::{Names, Snapshot};
 use crate::job::{Constraint, JobKey, Test};
 use crate::resources::Resource;
 use crate::warning::Warning;
-use crate::words::{counted, near_miss};
+use crate::words::{counted, did_you_mean, near_miss};
 
 const MOST_HINTS_ON_CONSTRAINTS: usize = 5;
 const MOST_NAMES_COMPARED: usize = 2_000;
@@ -37,9 +37,6 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
             format!("`production: true` does not choose a `tier`, so Aurora uses its default, {default}."),
         );
     }
-    if demand.tier_is_known && demand.tier.needs_quota(job) && job.key.role.is_empty() {
-        warn("quota_not_checked", "This tier needs quota, which was not checked because the job has no `role`.".into());
-    }
     if let Some(running) = namesake(snapshot, &job.key) {
         warn(
             "partial_job_key",
@@ -51,7 +48,7 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
     warnings
 }
 
-pub fn competition(snapshot: &Snapshot) -> Vec<Warning> {
+pub fn competition(snapshot: &Snapshot) -> Option<Warning> {
     let pending = snapshot.details.pending_tasks();
     let message = || {
         format!(
@@ -59,20 +56,21 @@ pub fn competition(snapshot: &Snapshot) -> Vec<Warning> {
             counted(pending, "pending task")
         )
     };
-    (pending > 0).then(|| Warning::new("pending_tasks", message())).into_iter().collect()
+    (pending > 0).then(|| Warning::new("pending_tasks", message()))
 }
 
 /// For more instances of a job that has none: a running job whose key may have been meant.
 pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
-    let keys = snapshot.details.tasks.configs().iter().map(|config| &config.key);
+    if !key.is_complete() {
+        return None;
+    }
     let is_near = |given: &str, real: &str| given.starts_with(real) || near_miss(given, [real]).is_some();
     let is_similar = |other: &&JobKey| match (other.environment == key.environment, other.name == key.name) {
         (true, false) => near_miss(&key.name, [other.name.as_str()]).is_some(),
         (false, true) => is_near(&key.environment, &other.environment),
         _ => false,
     };
-    let meant =
-        keys.filter(|other| key.is_complete() && other.role == key.role).take(MOST_NAMES_COMPARED).find(is_similar)?;
+    let meant = snapshot.details.tasks.jobs_of(&key.role).take(MOST_NAMES_COMPARED).find(is_similar)?;
     Some(Warning::new("similar_job", format!("{key} is not running; did you mean {meant}?")))
 }
 
@@ -84,7 +82,7 @@ fn namesake<'a>(snapshot: &'a Snapshot, key: &JobKey) -> Option<&'a JobKey> {
     let agrees = |running: &&JobKey| {
         key.parts().into_iter().zip(running.parts()).all(|(given, part)| given.is_empty() || given == part)
     };
-    snapshot.details.tasks.configs().iter().map(|config| &config.key).filter(agrees).min()
+    snapshot.details.tasks.jobs_named(&key.name).find(agrees)
 }
 
 fn about_constraint<'a>(snapshot: &'a Snapshot, constraint: &'a Constraint) -> impl Iterator<Item = Warning> {
@@ -127,6 +125,5 @@ pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning
 }
 
 fn suggestion(word: &str, known: &Names) -> String {
-    near_miss(word, known.iter().take(MOST_NAMES_COMPARED))
-        .map_or(".".into(), |meant| format!("; did you mean `{meant}`?"))
+    did_you_mean(word, known.iter().take(MOST_NAMES_COMPARED)).unwrap_or(".".into())
 }

@@ -10,6 +10,7 @@ use super::placement::Demand;
 use super::verdict::{Cause, Verdict};
 use crate::cluster::{Instance, Snapshot, Source, Trust};
 use crate::resources::{Amounts, Resource, Resources};
+use crate::warning::Warning;
 
 const COUNTED: [Resource; 3] = [Resource::Cpus, Resource::Ram, Resource::Disk];
 
@@ -37,7 +38,17 @@ pub struct Account {
 
 /// Whether Aurora would check this job's quota, and it has the role to check it by.
 pub fn applies(demand: &Demand<'_>) -> bool {
-    demand.tier_is_known && demand.tier.needs_quota(demand.job) && !demand.job.key.role.is_empty()
+    is_needed(demand) && !demand.job.key.role.is_empty()
+}
+
+/// The warning for a job whose quota Aurora would check, but which has no role.
+pub fn unchecked(demand: &Demand<'_>) -> Option<Warning> {
+    let message = "This tier needs quota, which was not checked because the job has no `role`.";
+    (is_needed(demand) && !applies(demand)).then(|| Warning::new("quota_not_checked", message))
+}
+
+fn is_needed(demand: &Demand<'_>) -> bool {
+    demand.tier_is_known && demand.tier.needs_quota(demand.job)
 }
 
 /// What these instances count for in their role's consumption.

@@ -150,11 +150,7 @@ impl Watch {
             fits: Doubts::new(snapshot, now).about(&placer.demand).is_none().then_some(fill.guaranteed),
             pending_tasks: is_fresh(Source::PendingTasks).then(|| snapshot.details.pending_tasks()),
             usage,
-            // A watch does not look at quota.
-            warnings: hints::about(snapshot, &placer.demand)
-                .into_iter()
-                .filter(|hint| hint.code != "quota_not_checked")
-                .collect(),
+            warnings: hints::about(snapshot, &placer.demand),
         })
     }
 

@@ -13,6 +13,8 @@ pub struct Tasks {
     by_row: Rows<u32>,
     /// The configs' numbers, in order of job key.
     by_key: Vec<u32>,
+    /// The same in order of name, and then of key.
+    by_name: Vec<u32>,
     /// The row of each task, config after config, and where each config's start.
     rows_by_config: Vec<u32>,
     starts: Vec<u32>,
@@ -43,6 +45,8 @@ impl TasksBuilder {
         let configs: Vec<Job> = self.configs.into_iter().collect::<Option<_>>()?;
         let mut by_key: Vec<u32> = (0..configs.len() as u32).collect();
         by_key.sort_by_key(|&config| &configs[config as usize].key);
+        let mut by_name = by_key.clone();
+        by_name.sort_by_key(|&config| &configs[config as usize].key.name);
 
         // A counting sort.
         let tasks = || {
@@ -59,7 +63,7 @@ impl TasksBuilder {
             rows_by_config[next[config] as usize] = row;
             next[config] += 1;
         }
-        Some(Tasks { configs, agent_ids, by_row, by_key, rows_by_config, starts })
+        Some(Tasks { configs, agent_ids, by_row, by_key, by_name, rows_by_config, starts })
     }
 }
 
@@ -83,12 +87,23 @@ impl Tasks {
         self.agent_ids.iter()
     }
 
+    /// The keys of a role's running jobs, in order.
+    pub fn jobs_of(&self, role: &str) -> impl Iterator<Item = &JobKey> {
+        self.of_role(role).map(|(config, _)| &config.key)
+    }
+
+    /// The keys of the running jobs of one name, in order.
+    pub fn jobs_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a JobKey> {
+        let key = |&config: &u32| &self.configs[config as usize].key;
+        let first = self.by_name.partition_point(|config| key(config).name.as_str() < name);
+        self.by_name[first..].iter().map(key).take_while(move |key| key.name == name)
+    }
+
     /// What a role's running tasks count for against quota.
     pub fn quota_use(&self, role: &str, tiers: &Tiers) -> Resources {
-        let first = JobKey { role: role.to_owned(), ..JobKey::default() };
-        let of_role = self.configs_from(&first).take_while(|(config, _)| config.key.role == role);
-        let charged =
-            of_role.filter(|(config, _)| tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config));
+        let charged = self
+            .of_role(role)
+            .filter(|(config, _)| tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config));
         charged.map(|(config, rows)| config.resources.times(rows.len() as u64)).sum()
     }
 
@@ -99,6 +114,11 @@ impl Tasks {
     /// Each config of a job, with the row of each of its tasks.
     pub(super) fn of_job(&self, key: &JobKey) -> Vec<(&Job, &[u32])> {
         self.configs_from(key).take_while(|(config, _)| config.key == *key).collect()
+    }
+
+    fn of_role(&self, role: &str) -> impl Iterator<Item = (&Job, &[u32])> {
+        let first = JobKey { role: role.to_owned(), ..JobKey::default() };
+        self.configs_from(&first).take_while(move |(config, _)| config.key.role == role)
     }
 
     fn configs_from(&self, key: &JobKey) -> impl Iterator<Item = (&Job, &[u32])> + use<'_> {

@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 use super::{App, Problem};
 use crate::capacity::Assumptions;
 use crate::service::{Cluster, Published};
-use crate::words::near_miss;
+use crate::words::did_you_mean;
 
 /// As in a job file.
 const MAY_BE_EMPTY: [&str; 4] = ["role", "environment", "name", "tier"];
@@ -69,10 +69,9 @@ impl Query {
     pub fn finish(mut self) -> Result<(Option<String>, Option<Duration>), Problem> {
         let ClusterParams { cluster, max_age } = self.take()?;
         if let Some((name, _)) = self.pairs.first() {
-            return Err(Problem::bad_request(match near_miss(name, self.known.iter().copied()) {
-                Some(meant) => format!("unknown query parameter `{name}`; did you mean `{meant}`?"),
-                None => format!("unknown query parameter `{name}`; this route takes {}", self.known.join(", ")),
-            }));
+            let advice = did_you_mean(name, self.known.iter().copied());
+            let advice = advice.unwrap_or_else(|| format!("; this route takes {}", self.known.join(", ")));
+            return Err(Problem::bad_request(format!("unknown query parameter `{name}`{advice}")));
         }
         let parse = |text: String| {
             let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());

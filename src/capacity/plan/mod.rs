@@ -3,7 +3,9 @@
 mod answer;
 mod board;
 mod file;
+mod findings;
 mod orders;
+mod purchase;
 mod resilience;
 mod scenario;
 mod together;
@@ -15,18 +17,17 @@ pub use answer::{PlanAnswer, StrandedJob};
 pub use file::Plan;
 pub use resilience::{Resilience, resilience};
 
-use self::answer::{Findings, Together};
+use self::answer::Together;
+use self::findings::Findings;
 use self::scenario::Scenario;
 use self::trial::Trial;
-use super::placement::{Assumptions, Demand, Placer};
+use super::placement::{Assumptions, Demand};
 use super::quota::{self, Account};
 use super::verdict::{Cause, Doubts, Verdict, partial_data};
 use super::{Size, Warned, explain, hints};
 use crate::cluster::{Snapshot, Source, Trust};
 use crate::document::Error;
-use crate::pool::Pool;
 use crate::warning::Warning;
-use crate::words::counted;
 
 /// Says whether the time for a question is up. It is asked often, so that the work really stops.
 #[derive(Clone, Copy)]
@@ -66,30 +67,21 @@ pub fn plan(
     let scenario = planner.scenario(0);
     let mut answer = planner.answer(&scenario, with_placement)?;
     if let Some(pool) = &plan.size_with {
-        let displaced = answer.displaced.tasks;
-        let most = (plan.launches() + displaced).saturating_mul(pool.widest_spread().into());
-        let spare = file::MAX_VIRTUAL_HOSTS - plan.add.iter().map(|pool| pool.count).sum::<u32>();
-        let most = most.min(spare.into()) as u32;
-        answer.hosts_to_add = if answer.ok == Some(true) { Some(0) } else { planner.fewest_hosts(most)? };
-        match answer.hosts_to_add {
-            Some(0) => {}
-            Some(hosts) => answer.summary += &format!(" With {} more it succeeds.", counted(hosts.into(), "host")),
-            None => {
-                answer.summary += " No number of such hosts helps.";
-                answer.hosts_to_add_reason = Some(planner.why_no_hosts_help(pool, most)?);
-            }
-        }
+        planner.add_purchase(pool, &mut answer)?;
     }
 
     let mut warnings = plan.warnings.clone();
     for (number, demand) in planner.demands.iter().enumerate() {
         let of_job =
             |hint: Warning| Warning { message: format!("{}: {}", plan.job_name(number), hint.message), ..hint };
-        warnings.extend(hints::about(&scenario.snapshot, demand).into_iter().map(of_job));
+        warnings
+            .extend(hints::about(&scenario.snapshot, demand).into_iter().chain(quota::unchecked(demand)).map(of_job));
     }
     let quotas = planner.demands.iter().any(quota::applies).then_some(Source::Quotas);
     let sources: Vec<_> = [Source::State, Source::Agents, Source::Tiers].into_iter().chain(quotas).collect();
-    Ok((answer, [warnings, hints::competition(snapshot), partial_data(snapshot, &sources, assumptions.now)].concat()))
+    warnings.extend(hints::competition(snapshot));
+    warnings.extend(partial_data(snapshot, &sources, assumptions.now));
+    Ok((answer, warnings))
 }
 
 impl<'a> Planner<'a> {
@@ -146,7 +138,7 @@ impl<'a> Planner<'a> {
         let summary = match verdict {
             Verdict::No(Cause::Quota | Cause::Rejected) => refusal,
             Verdict::Missing(_) | Verdict::InFlux => verdict.doubt(),
-            Verdict::Yes | Verdict::No(_) => Some(summarize(&findings, together.as_ref())),
+            Verdict::Yes | Verdict::No(_) => Some(findings.summary(together.as_ref())),
         };
         let Findings { jobs, displaced, orders, .. } = findings;
         Ok(PlanAnswer {
@@ -224,89 +216,4 @@ impl<'a> Planner<'a> {
         }
         (verdict, None)
     }
-
-    fn why_no_hosts_help(&self, pool: &Pool, most: u32) -> Result<String, PlanError> {
-        let scenario = self.scenario(most);
-        let still = self.answer(&scenario, false)?;
-        let (agents, hosts) = (&scenario.snapshot.agents, counted(most.into(), "host"));
-        let unusable = self.plan.jobs.iter().zip(&still.jobs).filter(|(_, planned)| planned.shortfall > 0).find_map(
-            |(job, planned)| {
-                let placer = Placer::new(&scenario.snapshot, Demand::of(&scenario.snapshot, job), self.assumptions);
-                let (last, name) = (agents.len().checked_sub(1).filter(|_| most > 0)?, &planned.job);
-                if !placer.admits(last) {
-                    return Some(format!("Such hosts do not have the attributes that {name} asks for or limits."));
-                }
-                let room = placer.room_on(last, agents.free().get(last).seen_by(placer.demand.kind()));
-                (room == 0).then(|| {
-                    format!(
-                        "One instance of {name} needs {}, and such a host has {}.",
-                        placer.demand.needs, pool.resources
-                    )
-                })
-            },
-        );
-        Ok(unusable.unwrap_or_else(|| format!("Even with {hosts} more: {}", still.summary)))
-    }
-
-    /// Doubles and then bisects, so the number works and one fewer does not. Zero is known not to.
-    fn fewest_hosts(&self, most: u32) -> Result<Option<u32>, PlanError> {
-        if self.admission().0 != Verdict::Yes {
-            return Ok(None);
-        }
-        let works = |bought| -> Result<bool, PlanError> {
-            let scenario = self.scenario(bought);
-            let confined = together::confine(&scenario, self.assumptions, self.deadline)?;
-            let trial = Trial::new(&scenario, &confined.jobs, self.assumptions, self.deadline)?;
-            Ok(trial.holds(scenario.snapshot.agents.free())?
-                && self.allowing_for_doubt(&scenario, &trial, None)? == Verdict::Yes)
-        };
-        let (mut too_few, mut enough) = (0, most.min(1));
-        while !works(enough)? {
-            if enough == most {
-                return Ok(None);
-            }
-            (too_few, enough) = (enough, most.min(2 * enough));
-        }
-        while too_few + 1 < enough {
-            let middle = too_few.midpoint(enough);
-            if works(middle)? { enough = middle } else { too_few = middle }
-        }
-        Ok(Some(enough))
-    }
-}
-
-fn summarize(findings: &Findings, together: Option<&Together>) -> String {
-    let Findings { jobs, displaced, orders, failure } = findings;
-    let Some((_, failure)) = failure else {
-        let instances = jobs.iter().map(|job| job.instances).sum();
-        let placed =
-            [(instances, "instance"), (displaced.tasks, "displaced task")].into_iter().filter(|&(count, _)| count > 0);
-        let placed: Vec<_> = placed.map(|(count, noun)| counted(count, noun)).collect();
-        let within =
-            together.and_then(|Together { name, value, .. }| Some(format!(" within {name} {}", value.as_ref()?)));
-        return match placed.is_empty() {
-            true => "The plan succeeds: it has nothing to place.".into(),
-            false => format!(
-                "There is room for {}{}, in all {} orders tried.",
-                placed.join(" and "),
-                within.unwrap_or_default(),
-                orders.tried
-            ),
-        };
-    };
-    let opening = match together {
-        Some(together) => format!("No single {} works; in the nearest,", together.name),
-        None if orders.succeeded > 0 && orders.succeeded < orders.tried => {
-            format!("Only {} of {} orders succeed; in the worst,", orders.succeeded, orders.tried)
-        }
-        None => "The plan fails:".into(),
-    };
-    let advice = match &orders.launch_order {
-        Some(order) if order.len() <= 5 => {
-            format!(" It succeeds if launched one after another: {}.", order.join(", then "))
-        }
-        Some(_) => " It succeeds if launched one after another, as in `launch_order`.".into(),
-        None => String::new(),
-    };
-    format!("{opening} {failure}.{advice}")
 }

@@ -14,7 +14,7 @@ use crate::capacity::placement::{Assumptions, Demand, Placer};
 use crate::capacity::verdict::{Cause, Doubts, Verdict, partial_data};
 use crate::cluster::{Free, Snapshot, Source, Spare};
 use crate::document::Error;
-use crate::words::{counted, near_miss};
+use crate::words::{counted, did_you_mean};
 
 /// Fewer orders than a plan gets, since there is one replay for each domain.
 const EFFORT: Effort = Effort { shuffles: 1, victims: 1 };
@@ -52,8 +52,8 @@ pub fn resilience(
 ) -> Result<Warned<Resilience>, PlanError> {
     let agents = &snapshot.agents;
     let attribute = agents.attribute(by).ok_or_else(|| {
-        let advice = near_miss(by, agents.attribute_names().iter()).map(|meant| format!("; did you mean `{meant}`?"));
-        Error::invalid("by", format!("no agent has the attribute `{by}`{}", advice.unwrap_or_default()))
+        let advice = did_you_mean(by, agents.attribute_names().iter()).unwrap_or_default();
+        Error::invalid("by", format!("no agent has the attribute `{by}`{advice}"))
     })?;
     let mut members: Vec<_> = attribute.values.iter().map(|value| (value, Vec::new())).collect();
     for agent in 0..agents.len() {

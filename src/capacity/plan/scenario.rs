@@ -12,6 +12,7 @@ use crate::cluster::{Free, Instance, Marks, Offer, Snapshot};
 use crate::document::Error;
 use crate::job::JobKey;
 use crate::pool::{Pool, Selector, entries};
+use crate::words::did_you_mean;
 
 pub struct Scenario<'a> {
     pub plan: &'a Plan,
@@ -104,8 +105,7 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_
             let mut of_term = Vec::new();
             for value in values.iter().unique() {
                 let no_agent = || {
-                    let meant = crate::words::near_miss(value, by_value.keys().copied().sorted());
-                    let advice = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+                    let advice = did_you_mean(value, by_value.keys().copied().sorted()).unwrap_or_default();
                     Error::invalid(&selector.path, format!("no agent has `{name}` \"{value}\"{advice}"))
                 };
                 of_term.extend(by_value.get(value.as_str()).ok_or_else(no_agent)?);
