@@ -33,7 +33,7 @@ impl Resource {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|resource| resource.name() == name)
+        Self::ALL.iter().copied().find(|resource| resource.name() == name)
     }
 
     /// An amount in the unit that people use: cpus, not thousandths.
@@ -98,8 +98,13 @@ impl<'de> Deserialize<'de> for Thousandths {
 pub struct Resources([u64; 6]);
 
 impl Resources {
-    pub fn from_fn(amount: impl FnMut(Resource) -> u64) -> Self {
-        Self(Resource::ALL.map(amount))
+    #[inline]
+    pub fn from_fn(mut amount: impl FnMut(Resource) -> u64) -> Self {
+        let mut amounts = Self::default();
+        for resource in Resource::ALL {
+            amounts[resource] = amount(resource);
+        }
+        amounts
     }
 
     pub fn with(mut self, resource: Resource, amount: u64) -> Self {

@@ -129,11 +129,15 @@ impl Client {
             response,
             runtime: Handle::current(),
             chunk: Bytes::new(),
-            pace: Pace::new(self.traffic.clone(), self.upstream.timeout, Instant::now()),
+            pace: self.pace(),
             received: 0,
             limit_mb,
         };
         self.workers.run(source, move || decode(&mut reader)).await?
+    }
+
+    pub(super) fn pace(&self) -> Pace {
+        Pace::new(self.traffic.clone(), self.upstream.timeout, Instant::now())
     }
 
     async fn follow(

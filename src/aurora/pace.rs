@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 const SHORTEST_WORK: Duration = Duration::from_micros(150);
-const REST: Duration = Duration::from_millis(1);
+const REST: Duration = Duration::from_millis(2);
 /// After this a download no longer rests, so that load cannot make a snapshot much older.
 const LONGEST_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -27,7 +27,7 @@ impl Traffic {
     }
 }
 
-/// One download's rests: at most one for each request, so an idle service decodes at full speed.
+/// The rests of one download, or of the indexing after it: at most one for each request, so an idle service decodes at full speed.
 pub(super) struct Pace {
     traffic: Traffic,
     requests_seen: u64,

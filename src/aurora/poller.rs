@@ -103,14 +103,16 @@ impl Poller<'_> {
         let leader_changed = self.client.leader.set(&leader) || after_failure;
 
         let (mut tracker, schedule) = (std::mem::take(&mut self.tracker), self.schedule);
-        let (policy, observer) = (self.policy.clone(), self.observer.clone());
+        let (policy, observer, mut pace) = (self.policy.clone(), self.observer.clone(), self.client.pace());
         let index = move || {
             let Offers { agents: mut offers, skipped: skipped_offers } = offers;
             tracker.follow(&mut offers, &schedule, leader_changed);
+            pace.give_way();
             let growth = tracker.growth_since(details.read_at(Source::State), schedule.detail_max_age);
             let poll = Poll { taken_at, saved: false, offers, skipped_offers, maintenance, details, growth, policy };
             let snapshot = Arc::new(Snapshot::new(poll));
             if publish {
+                pace.give_way();
                 observer.publish(snapshot.clone());
             }
             tracker.remember(snapshot, started);

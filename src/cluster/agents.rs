@@ -162,10 +162,10 @@ impl Agents {
             }
         }
         // Tasks ask for whole units of everything but cpus, so a fraction of one is of no use.
-        let [ordinary, revocable] = sums.map(|sum| {
-            Resources::from_fn(|resource| if resource == Resource::Cpus { sum[resource] } else { sum[resource] / 1000 })
-        });
-        self.free.push(Spare::offered(ordinary, revocable));
+        let usable = |sum: Resources| {
+            Resources::from_fn(|resource| sum[resource] / 1000).with(Resource::Cpus, sum[Resource::Cpus])
+        };
+        self.free.push(Spare::offered(usable(sums[0]), usable(sums[1])));
         if cpu_entries.iter().any(|&count| count > 1) {
             self.split_cpus.push(agent as u32);
         }

@@ -106,8 +106,12 @@ impl EmptyLike for Attributes {
 impl Attributes {
     pub fn push<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
         let Self { names, by_name, by_agent, expected } = self;
+        // Agents mostly list the same names in the same order.
+        let mut likely = 0;
         by_agent.push(pairs.into_iter().map(|(name, value)| {
-            let number = names.intern(name);
+            let is_likely = (likely as usize) < names.len() && names.get(likely) == name;
+            let number = if is_likely { likely } else { names.intern(name) };
+            likely = number + 1;
             if number as usize == by_name.len() {
                 by_name.push(Attribute {
                     number,

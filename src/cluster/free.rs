@@ -51,7 +51,12 @@ impl Spare {
 
     pub(super) fn offered(ordinary: Resources, revocable: Resources) -> Self {
         let both = (ordinary + revocable).with(Resource::Cpus, revocable[Resource::Cpus]);
-        Self([ordinary, both].map(|view| Resource::ALL.map(|resource| narrow(view[resource]))))
+        let mut spare = Self::default();
+        for resource in Resource::ALL {
+            spare.0[Kind::Ordinary as usize][resource as usize] = narrow(ordinary[resource]);
+            spare.0[Kind::Revocable as usize][resource as usize] = narrow(both[resource]);
+        }
+        spare
     }
 }
 
@@ -79,7 +84,11 @@ impl Free {
     }
 
     pub fn get(&self, agent: usize) -> Spare {
-        Spare(self.0.each_ref().map(|view| view.each_ref().map(|column| column[agent])))
+        let mut spare = Spare::default();
+        for (amount, column) in spare.0.as_flattened_mut().iter_mut().zip(self.0.as_flattened()) {
+            *amount = column[agent];
+        }
+        spare
     }
 
     pub fn update(&mut self, agent: usize, change: impl FnOnce(&mut Spare)) {

@@ -28,25 +28,33 @@ struct WireOffer<'a> {
     #[serde(borrow)]
     hostname: Cow<'a, str>,
     #[serde(borrow, default)]
-    resources: Vec<Named<'a>>,
+    resources: Vec<WireResource<'a>>,
     #[serde(borrow, default)]
-    attributes: Vec<Named<'a>>,
+    attributes: Vec<WireAttribute<'a>>,
     unavailability: Option<Unavailability>,
 }
 
-/// A resource or an attribute.
 #[derive(Deserialize)]
-struct Named<'a> {
+struct WireResource<'a> {
     #[serde(borrow)]
     name: Cow<'a, str>,
     scalar: Option<Scalar>,
     ranges: Option<Ranges>,
     set: Option<Set>,
     #[serde(borrow)]
-    text: Option<Text<'a>>,
-    #[serde(borrow)]
     role: Option<Role<'a>>,
     revocable: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct WireAttribute<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    #[serde(borrow)]
+    text: Option<Text<'a>>,
+    scalar: Option<Scalar>,
+    ranges: Option<IgnoredAny>,
+    set: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -146,7 +154,7 @@ impl Offers {
     }
 }
 
-impl Named<'_> {
+impl WireResource<'_> {
     /// `None` if the entry is malformed, which one of Aurora's resources with the wrong type is too.
     fn amount(&self) -> Option<Thousandths> {
         let count = match (Resource::named(&self.name), &self.scalar, &self.ranges, &self.set) {

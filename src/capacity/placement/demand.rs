@@ -7,6 +7,9 @@ use crate::document::Error;
 use crate::job::{DEFAULT_EXECUTOR, Job};
 use crate::resources::{Resource, Resources, Thousandths};
 
+/// So many agents' rooms stay in the processor's nearest cache from one resource to the next.
+const BLOCK: usize = 2048;
+
 /// A count of instances and the resource that runs out first, packed so that the lesser of two is the tighter.
 ///
 /// It is signed because every x86 can compare vectors of signed numbers.
@@ -55,15 +58,21 @@ impl Divisor {
         if need > Spare::MOST.into() {
             return Self { resource, multiplier: 0, shift: 0 };
         }
-        let shift = Spare::MOST.count_ones() + need.next_power_of_two().ilog2();
-        Self { resource, multiplier: (1_u64 << shift).div_ceil(need) as u32, shift }
+        let shift = need.next_power_of_two().ilog2();
+        Self { resource, multiplier: (1_u64 << (31 + shift)).div_ceil(need) as u32, shift }
     }
 
-    /// `free / need`, or one fewer on an exact fit that is not `exact_fits`.
+    /// Unless an exact fit `fits`, the multiplier is rounded down instead, which takes one off a whole quotient alone.
     #[inline]
-    fn room(self, free: u32, exact_fits: bool) -> Room {
-        let free = free.saturating_sub((!exact_fits).into());
-        Room::new(((u64::from(free) * u64::from(self.multiplier)) >> self.shift) as i32, self.resource)
+    fn on_exact_fit(self, fits: bool) -> Self {
+        Self { multiplier: self.multiplier.saturating_sub((!fits).into()), ..self }
+    }
+
+    #[inline]
+    fn room(self, free: u32) -> Room {
+        // Doubled, so that the first 31 bits to drop become the lower half of the product.
+        let upper_half = ((u64::from(free << 1) * u64::from(self.multiplier)) >> 32) as u32;
+        Room::new((upper_half >> self.shift) as i32, self.resource)
     }
 }
 
@@ -131,7 +140,7 @@ impl<'a> Demand<'a> {
         let room = |divisor: &Divisor| {
             let amount = free[divisor.resource].min(Spare::MOST.into()) as u32;
             let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits_on(agent, amount);
-            divisor.room(amount, exact_fits)
+            divisor.on_exact_fit(exact_fits).room(amount)
         };
         self.divisors.iter().map(room).min().unwrap_or(Room::ENDLESS)
     }
@@ -139,10 +148,13 @@ impl<'a> Demand<'a> {
     /// [`Self::room`] for every agent.
     pub fn rooms(&self, free: &Free) -> Vec<Room> {
         let mut rooms = vec![Room::ENDLESS; self.agents.len()];
-        for divisor in &self.divisors {
-            let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits;
-            for (room, &amount) in rooms.iter_mut().zip(free.column(self.kind(), divisor.resource)) {
-                *room = divisor.room(amount, exact_fits).tighter(*room);
+        for (block, rooms) in rooms.chunks_mut(BLOCK).enumerate() {
+            for divisor in &self.divisors {
+                let divisor = divisor.on_exact_fit(divisor.resource != Resource::Cpus || self.last_thousandth_fits);
+                let amounts = &free.column(self.kind(), divisor.resource)[block * BLOCK..];
+                for (room, &amount) in rooms.iter_mut().zip(amounts) {
+                    *room = divisor.room(amount).tighter(*room);
+                }
             }
         }
         let cpus = free.column(self.kind(), Resource::Cpus);
@@ -187,8 +199,9 @@ mod tests {
             let divisor = Divisor::new(Resource::Ram, need);
             for free in [free, free - (u64::from(free) % need) as u32, Spare::MOST] {
                 let quotient = |free: u32| Room::new((u64::from(free) / need) as i32, Resource::Ram).count();
-                assert_eq!(divisor.room(free, true).count(), quotient(free), "{free} / {need}");
-                assert_eq!(divisor.room(free, false).count(), quotient(free.saturating_sub(1)), "{free} / {need}");
+                assert_eq!(divisor.room(free).count(), quotient(free), "{free} / {need}");
+                let inexact = divisor.on_exact_fit(false);
+                assert_eq!(inexact.room(free).count(), quotient(free.saturating_sub(1)), "{free} / {need}");
             }
         }
     }

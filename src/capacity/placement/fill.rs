@@ -72,12 +72,11 @@ impl Placer<'_> {
         let mut blame = self.vetoes.first_of_each();
         let admitted = |(room, &veto): (&Room, &u8)| select_unpredictable(veto == blame::NONE, room.count(), 0);
         let mut placed: Vec<u32> = rooms.iter().zip(&blame).map(admitted).collect();
-        for ((blame, room), marks) in blame.iter_mut().zip(rooms).zip(marks) {
-            let when_full = select_unpredictable(
-                marks.contains(Marks::NO_OFFER),
-                blame::NO_OFFER,
-                blame::RESOURCE + room.scarcest(),
-            );
+        // Narrowing to bytes is a pass of its own, so that the pass after it takes four times as many agents at once.
+        let scarcest: Vec<u8> = rooms.iter().map(|room| room.scarcest()).collect();
+        for ((blame, scarcest), marks) in blame.iter_mut().zip(&scarcest).zip(marks) {
+            let when_full =
+                select_unpredictable(marks.contains(Marks::NO_OFFER), blame::NO_OFFER, blame::RESOURCE + scarcest);
             *blame = select_unpredictable(*blame == blame::NONE, when_full, *blame);
         }
 
@@ -192,6 +191,7 @@ fn trim_together(placed: &mut [u32], limits: &[Limit<'_>], left: &mut [Vec<u32>]
 
 /// Puts the blame for the admitted agents that are `full` on a limit.
 fn blame_where(blames: &mut [u8], code: u8, full: impl Iterator<Item = bool>) {
+    let full: Vec<bool> = full.collect();
     for (blame, full) in blames.iter_mut().zip(full) {
         *blame = select_unpredictable((*blame >= blame::NO_OFFER) & full, code, *blame);
     }
