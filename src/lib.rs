@@ -16,6 +16,7 @@ mod metrics;
 mod pool;
 mod resources;
 mod secret;
+mod selector;
 mod service;
 mod simulator;
 mod warning;

@@ -7,7 +7,7 @@ use super::deploy::{Deploy, Size};
 use super::placement::{Assumptions, Blocked, Demand, Fill, Placer, reach};
 use super::preemption::{AtRisk, Victims};
 use super::quota::{self, Account, QuotaAnswer};
-use super::verdict::{Cause, Doubts, Verdict, partial_data};
+use super::verdict::{Cause, Doubts, PLACEMENT_SOURCES, Verdict, partial_data};
 use super::{Warned, explain, hints};
 use crate::cluster::{Free, Instance, Snapshot, Source, Trust};
 use crate::document::Error;
@@ -103,7 +103,7 @@ pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -
     let preempting = victims.filter(|_| !plain.completes()).map(|victims| gate.deploy(&victims.evicted_from(free)));
     let deploy = preempting.as_ref().unwrap_or(&plain);
 
-    let mut sources = vec![Source::State, Source::Agents, Source::Tiers];
+    let mut sources = PLACEMENT_SOURCES.to_vec();
     let (mut verdict, mut quota) = (gate.verdict(deploy), None);
     if quota::applies(&placer.demand) {
         sources.push(Source::Quotas);
@@ -183,18 +183,13 @@ impl Gate<'_> {
 
     fn verdict(&self, deploy: &Deploy) -> Verdict {
         let (doubts, demand, snapshot) = (&self.doubts, &self.placer.demand, self.placer.snapshot);
-        if let Some(source) = doubts.about(demand) {
+        let occupied = self.running.iter().map(|instance| instance.agent);
+        if let Some(source) = doubts.about_deploy(demand, self.size, deploy.completes(), occupied) {
             return Verdict::Missing(source);
         }
         if !deploy.completes() {
-            let doubt = doubts.about_a_no(demand, self.size, self.running.iter().map(|instance| instance.agent));
             let cause = if deploy.shortfall > 0 { Cause::Capacity } else { Cause::Stall };
-            return doubt
-                .or_else(|| self.victims.and_then(|_| doubts.about_moving_tasks()))
-                .map_or(Verdict::No(cause), Verdict::Missing);
-        }
-        if let Some(source) = doubts.about_a_yes(demand) {
-            return Verdict::Missing(source);
+            return self.victims.and_then(|_| doubts.about_moving_tasks()).map_or(Verdict::No(cause), Verdict::Missing);
         }
         if doubts.state == Trust::Doubtful && !self.completes_with(snapshot.agents.free()) {
             return Verdict::Missing(Source::State);

@@ -10,6 +10,9 @@ use super::placement::Demand;
 use crate::cluster::{Free, Marks, Snapshot, Source, Trust};
 use crate::warning::Warning;
 
+/// The detail sources that every placement uses.
+pub const PLACEMENT_SOURCES: [Source; 3] = [Source::State, Source::Agents, Source::Tiers];
+
 /// Why the answer is not a yes. The last two go with `ok: null`, and the others with `ok: false`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -95,17 +98,24 @@ impl<'a> Doubts<'a> {
         (self.state == Trust::Doubtful && demand.job.has_limits()).then_some(Source::State)
     }
 
-    /// The source that could hide instances which count against the job's limits.
-    pub fn about_a_yes(&self, demand: &Demand<'_>) -> Option<Source> {
-        (self.state == Trust::Off && demand.job.has_limits() && demand.job.key.is_complete()).then_some(Source::State)
-    }
-
-    /// The source that could hide instances whose room the deploy would get back.
-    pub fn about_a_no(&self, demand: &Demand<'_>, size: Size, occupied: impl Iterator<Item = usize>) -> Option<Source> {
-        if self.state == Trust::Doubtful && size.replaces() && demand.job.key.is_complete() {
-            return Some(Source::State);
-        }
-        self.undescribed(occupied).filter(|_| size.replaces() || demand.job.has_limits())
+    /// The source that could overturn the finding that a deploy `completes`, or does not.
+    /// `occupied` are the agents of the job's running instances.
+    pub fn about_deploy(
+        &self,
+        demand: &Demand<'_>,
+        size: Size,
+        completes: bool,
+        occupied: impl Iterator<Item = usize>,
+    ) -> Option<Source> {
+        let (is_named, has_limits) = (demand.job.key.is_complete(), demand.job.has_limits());
+        self.about(demand).or_else(|| match (completes, self.state) {
+            // Unseen instances could count against the job's limits.
+            (true, Trust::Off) if is_named && has_limits => Some(Source::State),
+            (true, _) => None,
+            // Unseen instances could give their room back.
+            (false, Trust::Doubtful) if is_named && size.replaces() => Some(Source::State),
+            (false, _) => self.undescribed(occupied).filter(|_| size.replaces() || has_limits),
+        })
     }
 
     /// The source without which it is not known what runs where.

@@ -31,9 +31,17 @@ impl Spare {
         self.change(kind, amounts, |spare, given| (spare + given).min(Self::MOST));
     }
 
-    pub fn less(mut self, other: Self) -> Self {
-        for (amount, taken) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
-            *amount = amount.saturating_sub(*taken);
+    pub fn plus(self, other: Self) -> Self {
+        self.combined(other, |spare, given| (spare + given).min(Self::MOST))
+    }
+
+    pub fn less(self, other: Self) -> Self {
+        self.combined(other, u32::saturating_sub)
+    }
+
+    fn combined(mut self, other: Self, apply: impl Fn(u32, u32) -> u32) -> Self {
+        for (amount, &other) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
+            *amount = apply(*amount, other);
         }
         self
     }

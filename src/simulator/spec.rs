@@ -6,7 +6,8 @@ use crate::aurora::wire::quotas::ByRole;
 use crate::cluster::Mode;
 use crate::document::{Field, Result};
 use crate::job::Job;
-use crate::pool::{Pool, Selector};
+use crate::pool::Pool;
+use crate::selector::Selector;
 
 const MAX_HOSTS: u32 = 1_000_000;
 const MAX_FILLER_TASKS: u32 = 10_000_000;

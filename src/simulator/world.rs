@@ -1,4 +1,4 @@
-//! A virtual cluster. It places tasks in its own plain way, sharing nothing with the engine that is tested against it.
+//! A virtual cluster. It places tasks in its own plain way, so that the engine can be tested against it.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,8 +9,8 @@ use super::spec::Spec;
 use crate::cluster::{Mode, PendingJob, Policy, Tiers};
 use crate::document::{Error, Result};
 use crate::job::{Constraint, DEDICATED, DEFAULT_EXECUTOR, Job, JobKey, Test};
-use crate::pool::Selector;
 use crate::resources::{Resource, Resources};
+use crate::selector::Selector;
 
 pub struct Host {
     pub agent_id: String,

@@ -60,6 +60,44 @@ fn a_running_job_is_replaced_and_its_update_must_not_stall() {
 }
 
 #[test]
+fn updates_that_each_wait_for_the_others_room_stall() {
+    let agents = [
+        agent("x rack=x").running(1, "www/prod/a cpus=4 mem=9 disk=9"),
+        agent("y rack=y").running(1, "www/prod/b cpus=4 mem=9 disk=9"),
+    ];
+    let swap = jobs(&["www/prod/a instances=2 cpus=2 rack=y", "www/prod/b instances=2 cpus=2 rack=x"]);
+    let answer = plan(&agents, json!({"jobs": swap}));
+    assert_has(&answer, json!({"ok": false, "cause": "stall"}));
+    assert_mentions(answer["summary"].as_str().unwrap(), &["www/prod/a, www/prod/b"]);
+    // With two more hosts b completes by itself, and then a can.
+    let size_with = json!({"cpus": 2, "ram": 99, "disk": 99, "attributes": {"rack": "x"}});
+    assert_eq!(plan(&agents, json!({"jobs": swap, "size_with": size_with}))["hosts_to_add"], 2);
+
+    // With a free host for one of them, the other only has to wait.
+    let chain = jobs(&["www/prod/a instances=2 cpus=2 rack=y", "www/prod/b instances=2 cpus=2 rack=z"]);
+    let roomier = [agents.to_vec(), vec![agent("z cpus=4 rack=z")]].concat();
+    assert_eq!(plan(&roomier, json!({"jobs": chain}))["ok"], true);
+    let in_place = jobs(&["www/prod/a instances=1 cpus=4", "www/prod/b instances=1 cpus=4"]);
+    assert_eq!(plan(&agents, json!({"jobs": in_place}))["ok"], true);
+}
+
+#[test]
+fn size_with_does_not_say_that_no_number_helps_unless_it_knows() {
+    let mut files = files(&[agent("a cpus=1 rack=1")]);
+    let shape = json!({"cpus": 1, "ram": 99, "disk": 99});
+    let summary = |files: &Files, plan: Value| {
+        let answer = json!(Cluster::new(files).unwrap().plan(plan.to_string().as_bytes(), false).unwrap());
+        assert_eq!(answer["hosts_to_add"], json!(null));
+        format!("{} {}", answer["summary"], answer["hosts_to_add_reason"])
+    };
+    let (useless, many) = (json!([{"count": 49_998, "ram": 1}]), jobs(&["instances=9 cpus=1"]));
+    let capped = summary(&files, json!({"add": useless, "jobs": many, "size_with": shape}));
+    assert_mentions(&capped, &["is not known", "2 hosts more, the most that a plan may add"]);
+    files.remove("state.json");
+    assert_mentions(&summary(&files, json!({"drain": [{"rack": 1}], "size_with": shape})), &["is not known", "/state"]);
+}
+
+#[test]
 fn the_jobs_of_a_role_share_its_quota_and_a_stopped_job_frees_some() {
     let agents = [agent("a cpus=64").running(4, "www/prod/old cpus=1 tier=preferred")];
     let both = jobs(&["www/prod/a instances=4 cpus=1 tier=preferred", "www/prod/b instances=4 cpus=1 tier=preferred"]);

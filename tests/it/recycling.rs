@@ -71,6 +71,18 @@ fn a_launch_never_leads_to_a_false_yes() {
 }
 
 #[test]
+fn the_room_of_a_job_that_stopped_since_the_tasks_were_read_is_not_counted_twice() {
+    let simulator = Simulator::new("{pools: [{count: 1, cpus: 8, ram: 8GB, disk: 8GB}], offer_gap: 0s}").unwrap();
+    assert_eq!(simulator.launch("{role: a, environment: b, name: c, cpu: 3.75}").unwrap(), 1);
+    let service = Service::polling(&[&scheduler(&simulator)], "detail_interval = \"1h\"").ready();
+    simulator.kill("a/b/c");
+    eventually("its room is on offer", || service.metric(CPUS) == Some(8.0));
+    let deploy = |size| service.get(&format!("{ONE}&role=a&environment=b&name=c&instances={size}")).json();
+    assert_has(&deploy(2), json!({"running": 1, "ok": true}));
+    assert_has(&deploy(3), json!({"running": 1, "ok": false, "shortfall": 1}));
+}
+
+#[test]
 fn a_young_offer_goes_at_once_and_one_of_unknown_age_after_its_grace() {
     let (simulator, url) = serving(&files(&[agent("old cpus=1")]));
     let service = Service::polling(&[&url], "offer_grace = \"3s\"").ready();

@@ -51,6 +51,11 @@ impl<'a> Placer<'a> {
         reach(self.limits.iter().map(|limit| limit.column))
     }
 
+    /// The most instances that the limits allow on any one agent.
+    pub fn tightest_limit(&self) -> u32 {
+        self.limits.iter().map(|limit| limit.most).min().unwrap_or(u32::MAX)
+    }
+
     /// Whether the agent could take the job at all, however much it has free and whatever runs already.
     #[inline]
     pub fn admits(&self, agent: usize) -> bool {

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use crate::capacity::Size;
 use crate::document::{self, Error, Field, Result};
 use crate::job::{DEDICATED, Job, JobKey};
-use crate::pool::{Pool, Selector};
+use crate::pool::Pool;
+use crate::selector::Selector;
 use crate::warning::Warning;
 
 const MAX_JOBS: usize = 200;
@@ -82,6 +83,11 @@ impl Plan {
 
     pub(super) fn launches(&self) -> u64 {
         self.jobs.iter().map(|job| Size::of(job).launches()).sum()
+    }
+
+    /// The jobs that the plan stops or replaces.
+    pub(super) fn leaving(&self) -> impl Iterator<Item = &JobKey> {
+        self.jobs.iter().filter(|job| Size::of(job).replaces()).map(|job| &job.key).chain(&self.stop)
     }
 
     /// A job's key or, if it has none, its place in the file.

@@ -81,6 +81,14 @@ impl Findings {
             failures.push((Cause::Capacity, format!("{stranded} of {tasks} would be stranded; for {job}, {reason}")));
         }
 
+        if failures.is_empty()
+            && let stuck @ [_, ..] = &trial.deadlocked(&mut worst)?[..]
+        {
+            let jobs = stuck.iter().copied().map(name).join(", ");
+            let deadlock = format!("the updates of {jobs} can stall, each waiting for room that another gives back");
+            failures.push((Cause::Stall, deadlock));
+        }
+
         let may_be_fixed = worst.succeeded < worst.tried && trial.loads.len() > 1;
         let sequence = if may_be_fixed { trial.safe_sequence(free)? } else { None };
         let launch_order = sequence.map(|loads| loads.into_iter().map(name).unique().collect());
@@ -129,10 +137,6 @@ impl Findings {
 
 fn placement(scenario: &Scenario<'_>, worst: &Worst, load: usize) -> Vec<Placement> {
     let mut by_agent = BTreeMap::<usize, u32>::new();
-    worst
-        .moves
-        .iter()
-        .filter(|step| step.load == load)
-        .for_each(|step| *by_agent.entry(step.agent).or_default() += step.instances);
+    worst.moves_of(load).iter().for_each(|step| *by_agent.entry(step.agent).or_default() += step.instances);
     by_agent.into_iter().map(|(agent, instances)| Placement::on(&scenario.snapshot, agent, instances)).collect()
 }

@@ -23,7 +23,7 @@ use self::scenario::Scenario;
 use self::trial::Trial;
 use super::placement::{Assumptions, Demand};
 use super::quota::{self, Account};
-use super::verdict::{Cause, Doubts, Verdict, partial_data};
+use super::verdict::{Cause, Doubts, PLACEMENT_SOURCES, Verdict, partial_data};
 use super::{Size, Warned, explain, hints};
 use crate::cluster::{Snapshot, Source, Trust};
 use crate::document::Error;
@@ -78,7 +78,7 @@ pub fn plan(
             .extend(hints::about(&scenario.snapshot, demand).into_iter().chain(quota::unchecked(demand)).map(of_job));
     }
     let quotas = planner.demands.iter().any(quota::applies).then_some(Source::Quotas);
-    let sources: Vec<_> = [Source::State, Source::Agents, Source::Tiers].into_iter().chain(quotas).collect();
+    let sources: Vec<_> = PLACEMENT_SOURCES.into_iter().chain(quotas).collect();
     warnings.extend(hints::competition(snapshot));
     warnings.extend(partial_data(snapshot, &sources, assumptions.now));
     Ok((answer, warnings))
@@ -169,16 +169,13 @@ impl<'a> Planner<'a> {
         let counts_on_room =
             self.demands.iter().any(|demand| Size::of(demand.job).replaces() && occupied(demand).len() > 0);
 
-        let doubt = (self.demands.iter().find_map(|demand| doubts.about(demand)))
+        let about_deploy = |demand: &Demand<'_>| {
+            doubts.about_deploy(demand, Size::of(demand.job), failure.is_none(), occupied(demand))
+        };
+        let rests_on_old_tasks = failure.is_none() && counts_on_room && doubts.state == Trust::Doubtful;
+        let doubt = (self.demands.iter().find_map(about_deploy))
             .or_else(|| doubts.about_moving_tasks().filter(|_| moves_tasks))
-            .or_else(|| match failure {
-                Some(_) => self
-                    .demands
-                    .iter()
-                    .find_map(|demand| doubts.about_a_no(demand, Size::of(demand.job), occupied(demand))),
-                None if counts_on_room && doubts.state == Trust::Doubtful => Some(Source::State),
-                None => self.demands.iter().find_map(|demand| doubts.about_a_yes(demand)),
-            });
+            .or(rests_on_old_tasks.then_some(Source::State));
         if let Some(verdict) = doubt.map(Verdict::Missing).or(failure.map(Verdict::No)) {
             return Ok(verdict);
         }

@@ -76,7 +76,7 @@ impl<'a> Orders<'a> {
         let scale = free.len() as f64 / sample.len().max(1) as f64;
         let openings = |Load { placer, .. }: &Load<'_>| {
             deadline.check()?;
-            let most = placer.limits.iter().map(|limit| limit.most).min().unwrap_or(u32::MAX);
+            let most = placer.tightest_limit();
             let rooms = sample
                 .iter()
                 .map(|(agent, spare)| placer.room_on(*agent, spare.seen_by(placer.demand.kind())).min(most));

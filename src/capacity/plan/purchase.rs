@@ -5,7 +5,7 @@ use super::file::MAX_VIRTUAL_HOSTS;
 use super::trial::Trial;
 use super::{PlanAnswer, PlanError, Planner, together};
 use crate::capacity::placement::{Demand, Placer};
-use crate::capacity::verdict::Verdict;
+use crate::capacity::verdict::{Cause, Verdict};
 use crate::job::Job;
 use crate::pool::Pool;
 use crate::words::counted;
@@ -20,8 +20,12 @@ impl Planner<'_> {
             Some(0) => {}
             Some(hosts) => answer.summary += &format!(" With {} more it succeeds.", counted(hosts.into(), "host")),
             None => {
-                answer.summary += " No number of such hosts helps.";
-                answer.hosts_to_add_reason = Some(self.why_no_hosts_help(pool, most)?);
+                let (is_sure, reason) = self.why_no_hosts_help(pool, most, u64::from(most) == useful)?;
+                answer.summary += match is_sure {
+                    true => " No number of such hosts helps.",
+                    false => " How many hosts would help is not known.",
+                };
+                answer.hosts_to_add_reason = Some(reason);
             }
         }
         Ok(())
@@ -54,7 +58,8 @@ impl Planner<'_> {
     }
 
     /// The search stops at each scenario's first failure, so the largest is replayed in full to see what falls short.
-    fn why_no_hosts_help(&self, pool: &Pool, most: u32) -> Result<String, PlanError> {
+    /// Also says whether it is sure that no more hosts would help either.
+    fn why_no_hosts_help(&self, pool: &Pool, most: u32, tried_all: bool) -> Result<(bool, String), PlanError> {
         let scenario = self.scenario(most);
         let (snapshot, still) = (&scenario.snapshot, self.answer(&scenario, false)?);
         let bought = snapshot.agents.len().checked_sub(1).filter(|_| most > 0);
@@ -68,7 +73,12 @@ impl Planner<'_> {
             (room == 0).then(|| format!("One instance of {name} needs {needs}, and such a host has {has}."))
         };
         let mut short = self.plan.jobs.iter().zip(&still.jobs).filter(|(_, planned)| planned.shortfall > 0);
-        let otherwise = || format!("Even with {} more: {}", counted(most.into(), "host"), still.summary);
-        Ok(short.find_map(useless_to).unwrap_or_else(otherwise))
+        if let Some(reason) = short.find_map(useless_to) {
+            return Ok((true, reason));
+        }
+        let is_capped = !tried_all && !matches!(still.cause, Some(Cause::Quota | Cause::Rejected));
+        let cap = if is_capped { ", the most that a plan may add" } else { "" };
+        let reason = format!("Even with {} more{cap}: {}", counted(most.into(), "host"), still.summary);
+        Ok((still.ok == Some(false) && !is_capped, reason))
     }
 }

@@ -11,8 +11,8 @@ use super::orders::{Effort, Orders};
 use super::{Deadline, PlanError, StrandedJob};
 use crate::capacity::Warned;
 use crate::capacity::placement::{Assumptions, Demand, Placer};
-use crate::capacity::verdict::{Cause, Doubts, Verdict, partial_data};
-use crate::cluster::{Free, Snapshot, Source, Spare};
+use crate::capacity::verdict::{Cause, Doubts, PLACEMENT_SOURCES, Verdict, partial_data};
+use crate::cluster::{Free, Snapshot, Spare};
 use crate::document::Error;
 use crate::words::{counted, did_you_mean};
 
@@ -94,7 +94,7 @@ pub fn resilience(
         None => format!("Any one of the {all} can be lost."),
     });
     let answer = Resilience { summary, ok: verdict.ok(), cause: verdict.cause(), by: by.to_owned(), domains };
-    Ok((answer, partial_data(snapshot, &[Source::State, Source::Agents, Source::Tiers], assumptions.now)))
+    Ok((answer, partial_data(snapshot, &PLACEMENT_SOURCES, assumptions.now)))
 }
 
 /// One board for all domains, each of which is taken off it and put back.

@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Deadline, Plan, PlanError};
-use crate::capacity::Size;
 use crate::capacity::deploy::give_back;
-use crate::cluster::{Free, Instance, Marks, Offer, Snapshot};
+use crate::cluster::{Free, Instance, Marks, Offer, Snapshot, Spare};
 use crate::document::Error;
 use crate::job::JobKey;
-use crate::pool::{Pool, Selector, entries};
+use crate::pool::{Pool, entries};
+use crate::selector::Selector;
 use crate::words::did_you_mean;
 
 pub struct Scenario<'a> {
@@ -28,8 +28,7 @@ impl<'a> Scenario<'a> {
     pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, drained: &'a [bool], bought: u32) -> Self {
         let drained_agents = || (0..drained.len()).filter(|&agent| drained[agent]);
         // A job that the plan stops or replaces does not need its old instances placed again.
-        let replaced = plan.jobs.iter().filter(|job| Size::of(job).replaces()).map(|job| &job.key);
-        let leaving: foldhash::HashSet<_> = replaced.chain(&plan.stop).collect();
+        let leaving: foldhash::HashSet<_> = plan.leaving().collect();
         let mut displaced = BTreeMap::<u32, u32>::new();
         drained_agents()
             .flat_map(|agent| snapshot.tasks_on(agent))
@@ -59,15 +58,23 @@ impl<'a> Scenario<'a> {
 
     /// `free`, once the jobs that the plan stops or replaces have given their room back.
     pub fn vacated(&self, free: &Free) -> Free {
-        let replaced = self.plan.jobs.iter().filter(|job| Size::of(job).replaces()).map(|job| &job.key);
-        let mut leaving: Vec<_> = replaced.chain(&self.plan.stop).flat_map(|key| self.staying(key)).collect();
-        leaving.sort_by_key(|instance| instance.agent);
         let mut free = free.clone();
-        for on_agent in leaving.chunk_by(|a, b| a.agent == b.agent) {
-            let (agent, tasks) = (on_agent[0].agent, on_agent.iter().map(|instance| instance.config));
-            free.update(agent, |spare| give_back(&self.snapshot, agent, tasks, spare));
+        for (agent, given) in self.room_of(self.plan.leaving()) {
+            free.update(agent, |spare| *spare = spare.plus(given));
         }
         free
+    }
+
+    /// What each agent gets back once these jobs' instances have stopped.
+    pub fn room_of<'k>(&self, jobs: impl Iterator<Item = &'k JobKey>) -> Vec<(usize, Spare)> {
+        let mut instances: Vec<_> = jobs.flat_map(|key| self.staying(key)).collect();
+        instances.sort_by_key(|instance| instance.agent);
+        let given = |on_agent: &[Instance<'_>]| {
+            let (agent, mut given) = (on_agent[0].agent, Spare::default());
+            give_back(&self.snapshot, agent, on_agent.iter().map(|instance| instance.config), &mut given);
+            (agent, given)
+        };
+        instances.chunk_by(|a, b| a.agent == b.agent).map(given).collect()
     }
 }
 

@@ -3,8 +3,9 @@
 use super::scenario::Scenario;
 use super::trial::Trial;
 use super::{Deadline, PlanError};
-use crate::capacity::placement::Assumptions;
-use crate::cluster::Kind;
+use crate::capacity::Size;
+use crate::capacity::placement::{Assumptions, Demand, Placer};
+use crate::cluster::{Attribute, Kind};
 use crate::document::Error;
 use crate::job::{Constraint, Job, Test};
 use crate::resources::{Resource, Resources};
@@ -41,57 +42,68 @@ pub fn confine(
         return Err(Error::invalid("together", format!("no agent has the attribute `{name}`")).into());
     };
 
-    // For each value: the least and the sum, over the jobs, of room as a share of the instances wanted.
+    let candidates = candidates(scenario, attribute, assumptions, deadline)?;
+    for Candidate { value, .. } in candidates.iter().filter(|candidate| candidate.may_work) {
+        let jobs = within(Some(value));
+        if Trial::new(scenario, &jobs, assumptions, deadline)?.holds(agents.free())? {
+            return Ok(Confined { jobs, value: Some(value.to_string()) });
+        }
+    }
+    let nearest = candidates.iter().max_by(|a, b| a.least_share.total_cmp(&b.least_share));
+    Ok(Confined { jobs: within(nearest.map(|candidate| candidate.value)), value: None })
+}
+
+/// A value of the attribute. A job's *share* is its room within the value, over the instances that it wants.
+struct Candidate<'a> {
+    value: &'a str,
+    least_share: f64,
+    sum_of_shares: f64,
+    /// Shares and totals admit nothing, but they do rule a value out cheaply.
+    may_work: bool,
+}
+
+/// Tightest first.
+fn candidates<'a>(
+    scenario: &Scenario<'_>,
+    attribute: &'a Attribute,
+    assumptions: Assumptions,
+    deadline: Deadline<'_>,
+) -> Result<Vec<Candidate<'a>>, PlanError> {
+    let (jobs, agents) = (&scenario.plan.jobs, &scenario.snapshot.agents);
     let (column, free) = (agents.column(attribute), scenario.vacated(agents.free()));
-    let mut shares = vec![(f64::INFINITY, 0.0); attribute.values.len()];
-    let unconfined = Trial::new(scenario, &plan.jobs, assumptions, deadline)?;
+    let values_of = |agent: usize| column.values_of(agent).iter().map(|&value| value as usize);
+    let untried = |value| Candidate { value, least_share: f64::INFINITY, sum_of_shares: 0.0, may_work: false };
+    let mut candidates: Vec<_> = attribute.values.iter().map(untried).collect();
+
     let mut wanted = Resources::default();
-    for (load, &(_, instances)) in unconfined.loads.iter().zip(&unconfined.work).take(plan.jobs.len()) {
+    for job in jobs {
         deadline.check()?;
-        let placer = &load.placer;
-        let most = placer.limits.iter().map(|limit| limit.most).min().unwrap_or(u32::MAX);
-        let mut rooms = vec![0_u64; shares.len()];
+        let placer = Placer::new(&scenario.snapshot, Demand::of(&scenario.snapshot, job), assumptions);
+        let (instances, most, mut rooms) =
+            (Size::of(job).launches(), placer.tightest_limit(), vec![0; candidates.len()]);
         for (agent, room) in
             placer.demand.rooms(&free).into_iter().enumerate().filter(|&(agent, _)| placer.admits(agent))
         {
-            column
-                .values_of(agent)
-                .iter()
-                .for_each(|&value| rooms[value as usize] += u64::from(room.count().min(most)));
+            values_of(agent).for_each(|value| rooms[value] += u64::from(room.count().min(most)));
         }
-        for ((least, sum), room) in shares.iter_mut().zip(rooms) {
-            let share = room as f64 / f64::from(instances);
-            (*least, *sum) = (least.min(share), *sum + share);
+        for (candidate, room) in candidates.iter_mut().zip(rooms) {
+            let share = room as f64 / instances as f64;
+            candidate.least_share = candidate.least_share.min(share);
+            candidate.sum_of_shares += share;
         }
-        wanted = wanted + placer.demand.needs.times(instances.into());
+        wanted = wanted + placer.demand.needs.times(instances);
     }
-    // Totals admit nothing, but they do rule a value out cheaply.
-    let mut totals = vec![Resources::default(); shares.len()];
+
+    let mut totals = vec![Resources::default(); candidates.len()];
     for agent in 0..agents.len() {
         let spare = free.get(agent);
         let mut of_both_kinds = spare.seen_by(Kind::Revocable);
         of_both_kinds[Resource::Cpus] += spare.seen_by(Kind::Ordinary)[Resource::Cpus];
-        column
-            .values_of(agent)
-            .iter()
-            .for_each(|&value| totals[value as usize] = totals[value as usize] + of_both_kinds);
+        values_of(agent).for_each(|value| totals[value] = totals[value] + of_both_kinds);
     }
-
-    let mut values: Vec<_> = attribute
-        .values
-        .iter()
-        .zip(shares)
-        .zip(totals)
-        .map(|((value, shares), total)| (value, shares, total))
-        .collect();
-    values.sort_by(|a, b| a.1.1.total_cmp(&b.1.1).then(a.0.cmp(b.0)));
-    for &(value, _, _) in values.iter().filter(|(_, (least, _), total)| *least >= 1.0 && wanted.less(*total).is_zero())
-    {
-        let jobs = within(Some(value));
-        if Trial::new(scenario, &jobs, assumptions, deadline)?.holds(agents.free())? {
-            return Ok(Confined { jobs, value: Some(value.to_owned()) });
-        }
+    for (candidate, total) in candidates.iter_mut().zip(totals) {
+        candidate.may_work = candidate.least_share >= 1.0 && wanted.less(total).is_zero();
     }
-    let nearest = values.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0)).map(|&(value, ..)| value);
-    Ok(Confined { jobs: within(nearest), value: None })
+    candidates.sort_by(|a, b| a.sum_of_shares.total_cmp(&b.sum_of_shares).then(a.value.cmp(b.value)));
+    Ok(candidates)
 }

@@ -6,7 +6,7 @@ use super::board::{Board, Load, Move, Work};
 use super::orders::{Effort, Orders, Sequence};
 use super::scenario::Scenario;
 use super::{Deadline, PlanError};
-use crate::capacity::deploy::{Deploy, Size, give_back};
+use crate::capacity::deploy::{Deploy, Size};
 use crate::capacity::placement::{Assumptions, Demand, Fill, Placer};
 use crate::cluster::{Free, Instance, Spare};
 use crate::job::{Job, JobKey};
@@ -28,9 +28,17 @@ pub struct Worst {
     pub succeeded: u32,
     /// For each load.
     pub unplaced: Vec<u32>,
-    pub moves: Vec<Move>,
+    /// By load.
+    moves: Vec<Move>,
     /// What is free after the moves.
     free: Free,
+}
+
+impl Worst {
+    pub fn moves_of(&self, load: usize) -> &[Move] {
+        let [start, end] = [load, load + 1].map(|load| self.moves.partition_point(|step| step.load < load));
+        &self.moves[start..end]
+    }
 }
 
 impl<'a> Trial<'a> {
@@ -71,7 +79,7 @@ impl<'a> Trial<'a> {
                 return Ok(false);
             }
         }
-        Ok(true)
+        Ok(self.deadlocked(&mut worst)?.is_empty())
     }
 
     pub fn worst(&self, free: &Free) -> Result<Worst, PlanError> {
@@ -113,7 +121,8 @@ impl<'a> Trial<'a> {
                 break;
             }
         }
-        let (_, unplaced, moves) = worst.unwrap_or_default();
+        let (_, unplaced, mut moves) = worst.unwrap_or_default();
+        moves.sort_by_key(|step| step.load);
         for step in &moves {
             let demand = &self.loads[step.load].placer.demand;
             free.update(step.agent, |spare| spare.take(demand.kind(), demand.needs.times(step.instances.into())));
@@ -128,28 +137,58 @@ impl<'a> Trial<'a> {
 
     /// Puts one load through the deploy gate, with everything else placed already.
     pub fn deploy_last(&self, load: usize, worst: &mut Worst) -> Result<Deploy, PlanError> {
+        self.deploy(load, worst, &self.room_of_updates(&[load]))
+    }
+
+    /// The updates of which none can complete until another has given its room back.
+    pub fn deadlocked(&self, worst: &mut Worst) -> Result<Vec<usize>, PlanError> {
+        let loads = 0..self.scenario.plan.jobs.len();
+        let mut waiting: Vec<_> = loads.filter(|&load| !self.room_of_updates(&[load]).is_empty()).collect();
+        // The last to go is the case of `deploy_last`.
+        while waiting.len() > 1 {
+            let (withheld, mut stuck) = (self.room_of_updates(&waiting), Vec::new());
+            for &load in &waiting {
+                stuck.extend((!self.deploy(load, worst, &withheld)?.completes()).then_some(load));
+            }
+            if stuck == waiting {
+                return Ok(stuck);
+            }
+            waiting = stuck;
+        }
+        Ok(Vec::new())
+    }
+
+    fn size(&self, load: usize) -> Size {
+        self.scenario.plan.jobs.get(load).map_or(Size::Add(self.work[load].1), Size::of)
+    }
+
+    /// The room of the running instances that these loads replace.
+    fn room_of_updates(&self, loads: &[usize]) -> Vec<(usize, Spare)> {
+        let updates = loads.iter().filter(|&&load| self.size(load).replaces());
+        self.scenario.room_of(updates.map(|&load| &self.loads[load].placer.demand.job.key))
+    }
+
+    /// `withheld` is the room of the old instances that still run, the load's own among them.
+    fn deploy(&self, load: usize, worst: &mut Worst, withheld: &[(usize, Spare)]) -> Result<Deploy, PlanError> {
         self.deadline.check()?;
-        let placer = &self.loads[load].placer;
-        let (demand, size) =
-            (&placer.demand, self.scenario.plan.jobs.get(load).map_or(Size::Add(self.work[load].1), Size::of));
+        let (Load { placer, job }, size) = (&self.loads[load], self.size(load));
+        let demand = &placer.demand;
         let running = match size {
             Size::Total(_) => self.scenario.staying(&demand.job.key),
-            Size::Add(_) => self.instances(self.loads[load].job, worst.moves.iter().filter(|step| step.load != load)),
+            Size::Add(_) => self.instances(*job, worst, Some(load)),
         };
 
-        // Take the job's new instances up and put its old ones back, and afterwards undo both.
-        let mut saved = Vec::new();
+        // Take the load's new instances up and put the old ones back, and afterwards undo both.
+        let (own_moves, mut saved) = (worst.moves_of(load).to_vec(), Vec::new());
         let mut change = |agent: usize, change: &dyn Fn(&mut Spare)| {
             saved.push((agent, worst.free.get(agent)));
             worst.free.update(agent, change);
         };
-        for step in worst.moves.iter().filter(|step| step.load == load) {
+        for step in own_moves {
             change(step.agent, &|spare| spare.give(demand.kind(), demand.needs.times(step.instances.into())));
         }
-        for on_agent in running.chunk_by(|a, b| a.agent == b.agent).filter(|_| size.replaces()) {
-            let (agent, mut given) = (on_agent[0].agent, Spare::default());
-            give_back(placer.snapshot, agent, on_agent.iter().map(|instance| instance.config), &mut given);
-            change(agent, &|spare| *spare = spare.less(given));
+        for &(agent, room) in withheld {
+            change(agent, &|spare| *spare = spare.less(room));
         }
         let deploy = Deploy::check(placer, &worst.free, &running, size);
         saved.into_iter().rev().for_each(|(agent, before)| worst.free.update(agent, |spare| *spare = before));
@@ -160,12 +199,13 @@ impl<'a> Trial<'a> {
     pub fn dead_end(&self, load: usize, worst: &Worst) -> Result<Fill, PlanError> {
         self.deadline.check()?;
         let Load { placer, job } = &self.loads[load];
-        Ok(placer.fill(&placer.demand.rooms(&worst.free), &self.instances(*job, worst.moves.iter())))
+        Ok(placer.fill(&placer.demand.rooms(&worst.free), &self.instances(*job, worst, None)))
     }
 
-    /// A job's kept instances, and those that `moves` add.
-    fn instances<'m>(&self, job: usize, moves: impl Iterator<Item = &'m Move>) -> Vec<Instance<'a>> {
-        let added = moves.filter(|step| self.loads[step.load].job == job).flat_map(|step| {
+    /// A job's kept instances, and those that its loads have added.
+    fn instances(&self, job: usize, worst: &Worst, but_for: Option<usize>) -> Vec<Instance<'a>> {
+        let loads = (0..self.loads.len()).filter(|&load| self.loads[load].job == job && Some(load) != but_for);
+        let added = loads.flat_map(|load| worst.moves_of(load)).flat_map(|step| {
             let instance = Instance { agent: step.agent, config: self.loads[step.load].placer.demand.job };
             std::iter::repeat_n(instance, step.instances as usize)
         });
