@@ -34,12 +34,15 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
     near_miss(word, candidates).map(|meant| format!("; did you mean `{meant}`?"))
 }
 
-/// Escapes control characters, so that a name cannot drive the terminal that shows it.
+/// Escapes control characters, so that a name cannot drive the terminal that shows it, or reorder the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    let is_layout =
+        |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_obeyed = |c: char| c.is_control() || is_layout(c);
+    if !text.contains(is_obeyed) {
         return text.into();
     }
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| if is_obeyed(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect()
 }
 
@@ -70,5 +73,6 @@ mod tests {
     #[test]
     fn control_characters_are_shown_rather_than_obeyed() {
         assert_eq!(table(&["name"], [vec!["a\x1b[2J\nb".into()]]), "name\na\\u{1b}[2J\\nb\n");
+        assert_eq!(printable("é\u{202e}a\u{2028}"), "é\\u{202e}a\\u{2028}");
     }
 }

@@ -31,6 +31,10 @@ impl<'a> Field<'a> {
         Error::invalid(&self.path, problem)
     }
 
+    pub fn is_empty(&self) -> bool {
+        is_empty(self.value)
+    }
+
     pub fn is_list(&self) -> bool {
         matches!(self.value.0, Node::List(_))
     }
@@ -105,6 +109,9 @@ impl<'a> Field<'a> {
     fn pairs(&self) -> Result<&'a [(String, Value)]> {
         match &self.value.0 {
             Node::Map(pairs) => Ok(pairs),
+            Node::Text(text) if [".yaml", ".yml", ".json"].iter().any(|end| text.ends_with(end)) => {
+                Err(self.invalid("expected the `key: value` lines themselves, not the name of a file"))
+            }
             _ => Err(self.invalid("expected a map of `key: value` lines")),
         }
     }
@@ -116,7 +123,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// A map being read. It remembers which keys were asked for, so that [`Fields::finish`] can account for the others.
+/// A map being read. It remembers which keys were asked for, so that the others can be accounted for.
 pub struct Fields<'a> {
     map: Field<'a>,
     pairs: &'a [(String, Value)],
@@ -185,32 +192,6 @@ impl<'a> Fields<'a> {
         names.iter().filter(is_written_empty).map(warning).collect()
     }
 
-    /// Refuses a key that looks like a slip, since ignoring it could be a false yes, and warns of other unknown keys.
-    pub fn finish(self, warnings: &mut Vec<Warning>) -> Result<()> {
-        const MOST_UNKNOWN_KEYS: usize = 50;
-        for (number, (key, field)) in self.unknown().enumerate() {
-            if number == MOST_UNKNOWN_KEYS {
-                return Err(self
-                    .map
-                    .invalid(format!("more than {MOST_UNKNOWN_KEYS} unknown keys; is this the right file?")));
-            }
-            if let Some(meant) = self.meant_by(key) {
-                return Err(field.invalid(format!("unknown key; did you mean `{meant}`?")));
-            }
-            if key.starts_with(|first: char| first.is_ascii_digit()) && is_empty(field.value) {
-                return Err(
-                    field.invalid("this looks like the end of a number with a comma in it; leave the comma out")
-                );
-            }
-            if same_key(key, "dedicated") || field.text().is_ok_and(|text| text.starts_with("limit:")) {
-                return Err(field.invalid("this looks like a constraint; indent it under `constraints`"));
-            }
-            warnings
-                .push(Warning::new("unknown_key", format!("`{}` is not a known key, and was ignored.", field.path)));
-        }
-        Ok(())
-    }
-
     /// Refuses every unknown key, for maps in which all keys matter.
     pub fn finish_strictly(self) -> Result<()> {
         let Some((key, field)) = self.unknown().next() else { return Ok(()) };
@@ -220,12 +201,18 @@ impl<'a> Fields<'a> {
         }))
     }
 
-    fn unknown(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+    pub fn invalid(&self, problem: impl Display) -> Error {
+        self.map.invalid(problem)
+    }
+
+    /// The keys that nothing has asked for.
+    pub fn unknown(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
         let unknown = self.pairs.iter().zip(&self.taken).filter(|(_, taken)| !**taken);
         unknown.map(|((key, value), _)| (key.as_str(), self.map.child(key, value)))
     }
 
-    fn meant_by(&self, key: &str) -> Option<&'static str> {
+    /// The known key that an unknown one is likely a slip for.
+    pub fn meant_by(&self, key: &str) -> Option<&'static str> {
         // `ram_mb`, `numGpus` and `instance_count` are as much slips as `intances` is.
         const AFFIXES: [&str; 9] = ["num", "count", "cores", "size", "mb", "gb", "bytes", "limit", "request"];
         let key: String = key_letters(key).map(char::from).collect();

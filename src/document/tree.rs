@@ -3,8 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
 
 use super::{Error, Result};
@@ -27,6 +29,25 @@ pub(super) enum Node<Child> {
     List(Vec<Child>),
     /// In file order, repeated keys included, so that readers can refuse them by name.
     Map(Vec<(String, Child)>),
+}
+
+impl<Child> Node<Child> {
+    /// `spell` gives a number or a boolean as it was written.
+    fn try_map<E>(
+        self,
+        spell: impl FnOnce(String) -> String,
+        convert: impl Fn(Child) -> std::result::Result<Value, E>,
+    ) -> std::result::Result<Value, E> {
+        Ok(Value(match self {
+            Self::Null => Node::Null,
+            Self::Text(text) => Node::Text(text),
+            Self::Bare(parsed) => Node::Bare(spell(parsed)),
+            Self::List(items) => Node::List(items.into_iter().map(convert).try_collect()?),
+            Self::Map(entries) => {
+                Node::Map(entries.into_iter().map(|(key, child)| Ok((key, convert(child)?))).try_collect()?)
+            }
+        }))
+    }
 }
 
 impl Value {
@@ -80,11 +101,18 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
         return Err(Error::Unreadable(advice.into()));
     }
     // JSON is YAML too, but its own parser is many times faster.
-    let value = serde_json::from_str(&text).or_else(|_| parse_yaml(&text))?;
+    let value = parse_json(&text, MAX_DEPTH).map_or_else(|| parse_yaml(&text), Ok)?;
     match value {
         Value(Node::Null) => Err(Error::Unreadable("the document is empty".into())),
         value => Ok(value),
     }
+}
+
+/// One level at a time, since only a raw value has a number's spelling.
+fn parse_json(text: &str, depth_left: usize) -> Option<Value> {
+    let child = |raw: &RawValue| parse_json(raw.get(), depth_left.checked_sub(1)?);
+    let node: Node<&RawValue> = serde_json::from_str(text).ok()?;
+    node.try_map(|_| text.trim().to_owned(), |raw| child(raw).ok_or(())).ok()
 }
 
 fn parse_yaml(text: &str) -> Result<Value> {
@@ -108,7 +136,10 @@ fn parse_yaml(text: &str) -> Result<Value> {
     let mut documents = documents.into_iter().filter(|document| !matches!(document.0.value, Node::Null));
     match (documents.next(), documents.next()) {
         (None, _) => Ok(Value(Node::Null)),
-        (Some(only), None) => only.spelt_as_in(text),
+        (Some(only), None) => {
+            let after_mark = |(at, _): (usize, &str)| text.len() - text[at + 1..].trim_start_matches(' ').len();
+            only.spelt_as_in(text, &text.match_indices('!').map(after_mark).collect())
+        }
         (Some(_), Some(_)) => Err(Error::Unreadable("there are several YAML documents; send one at a time".into())),
     }
 }
@@ -124,6 +155,8 @@ fn explain(error: serde_saphyr::Error, text: &str) -> Error {
         text.lines().position(|line| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark)))
     {
         format!("; remove line {}, since neither // comments nor ``` fences are JSON or YAML", line + 1)
+    } else if text.lines().any(|line| line.replace(' ', "").starts_with("jobs=[")) {
+        "; for a .aurora file, send what `aurora job inspect --write-json` prints".into()
     } else if says(&["tabs"]) {
         "; indent with spaces".into()
     } else if says(&["mapping values are not allowed"]) && !text.contains('\n') {
@@ -141,26 +174,16 @@ fn explain(error: serde_saphyr::Error, text: &str) -> Error {
 struct Located(Spanned<Node<Located>>);
 
 impl Located {
-    fn spelt_as_in(self, source: &str) -> Result<Value> {
+    /// `marked` are the offsets that follow a ! and any spaces.
+    fn spelt_as_in(self, source: &str, marked: &foldhash::HashSet<usize>) -> Result<Value> {
         let span = self.0.defined.span();
-        let parts = || {
-            let (before, rest) = source.split_at_checked(span.byte_offset()? as usize)?;
-            Some((before, rest.get(..span.byte_len()? as usize)?))
-        };
+        let start = span.byte_offset().map(|offset| offset as usize);
         // To YAML, the ! of `zone: ! east` is a tag that means nothing.
-        if parts().is_some_and(|(before, _)| before.trim_end_matches(' ').ends_with('!')) {
+        if start.is_some_and(|start| marked.contains(&start)) {
             return Err(Error::Unreadable(format!("a stray ! at line {}; {QUOTE}", self.0.defined.line())));
         }
-        let entry = |(key, value): (String, Self)| Ok((key, value.spelt_as_in(source)?));
-        Ok(Value(match self.0.value {
-            Node::Null => Node::Null,
-            Node::Text(text) => Node::Text(text),
-            Node::Bare(parsed) => Node::Bare(parts().map_or(parsed, |(_, spelling)| spelling.to_owned())),
-            Node::List(items) => {
-                Node::List(items.into_iter().map(|item| item.spelt_as_in(source)).collect::<Result<_>>()?)
-            }
-            Node::Map(entries) => Node::Map(entries.into_iter().map(entry).collect::<Result<_>>()?),
-        }))
+        let spelling = || Some(source.get(start?..)?.get(..span.byte_len()? as usize)?.to_owned());
+        self.0.value.try_map(|parsed| spelling().unwrap_or(parsed), |child| child.spelt_as_in(source, marked))
     }
 }
 

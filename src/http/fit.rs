@@ -15,7 +15,7 @@ use crate::capacity::{self, Fit, Question, Size};
 use crate::document::{self, Error, Field, Value};
 use crate::job::{Job, MAX_INSTANCES};
 
-/// A longer file is parsed off the async workers.
+/// A longer file is parsed off the async workers, and so is one that YAML aliases may make longer.
 const LONGEST_QUICK_BODY: usize = 8 * 1024;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
@@ -146,7 +146,7 @@ pub async fn post_fit(app: State, mut query: Query, Upload(body): Upload) -> Res
     let params = query.take()?;
     let view = query.view(&app)?;
     let job = match body.len() {
-        0..=LONGEST_QUICK_BODY => Job::parse(&body)?,
+        0..=LONGEST_QUICK_BODY if !body.contains(&b'*') => Job::parse(&body)?,
         _ => app.questions.run(move || Ok(Job::parse(&body)?)).await?,
     };
     respond(&app, view, job, params).await

@@ -5,14 +5,14 @@ use crate::document::{Field, Fields, Result};
 
 pub const DEDICATED: &str = "dedicated";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Constraint {
     /// The attribute.
     pub name: String,
     pub test: Test,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Test {
     /// The agent has one of these values or, negated, none of them.
     Values { values: Vec<String>, negated: bool },

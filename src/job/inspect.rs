@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Job, JobKey, Strategy, constraint, executor_name, read_instances, update};
+use super::{Job, JobKey, Strategy, constraint, executor_name, read_instances, slips, update};
 use crate::document::{Field, Result, Unit};
 use crate::resources::Resource;
 
@@ -26,6 +26,7 @@ pub(super) fn read(file: &Field<'_>) -> Result<Job> {
     job.resources[Resource::Ports] = count_ports(&task, fields.get(&["announce"])?)?;
     job.note_missing_resources();
 
+    job.warnings.extend(fields.warn_of_empty(&["instances", "constraints"]));
     fields.ignore(&[
         "cluster",
         "contact",
@@ -42,7 +43,7 @@ pub(super) fn read(file: &Field<'_>) -> Result<Job> {
         "sla_policy",
         "task_links",
     ]);
-    fields.finish(&mut job.warnings)?;
+    slips::check(fields, &mut job)?;
     Ok(job)
 }
 
@@ -85,7 +86,7 @@ fn read_update_config(config: &Field<'_>, job: &mut Job) -> Result<()> {
         "sla_aware",
         "watch_secs",
     ]);
-    fields.finish(&mut job.warnings)
+    slips::check(fields, job)
 }
 
 /// One port for each distinct name that the task's references and the portmap's values resolve to.

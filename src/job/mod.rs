@@ -3,6 +3,7 @@
 mod constraint;
 mod inspect;
 mod short;
+mod slips;
 mod thrift;
 mod update;
 
@@ -18,6 +19,7 @@ use crate::warning::Warning;
 pub const MAX_INSTANCES: u32 = 1_000_000;
 pub const MAX_CONSTRAINTS: usize = 64;
 pub const DEFAULT_EXECUTOR: &str = "AuroraExecutor";
+const MAX_KEY_PART: usize = 255;
 
 /// Role, environment and name. A question may leave any of them empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,7 +46,11 @@ impl JobKey {
     }
 
     fn read(fields: &mut document::Fields<'_>) -> Result<Self> {
-        let mut part = |name| Ok(fields.string(&[name])?.unwrap_or_default());
+        let within_limit = |part: &Field<'_>| match part.text()? {
+            text if text.len() > MAX_KEY_PART => Err(part.invalid(format!("Aurora allows {MAX_KEY_PART} characters"))),
+            text => Ok(text.to_owned()),
+        };
+        let mut part = |name| Ok(fields.read(&[name], within_limit)?.unwrap_or_default());
         Ok(Self { role: part("role")?, environment: part("environment")?, name: part("name")? })
     }
 }

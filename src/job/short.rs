@@ -1,6 +1,6 @@
 //! The australis form, and the short form that extends it.
 
-use super::{DEFAULT_EXECUTOR, Job, JobKey, constraint, executor_name, is_docker, read_instances, update};
+use super::{DEFAULT_EXECUTOR, Job, JobKey, constraint, executor_name, is_docker, read_instances, slips, update};
 use crate::document::{Field, Fields, Result};
 use crate::resources::Resource;
 
@@ -17,7 +17,7 @@ pub(super) fn read_update(file: &Field<'_>) -> Result<Job> {
     if job.instances.is_none() {
         return Err(settings.invalid("`instanceCount` is missing; an update takes its size from there alone"));
     }
-    fields.finish(&mut job.warnings)?;
+    slips::check(fields, &mut job)?;
     Ok(job)
 }
 
@@ -55,9 +55,10 @@ fn read_sized_by<'a>(file: &Field<'a>, read_size: fn(&Field<'a>) -> Result<u32>)
     fields.read(&["updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
 
     let amounts = [Fields::CPUS, Fields::RAM, &["disk", "port", "ports", "gpu", "gpus"]].concat();
-    job.warnings.extend(fields.warn_of_empty(&[&amounts[..], &["instances", "constraints"]].concat()));
+    let others = ["instances", "constraints", "valueConstraints", "limitConstraints"];
+    job.warnings.extend(fields.warn_of_empty(&[&amounts[..], &others].concat()));
     fields.ignore(&["uris", "labels", "service", "maxFailures", "cronSchedule", "cronCollisionPolicy"]);
-    fields.finish(&mut job.warnings)?;
+    slips::check(fields, &mut job)?;
     Ok(job)
 }
 

@@ -2,9 +2,11 @@
 
 use foldhash::HashSet;
 
-use super::{Job, JobKey, MAX_INSTANCES, constraint, executor_name, is_docker, update};
+use super::{Job, JobKey, MAX_INSTANCES, constraint, executor_name, is_docker, slips, update};
 use crate::document::{Field, Result, Unit};
 use crate::resources::Resource;
+
+const SIZE: &[&str] = &["instanceCount", "instances"];
 
 /// A `JobConfiguration`, or a `JobUpdateRequest`, which has `settings` in place of a key.
 pub(super) fn read_job(file: &Field<'_>) -> Result<Job> {
@@ -20,11 +22,12 @@ pub(super) fn read_job(file: &Field<'_>) -> Result<Job> {
         }
     }
     // gorealis prints a count that was never set as zero.
-    let instances = fields.read(&["instanceCount"], |count| count.count_within(0..=MAX_INSTANCES))?;
+    let instances = fields.read(SIZE, |count| count.count_within(0..=MAX_INSTANCES))?;
     job.instances = instances.filter(|&count| count > 0).or(job.instances);
     fields.read(&["settings", "updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
     fields.ignore(&["owner", "cronSchedule", "cronCollisionPolicy", "metadata"]);
-    fields.finish(&mut job.warnings)?;
+    job.warnings.extend(fields.warn_of_empty(SIZE));
+    slips::check(fields, &mut job)?;
     Ok(job)
 }
 
@@ -33,7 +36,7 @@ pub(super) fn read_task(task: &Field<'_>) -> Result<Job> {
     let mut job = Job {
         key: fields.read(&["job"], read_key)?.unwrap_or_default(),
         // Not part of a TaskConfig, but the obvious way to give one a size.
-        instances: fields.read(&["instances", "instanceCount"], super::read_instances)?,
+        instances: fields.read(SIZE, super::read_instances)?,
         tier: fields.string(&["tier"])?,
         priority: fields.read(&["priority"], Field::integer)?.unwrap_or(0),
         production: fields.flag(&["production"])?,
@@ -71,7 +74,8 @@ pub(super) fn read_task(task: &Field<'_>) -> Result<Job> {
         "partitionPolicy",
         "slaPolicy",
     ]);
-    fields.finish(&mut job.warnings)?;
+    job.warnings.extend(fields.warn_of_empty(SIZE));
+    slips::check(fields, &mut job)?;
     Ok(job)
 }
 

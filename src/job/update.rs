@@ -1,6 +1,6 @@
 //! How an update paces itself.
 
-use super::Job;
+use super::{Job, slips};
 use crate::document::{Field, Fields, Result};
 use crate::warning::Warning;
 use crate::words::counted;
@@ -63,7 +63,7 @@ pub(super) fn read_settings(settings: &Field<'_>, job: &mut Job) -> Result<Optio
         "blockIfNoPulsesAfterMs",
         "slaAware",
     ]);
-    fields.finish(&mut job.warnings)?;
+    slips::check(fields, job)?;
     Ok(instances)
 }
 

@@ -35,6 +35,7 @@ fn every_spelling_of_one_job_gives_one_answer() {
         format!("instances: 5\n{australis}\n---\n"),
         format!("jobConfig:\n  instances: 0\n  {}\nupdateSettings: {{instanceCount: 5}}", australis.replace('\n', "\n  ")),
         json!({"instanceCount": 5, "taskConfig": thrift}).to_string(),
+        json!({"instances": 5, "taskConfig": thrift}).to_string(),
         inspect.to_string(),
     ];
     for file in files {
@@ -56,7 +57,9 @@ fn an_unquoted_value_keeps_its_spelling() {
         assert_eq!(read(&format!("# é\ncpu: 7.75\nconstraints:\n  {constraint} # note"))["fits"], 1, "{constraint}");
     }
     assert_eq!(read("labels: {a: &r 1.10}\ncpu: 7.75\nconstraints: {rack: *r}")["fits"], 1);
-    assert_eq!(read(r#"{"cpu": 7.75, "constraints": {"rack": 2.0}}"#)["fits"], 1);
+    for rack in ["2.0", "1.10", "[ 1.10 ]"] {
+        assert_eq!(read(&format!(r#"{{"cpu": 775e-2, "constraints": {{"rack": {rack}}}}}"#))["fits"], 1, "{rack}");
+    }
 }
 
 #[test]
@@ -133,6 +136,11 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("cpu: 1\nram_mb: 9", 422, &["`ram_mb`", "`ram`"]),
         ("cpu: 1\nreplicas: 9", 422, &["`replicas`", "`instances`"]),
         ("cpu: 1\nconstraints:\nrack: limit:2", 422, &["`rack`", "indent"]),
+        ("cpu: 1\nconstraints:\nrack: {limit: 2}", 422, &["`rack`", "indent"]),
+        ("cpu: 1\nconstraints:\nzone: '!east'", 422, &["`zone`", "indent"]),
+        ("examples/jobs/web.yaml", 422, &["name of a file"]),
+        ("import os\n# note\njobs = [Service(\n  name='a: b')]", 400, &["aurora job inspect"]),
+        (&format!("cpu: 1\nname: {}", "x".repeat(256)), 422, &["`name`", "255"]),
         ("cpu: 1\nconstraints: {rack: }", 422, &["constraints.rack", "no value"]),
         ("cpu: 1\nconstraints: {rack: 'limit:two'}", 422, &["constraints.rack", "limit:two"]),
         ("cpu: 1\nconstraints: {rack: ['!a', b]}", 422, &["constraints.rack", "ambiguous"]),
@@ -155,6 +163,9 @@ fn what_is_doubtful_is_answered_with_a_warning() {
     for (file, code, part) in [
         ("cpu: 1\nteam: shop", "unknown_key", "`team`"),
         ("cpu: 1\nram:", "empty_value", "`ram`"),
+        ("cpu: 1\nlimitConstraints:", "empty_value", "`limitConstraints`"),
+        ("{taskConfig: {resources: [{numCpus: 1}]}, instanceCount: ''}", "empty_value", "`instanceCount`"),
+        ("{task: {resources: {cpu: 1}}, instances: ''}", "empty_value", "`instances`"),
         ("cpu: 1\nconstraints: {Zone: east}", "unknown_attribute", "`zone`"),
         ("cpu: 1\nconstraints: {zone: 'east, east'}", "unknown_value", "`east`"),
         ("cpu: 1\nconstraints: {rack: '!1'}", "scalar_spelling", "\"1.0\""),
