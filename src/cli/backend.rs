@@ -102,7 +102,12 @@ impl Remote {
             let response = request.send().await?;
             Ok::<_, Fault>(Reply { status: response.status(), body: response.bytes().await? })
         };
-        reply.await.with_context(|| format!("the headroom at {}", self.base.origin().ascii_serialization()))
+        reply.await.with_context(|| format!("the headroom at {}", self.origin()))
+    }
+
+    /// Without any credentials that the URL had.
+    pub fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
     }
 }
 

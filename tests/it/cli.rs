@@ -110,6 +110,28 @@ fn a_capture_answers_as_its_source_did_and_has_no_executor_data() {
 }
 
 #[test]
+fn a_host_whose_dedicated_value_aurora_drops_stays_dedicated_in_a_capture() {
+    let mut files = files(&[agent("a cpus=4")]);
+    let mut offers: Value = serde_json::from_str(&files["offers.json"]).unwrap();
+    offers[0]["attributes"] = json!([{"name": "dedicated", "type": "SET", "set": {"item": ["db"]}}]);
+    files.insert("offers.json".into(), offers.to_string());
+    let saved: Files =
+        serde_json::from_value(Service::saved(&files).get("/v1/capture").json()["files"].take()).unwrap();
+    assert_has(&try_fit(&saved, "cpu: 1").unwrap(), json!({"fits": 0, "blocked_by": [{"reason": "dedicated"}]}));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_manifest_that_cannot_be_opened_is_not_taken_for_a_missing_one() {
+    let saved = folder(&files(&[agent("a cpus=4")]));
+    let manifest = saved.path().join("manifest.json");
+    let _ = std::fs::remove_file(&manifest);
+    std::os::unix::fs::symlink(&manifest, &manifest).unwrap();
+    let (code, _, error) = run(headroom().args(["fit", "--cpu", "1", "--from"]).arg(saved.path()), "");
+    assert!(code == 2 && error.contains("manifest.json"), "{error}");
+}
+
+#[test]
 fn a_capture_of_format_version_1_opens_whole_and_a_newer_one_is_named() {
     let saved = repository().join("tests/captures/v1");
     let service = Service::from_folder(&saved);
@@ -151,40 +173,6 @@ fn serve_logs_json_and_stops_cleanly_on_sigterm_even_while_a_poll_hangs() {
     );
     assert_eq!(log.last().unwrap()["message"], "stopped");
     assert_eq!(process.0.wait().unwrap().code(), Some(0));
-}
-
-#[test]
-fn bench_reports_on_a_service_that_it_starts_itself() {
-    let profile = "total: 60\nrate: 200\nconnections: 2\ncluster: [{count: 5, cpus: 8, ram: 8GB}]\nrequests:\n\
-        - {name: fit, weight: 3, path: /v1/fit-tasks, body: {cpu: 1}}\n- {name: wrong, path: /v1/nothing}";
-    let (code, output, error) = run(headroom().args(["bench", "-"]), profile);
-    assert_eq!(code, 0, "{error}");
-    let report: Value = serde_json::from_str(&output).unwrap();
-    let wrong = &report["requests"][1]["requests"];
-    let each = json!([{"name": "fit", "errors": 0}, {"name": "wrong", "errors_by_kind": {"404": wrong}}]);
-    assert_has(
-        &report,
-        json!({"profile": {"rate": 200}, "overall": {"requests": 60, "errors": wrong}, "requests": each}),
-    );
-    assert!(report["overall"]["latency_ms"]["p99"].is_number() && report["server"]["after"]["cores"].is_number());
-    assert_eq!(report["server"]["before"]["cpu_user_seconds"].is_number(), cfg!(target_os = "linux"));
-    assert_mentions(
-        &run(headroom().args(["bench", "-"]), "requests: [{path: /healthz}]").2,
-        &["`duration`", "`total`"],
-    );
-}
-
-#[test]
-fn at_a_fixed_rate_latency_counts_from_when_a_request_was_due() {
-    let slow = raw::RawServer::start(None, |_, _| {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        raw::response(200, "", "")
-    });
-    let profile = "{total: 10, rate: 1000, connections: 1, requests: [{path: /x}]}";
-    let report: Value =
-        serde_json::from_str(&run(headroom().args(["bench", "-", "--server", &slow.url()]), profile).1).unwrap();
-    // The last was due after 9 ms, and cannot be answered before 500.
-    assert!(report["overall"]["latency_ms"]["max"].as_f64().unwrap() >= 490.0, "{report}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod api;
+mod bench;
 mod browser;
 mod cli;
 mod config;

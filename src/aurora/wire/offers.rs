@@ -225,7 +225,11 @@ impl Writer {
         close_list(out);
         out.push_str(r#","attributes":["#);
         for (name, value) in attributes {
-            let _ = write!(out, r#"{{"name":{},"type":"TEXT","text":{{"value":{}}}}},"#, json!(name), json!(value));
+            let _ = match value {
+                // As in `/agents`, an empty value stands for one that Aurora drops.
+                "" => write!(out, r#"{{"name":{},"type":"SET","set":{{"item":[]}}}},"#, json!(name)),
+                _ => write!(out, r#"{{"name":{},"type":"TEXT","text":{{"value":{}}}}},"#, json!(name), json!(value)),
+            };
         }
         close_list(out);
         if let Some(start) = offer.unavailable_from {

@@ -1,106 +1,113 @@
-//! Sends a profile's requests, and keeps their latencies.
+//! Sends a profile's requests.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use hdrhistogram::Histogram;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
+use super::figures::Outcomes;
 use super::profile::Profile;
-use crate::cli::backend::Remote;
+use crate::cli::backend::{Call, Remote};
+use crate::cli::note;
 
-#[derive(Clone)]
-pub struct Tally {
-    micros: Histogram<u64>,
-    errors: BTreeMap<String, u64>,
+/// After a `duration`, late requests get as long again, or this if it is longer.
+const SHORTEST_GRACE: Duration = Duration::from_secs(2);
+/// Between lines of progress, where there is no terminal for a bar.
+const LINE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Run {
+    /// For each of the profile's requests.
+    pub outcomes: Vec<Outcomes>,
+    pub took: Duration,
+    /// Requests that were due, and never got a connection.
+    pub unsent: u64,
+    pub interrupted: bool,
 }
 
-#[derive(Serialize)]
-pub struct Figures {
-    pub requests: u64,
-    pub per_second: f64,
-    pub errors: u64,
-    /// By HTTP status, or by what the connection met.
-    errors_by_kind: BTreeMap<String, u64>,
-    pub latency_ms: BTreeMap<&'static str, f64>,
+/// What the connections share.
+struct Load {
+    server: Remote,
+    calls: Vec<Call>,
+    /// For each call, its weight and those before it.
+    weights_so_far: Vec<u64>,
+    turns: Turns,
+    cut_off: Option<Instant>,
+    outcomes: Mutex<Vec<Outcomes>>,
+    sent: AtomicU64,
 }
 
-impl Tally {
-    pub fn new() -> anyhow::Result<Self> {
-        Ok(Self { micros: Histogram::new(3)?, errors: BTreeMap::new() })
-    }
+pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyhow::Result<Run> {
+    let add_weight = |sum: &mut u64, weight: u32| {
+        *sum += u64::from(weight);
+        Some(*sum)
+    };
+    let (outcomes, started) = (vec![Outcomes::new()?; profile.requests.len()], Instant::now());
+    let load = Arc::new(Load {
+        server: server.clone(),
+        calls: profile.requests.iter().map(|request| request.call()).collect(),
+        weights_so_far: profile.requests.iter().map(|request| request.weight).scan(0, add_weight).collect(),
+        turns: Turns::new(profile, started),
+        cut_off: profile.duration.map(|duration| started + duration + duration.max(SHORTEST_GRACE)),
+        outcomes: outcomes.into(),
+        sent: AtomicU64::new(0),
+    });
+    let connections: JoinSet<_> = (0..profile.connections).map(|seed| load.clone().keep_sending(seed)).collect();
+    let interrupted = tokio::select! {
+        _ = connections.join_all() => false,
+        _ = stop => true,
+        failed = show_progress(profile, started, &load.sent) => return failed,
+    };
 
-    pub fn add(&mut self, other: &Self) -> anyhow::Result<()> {
-        other.errors.iter().for_each(|(kind, count)| *self.errors.entry(kind.clone()).or_default() += count);
-        Ok(self.micros.add(&other.micros)?)
+    let (mut took, mut unsent) = (started.elapsed(), 0);
+    if let (Some(rate), false) = (profile.rate, interrupted) {
+        // The last request's share of the time lasts until the next would be due.
+        let sent = load.sent.load(Ordering::Relaxed);
+        took = took.max(Duration::from_secs_f64(sent as f64 / rate));
+        unsent = profile.most_requests().saturating_sub(sent);
     }
+    let outcomes = load.outcomes.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    Ok(Run { outcomes, took, unsent, interrupted })
+}
 
-    pub fn figures(&self, took: Duration) -> Figures {
-        let quantiles = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("max", 1.0)];
-        Figures {
-            requests: self.micros.len(),
-            per_second: (self.micros.len() as f64 / took.as_secs_f64() * 10.0).round() / 10.0,
-            errors: self.errors.values().sum(),
-            errors_by_kind: self.errors.clone(),
-            latency_ms: quantiles
-                .map(|(name, quantile)| (name, self.micros.value_at_quantile(quantile) as f64 / 1000.0))
-                .into(),
+impl Load {
+    async fn keep_sending(self: Arc<Self>, seed: u32) {
+        let mut random = fastrand::Rng::with_seed(seed.into());
+        let time_left = || self.cut_off.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+        while let Some(due) = self.turns.next().await.filter(|_| !time_left().is_zero()) {
+            let drawn = random.u64(..self.weights_so_far.last().copied().unwrap_or(1));
+            let chosen = self.weights_so_far.partition_point(|&weight| weight <= drawn);
+            self.sent.fetch_add(1, Ordering::Relaxed);
+            let outcome = match tokio::time::timeout(time_left(), self.server.send(&self.calls[chosen])).await {
+                Ok(Ok(reply)) if reply.status.is_success() => Ok(due.elapsed()),
+                Ok(Ok(reply)) => Err(reply.status.as_str().to_owned()),
+                Ok(Err(error)) => Err(error.root_cause().to_string()),
+                Err(_) => Err("unanswered at the end".into()),
+            };
+            self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)[chosen].record(outcome);
         }
     }
 }
 
-/// Returns a tally for each of the profile's requests, and how long it all took.
-pub async fn run(profile: &Profile, server: &Remote) -> anyhow::Result<(Vec<Tally>, Duration)> {
-    let tallies = Arc::new(Mutex::new(vec![Tally::new()?; profile.requests.len()]));
-    let calls: Arc<Vec<_>> =
-        Arc::new(profile.requests.iter().map(|request| (u64::from(request.weight), request.call())).collect());
-    let (started, done) = (Instant::now(), Arc::new(AtomicU64::new(0)));
-    let turns = Arc::new(Turns::new(profile, started));
-
-    let mut connections = tokio::task::JoinSet::new();
-    for seed in 0..profile.connections {
-        let (server, calls, turns, tallies, done) =
-            (server.clone(), calls.clone(), turns.clone(), tallies.clone(), done.clone());
-        connections.spawn(async move {
-            let (mut random, weights) =
-                (fastrand::Rng::with_seed(seed.into()), calls.iter().map(|(weight, _)| weight).sum::<u64>());
-            while let Some(due) = turns.next().await {
-                let mut drawn = random.u64(..weights);
-                let chosen = calls
-                    .iter()
-                    .position(|(weight, _)| drawn.checked_sub(*weight).map(|rest| drawn = rest).is_none())
-                    .unwrap_or(0);
-                let error = match server.send(&calls[chosen].1).await {
-                    Ok(reply) => (!reply.status.is_success()).then(|| reply.status.as_str().to_owned()),
-                    Err(error) => Some(error.root_cause().to_string()),
-                };
-                let micros = due.elapsed().as_micros() as u64;
-                let tally = &mut tallies.lock().unwrap_or_else(PoisonError::into_inner)[chosen];
-                // It grows as needed, so only a latency of ages could fail.
-                let _ = tally.micros.record(micros);
-                error.into_iter().for_each(|kind| *tally.errors.entry(kind).or_default() += 1);
-                done.fetch_add(1, Ordering::Relaxed);
-            }
-        });
-    }
-
-    let progress =
-        ProgressBar::new(1000).with_style(ProgressStyle::with_template("{elapsed} {wide_bar} {msg} requests")?);
-    let mut finished = std::pin::pin!(connections.join_all());
-    while tokio::time::timeout(Duration::from_millis(200), &mut finished).await.is_err() {
-        let done = done.load(Ordering::Relaxed);
-        let by_count = profile.total.map_or(0.0, |total| done as f64 / f64::from(total));
+/// Goes on until it is dropped.
+async fn show_progress<T>(profile: &Profile, started: Instant, sent: &AtomicU64) -> anyhow::Result<T> {
+    let bar = ProgressBar::new(100).with_finish(indicatif::ProgressFinish::AndClear);
+    let bar = bar.with_style(ProgressStyle::with_template("{elapsed} {wide_bar} {msg} requests")?);
+    let mut tenths_shown = 0;
+    loop {
+        tokio::time::sleep(if bar.is_hidden() { LINE_INTERVAL } else { LINE_INTERVAL / 5 }).await;
+        let sent = sent.load(Ordering::Relaxed);
+        let by_count = profile.total.map_or(0.0, |total| sent as f64 / f64::from(total));
         let by_time = profile.duration.map_or(0.0, |duration| started.elapsed().div_duration_f64(duration));
-        progress.set_position((by_count.max(by_time) * 1000.0) as u64);
-        progress.set_message(done.to_string());
+        let percent = (by_count.max(by_time).min(1.0) * 100.0) as u64;
+        bar.set_position(percent);
+        bar.set_message(sent.to_string());
+        if bar.is_hidden() && std::mem::replace(&mut tenths_shown, percent / 10) < percent / 10 {
+            note(&format!("{percent}%, {sent} requests"));
+        }
     }
-    progress.finish_and_clear();
-    let tallies = tallies.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    Ok((tallies, started.elapsed()))
 }
 
 /// Hands out the times from which latencies count.
@@ -115,21 +122,18 @@ enum Turns {
 
 impl Turns {
     fn new(profile: &Profile, started: Instant) -> Self {
-        let (total, until) =
-            (profile.total.map_or(u64::MAX, u64::from), profile.duration.map(|duration| started + duration));
-        let Some(rate) = profile.rate else { return Self::FlatOut { left: total.into(), until } };
+        let total = profile.most_requests();
+        let Some(rate) = profile.rate else {
+            return Self::FlatOut { left: total.into(), until: profile.duration.map(|duration| started + duration) };
+        };
         let (sender, receiver) = mpsc::channel(1024);
         // A thread, since the async timer is only good to a millisecond.
         std::thread::spawn(move || {
-            let times = (0..total).map(|number| started + Duration::from_secs_f64(number as f64 / rate));
-            for due in times.take_while(|&due| until.is_none_or(|until| due < until)) {
+            (0..total).try_for_each(|number| {
+                let due = started + Duration::from_secs_f64(number as f64 / rate);
                 std::thread::sleep(due.saturating_duration_since(Instant::now()));
-                // A rate that the server cannot reach would otherwise run on for ever.
-                let is_overdue = until.is_some_and(|until| Instant::now() > until + (until - started));
-                if is_overdue || sender.blocking_send(due).is_err() {
-                    break;
-                }
-            }
+                sender.blocking_send(due)
+            })
         });
         Self::Paced(receiver.into())
     }

@@ -22,7 +22,7 @@ pub struct Profile {
     pub requests: Vec<Request>,
     /// Of the service that is started when there is no `--server`.
     #[serde(with = "humantime_serde")]
-    pub poll_interval: Duration,
+    pub poll_interval: Option<Duration>,
     /// The simulator's file for that service.
     pub cluster: Option<serde_json::Value>,
 }
@@ -40,7 +40,8 @@ impl Profile {
     pub fn read(file: &Field<'_>, folder: &Path) -> Result<Self> {
         let mut fields = file.fields()?;
         let rate = |field: &Field<'_>| {
-            Some(field.number()?).filter(|&rate| rate >= 0.001).ok_or_else(|| field.invalid("must be more than zero"))
+            let advice = || field.invalid("expected requests a second, from 0.001; leave it out to send flat out");
+            field.number().ok().filter(|&rate| rate >= 0.001).ok_or_else(advice)
         };
         let requests = fields.items(&["requests"])?;
         let profile = Self {
@@ -49,7 +50,7 @@ impl Profile {
             duration: fields.read(&["duration"], Field::positive_duration)?,
             connections: fields.read(&["connections"], |count| count.count_within(1..=MAX_CONNECTIONS))?.unwrap_or(8),
             requests: requests.iter().map(|request| Request::read(request, folder)).collect::<Result<_>>()?,
-            poll_interval: fields.read(&["poll_interval"], Field::positive_duration)?.unwrap_or(Duration::from_secs(5)),
+            poll_interval: fields.read(&["poll_interval"], Field::positive_duration)?,
             cluster: fields.get(&["cluster", "pools"])?.map(|cluster| cluster.to_json()),
         };
         fields.finish_strictly()?;
@@ -57,6 +58,13 @@ impl Profile {
             return Err(file.invalid("give a `duration` or a `total`, so that the run ends"));
         }
         if profile.requests.is_empty() { Err(file.invalid("`requests` is missing")) } else { Ok(profile) }
+    }
+
+    /// The `total`, or as many as the `rate` fits into the `duration` if that is fewer.
+    pub fn most_requests(&self) -> u64 {
+        let in_time =
+            self.rate.zip(self.duration).map(|(rate, time)| (rate * time.as_secs_f64()).round().max(1.0) as u64);
+        in_time.into_iter().chain(self.total.map(u64::from)).min().unwrap_or(u64::MAX)
     }
 }
 

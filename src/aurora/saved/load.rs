@@ -1,50 +1,19 @@
-//! A cluster saved in a folder: one file for each endpoint, in Aurora's own format, and a manifest.
-//!
-//! Saving writes from a snapshot rather than copying replies, so executor data cannot get in.
+//! Reads a saved cluster.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, bail};
-use serde::{Deserialize, Serialize};
 
-use super::fault::Fault;
-use super::wire::{self, Body};
-use crate::cluster::{Details, Marks, Policy, Poll, Quota, Reading, Snapshot, Source, Trust};
+use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
+use crate::aurora::fault::Fault;
+use crate::aurora::wire::{self, Body};
+use crate::cluster::{Details, Policy, Poll, Quota, Reading, Snapshot, Source};
 use crate::resources::{Amounts, Resources};
-
-const FORMAT_VERSION: u32 = 1;
-pub const MANIFEST: &str = "manifest.json";
-/// What each role uses, in the format of `quotas.json`.
-const QUOTA_USE: &str = "quota-use.json";
-
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    format_version: u32,
-    #[serde(with = "humantime_serde")]
-    taken_at: SystemTime,
-    /// False if detail sources were off.
-    details: bool,
-    skipped_offers: u64,
-    executors: BTreeMap<String, Amounts>,
-    #[serde(with = "humantime_serde")]
-    unavailability_threshold: Duration,
-    /// By agent id, how much its offer grew after `state.json` was read.
-    offer_growth: BTreeMap<String, Amounts>,
-}
-
-pub fn file_name(source: Source) -> String {
-    format!("{}.{}", source.name(), if source == Source::Agents { "html" } else { "json" })
-}
-
-/// The name of every file that a saved cluster can have.
-pub fn file_names() -> impl Iterator<Item = String> {
-    Source::ALL.into_iter().map(file_name).chain([QUOTA_USE.into(), MANIFEST.into()])
-}
 
 /// `adjust` has the last word on the policy.
 pub fn load(folder: &Path, adjust: impl FnOnce(&mut Policy)) -> anyhow::Result<Snapshot> {
@@ -56,7 +25,7 @@ pub fn load_with<'a>(
     open: &dyn Fn(&str) -> io::Result<Box<dyn Read + 'a>>,
     adjust: impl FnOnce(&mut Policy),
 ) -> anyhow::Result<Snapshot> {
-    let manifest = open(MANIFEST).ok().map(read_manifest).transpose().context(MANIFEST)?;
+    let manifest = if_present(open(MANIFEST)).context(MANIFEST)?.map(read_manifest).transpose().context(MANIFEST)?;
     let taken_at = manifest.as_ref().map_or_else(SystemTime::now, |manifest| manifest.taken_at);
     let mut folder = Folder { open, taken_at, readings: BTreeMap::new() };
     let offers = folder
@@ -92,6 +61,13 @@ pub fn load_with<'a>(
     }))
 }
 
+fn if_present<T>(file: io::Result<T>) -> io::Result<Option<T>> {
+    match file {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(Some),
+    }
+}
+
 fn read_manifest(file: impl Read) -> anyhow::Result<Manifest> {
     let manifest: serde_json::Value = serde_json::from_reader(io::BufReader::new(file))?;
     match manifest["format_version"].as_u64() {
@@ -112,10 +88,8 @@ struct Folder<'a, 'b> {
 impl Folder<'_, '_> {
     /// `None` if there is no such file. A damaged one is an error.
     fn read<T>(&self, name: &str, decode: fn(Body<'_>) -> Result<T, Fault>) -> anyhow::Result<Option<T>> {
-        match (self.open)(name) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            file => Ok(Some(decode(&mut file.with_context(|| name.to_owned())?).with_context(|| name.to_owned())?)),
-        }
+        let file = if_present((self.open)(name)).with_context(|| name.to_owned())?;
+        file.map(|mut file| decode(&mut file)).transpose().with_context(|| name.to_owned())
     }
 
     /// A missing file is a failing source.
@@ -149,57 +123,4 @@ impl Folder<'_, '_> {
             stale_after: None,
         })
     }
-}
-
-/// Each file's name and content. Carried offers and doubtful sources are left out, since a saved cluster is trusted.
-pub fn save(snapshot: &Snapshot, now: SystemTime) -> BTreeMap<String, String> {
-    let (agents, details) = (&snapshot.agents, &snapshot.details);
-    let marked = |agent: usize, marks| agents.marks()[agent].intersects(marks);
-    let (mut offers, mut roster) = (wire::offers::Writer::new(), wire::agents::Writer::new());
-    let (offered, others): (Vec<_>, Vec<_>) =
-        (0..agents.len()).partition(|&agent| !marked(agent, Marks::NO_OFFER | Marks::CARRIED));
-    for &agent in &offered {
-        offers.push(agents.id(agent), agents.hostname(agent), agents.attributes(agent), agents.offer(agent));
-    }
-    // Where two agents share a hostname the first row counts, so those that need theirs come first.
-    for &agent in others.iter().chain(&offered).filter(|&&agent| !marked(agent, Marks::UNDESCRIBED)) {
-        let mode = snapshot.maintenance.hosts.get(agents.hostname(agent)).map(|(mode, _)| *mode);
-        roster.push(agents.id(agent), agents.hostname(agent), mode, agents.attributes(agent));
-    }
-
-    let growth = (0..agents.len()).map(|agent| (agent, snapshot.growth(agent))).filter(|(_, grown)| !grown.is_zero());
-    let manifest = Manifest {
-        format_version: FORMAT_VERSION,
-        taken_at: snapshot.taken_at,
-        details: !details.readings.is_empty(),
-        skipped_offers: snapshot.skipped_offers,
-        executors: snapshot.policy.executors.iter().map(|(name, &overhead)| (name.clone(), overhead.into())).collect(),
-        unavailability_threshold: snapshot.policy.unavailability_threshold,
-        offer_growth: growth.map(|(agent, grown)| (agents.id(agent).to_owned(), grown.into())).collect(),
-    };
-    let mut files = BTreeMap::from([
-        (MANIFEST.into(), format!("{:#}\n", serde_json::json!(manifest))),
-        (file_name(Source::Offers), offers.finish()),
-        (file_name(Source::Maintenance), wire::maintenance::write(&snapshot.maintenance)),
-    ]);
-    let running = (0..agents.len()).map(|agent| (agents.id(agent), snapshot.tasks_on(agent)));
-    let contents = [
-        (Source::State, wire::state::write(details.tasks.configs(), running, "")),
-        (Source::Agents, roster.finish()),
-        (Source::Tiers, wire::tiers::write(&details.tiers)),
-        (Source::PendingTasks, wire::pending::write(&details.pending)),
-    ];
-    let fresh = contents.into_iter().filter(|&(source, _)| snapshot.trust(source, now) == Trust::Fresh);
-    files.extend(fresh.map(|(source, content)| (file_name(source), content)));
-    if let Some(quotas) = snapshot.quotas(now) {
-        files.insert(
-            file_name(Source::Quotas),
-            wire::quotas::write(quotas.iter().map(|(role, quota)| (role, quota.limit))),
-        );
-        files.insert(
-            QUOTA_USE.into(),
-            wire::quotas::write(quotas.iter().filter_map(|(role, quota)| Some((role, quota.used?)))),
-        );
-    }
-    files
 }
