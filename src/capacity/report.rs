@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::cluster::{Attribute, Column, Marks, Snapshot};
 use crate::resources::{Resource, Thousandths};
@@ -40,7 +40,7 @@ pub fn in_maintenance(snapshot: &Snapshot, now: SystemTime) -> Vec<bool> {
     out
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     /// By group, resource and amount: the number of offers.
     pub groups: BTreeMap<String, BTreeMap<String, BTreeMap<Thousandths, u64>>>,

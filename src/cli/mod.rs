@@ -42,7 +42,7 @@ enum Command {
         /// A job file in any form, or - for standard input. Without one, give a short job as flags
         #[arg(required_unless_present = "JobParams")]
         file: Option<PathBuf>,
-        /// Keep asking until it fits, for at most this long, such as 10m
+        /// Keep asking until it fits, for this long, such as 10m. A last request gets 10s to be answered
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         wait: Option<std::time::Duration>,
         #[command(flatten)]

@@ -21,7 +21,7 @@ const LONGEST_PAST_GRACE: Duration = Duration::from_secs(60);
 
 /// What fits and plans have in common.
 #[derive(Deserialize)]
-struct Verdict {
+struct Conclusion {
     summary: String,
     ok: Option<bool>,
     cause: Option<Cause>,
@@ -86,7 +86,7 @@ fn show<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> String
 
 fn conclude<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> String) -> anyhow::Result<ExitCode> {
     show(reply, json, render)?;
-    Ok(reply.parse::<Verdict>()?.ok.map_or(CANNOT_TELL, |ok| u8::from(!ok)).into())
+    Ok(reply.parse::<Conclusion>()?.ok.map_or(CANNOT_TELL, |ok| u8::from(!ok)).into())
 }
 
 /// Asks again while waiting could change the answer: for `wait`, and in any case until carried offers have had their grace.
@@ -106,8 +106,8 @@ async fn ask_until_settled(backend: &Backend, call: &Call, wait: Option<Duration
             Ok(reply) => reply,
             Err(_) => Err(anyhow::anyhow!("the server did not answer before the wait was over")),
         };
-        let (is_final, in_flux, status) = match reply.as_ref().map(|reply| (reply, reply.parse::<Verdict>())) {
-            Ok((reply, Ok(Verdict { summary, ok, cause }))) => {
+        let (is_final, in_flux, status) = match reply.as_ref().map(|reply| (reply, reply.parse::<Conclusion>())) {
+            Ok((reply, Ok(Conclusion { summary, ok, cause }))) => {
                 let in_flux = cause == Some(Cause::OffersInFlux) && within_grace(reply, started.elapsed());
                 (ok == Some(true) || cause == Some(Cause::Rejected), in_flux, summary)
             }

@@ -137,7 +137,7 @@ fn read(name: &str, table: &Field<'_>, flagged: Option<&Location>, folder: &Path
     let executors = executors.iter().map(read_executor).collect::<Result<_>>()?;
     let metric_attributes = fields.read(&["metric_attributes"], read_words)?.unwrap_or_default();
     let max_response_mb = fields.read(&["max_response_size"], positive_size)?.unwrap_or(512);
-    let mut credentials = section(&mut fields, "auth", |auth| read_credentials(auth, folder))?;
+    let credentials = section(&mut fields, "auth", |auth| read_credentials(auth, folder))?;
     let tls = section(&mut fields, "tls", |tls| read_tls(tls, folder, table))?;
     fields.finish_strictly()?;
 
@@ -148,22 +148,19 @@ fn read(name: &str, table: &Field<'_>, flagged: Option<&Location>, folder: &Path
         (None, Some(only), None) => only,
         (None, Some(_), Some(_)) => return Err(table.invalid("give only one of `schedulers`, `zookeeper` and `from`")),
     };
-    let discovery =
-        match location {
-            Location::Saved(folder) => Err(folder),
-            Location::ZooKeeper(address) => Ok(zookeeper(&address)
-                .map_err(|problem| Error::invalid(&format!("{}.zookeeper", table.path()), problem))?),
-            Location::Schedulers(mut urls) => {
-                for url in &mut urls {
-                    let in_url = take_credentials(url);
-                    credentials = credentials.or(in_url);
-                }
-                Ok(Discovery::Schedulers(urls))
-            }
-        };
-    let feed = match discovery {
-        Ok(discovery) => Feed::Live(Box::new(Upstream { discovery, credentials, tls, timeout, max_response_mb })),
-        Err(folder) => Feed::Saved(folder),
+    let live = |discovery, credentials| {
+        Feed::Live(Box::new(Upstream { discovery, credentials, tls, timeout, max_response_mb }))
+    };
+    let feed = match location {
+        Location::Saved(folder) => Feed::Saved(folder),
+        Location::ZooKeeper(address) => {
+            let invalid = |problem| Error::invalid(&format!("{}.zookeeper", table.path()), problem);
+            live(zookeeper(&address).map_err(invalid)?, credentials)
+        }
+        Location::Schedulers(mut urls) => {
+            let credentials = urls.iter_mut().map(take_credentials).fold(credentials, Option::or);
+            live(Discovery::Schedulers(urls), credentials)
+        }
     };
     let watches = Vec::new();
     Ok(ClusterSettings {

@@ -43,7 +43,7 @@ pub(super) fn attach(tables: &[(&str, Field<'_>)], clusters: &mut [ClusterSettin
     Ok(())
 }
 
-/// A job in any form, or the path of a file with one. Nobody reads a watch's warnings, so an ignored key is an error.
+/// A job in any form, or the path of a file with one. As in the rest of the settings, an unknown key is an error.
 fn read_job(field: &Field<'_>, folder: &Path) -> Result<Job> {
     let job = if field.is_map() {
         Job::read(field)?

@@ -6,12 +6,14 @@ mod cached;
 mod clusters;
 mod fit;
 mod lanes;
+mod offers;
 mod operations;
 mod page;
 mod plan;
 mod problem;
 mod report;
 mod request;
+mod scrape;
 pub mod server;
 mod spec;
 mod trace;
@@ -58,7 +60,7 @@ pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> 
         .routes(routes!(report::report))
         .routes(routes!(plan::plan))
         .routes(routes!(plan::resilience))
-        .routes(routes!(cached::offers))
+        .routes(routes!(offers::offers))
         .routes(routes!(cached::maintenance))
         .routes(routes!(cached::pending))
         .routes(routes!(cached::capture))

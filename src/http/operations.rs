@@ -4,7 +4,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use itertools::Itertools;
 
-use super::{Problem, State};
+use super::{Problem, State, scrape};
 
 /// Whether the process is alive. It never needs a token.
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses((status = OK, body = String, description = "`ok`")))]
@@ -34,6 +34,6 @@ pub async fn readyz(app: State) -> Result<&'static str, Problem> {
 /// Metrics, in Prometheus' text format.
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses((status = OK, body = String, description = "The metrics.")))]
 pub async fn metrics(app: State) -> Result<impl IntoResponse, Problem> {
-    let text = crate::metrics::render(&app.service).map_err(|_| Problem::bug())?;
+    let text = scrape::render(&app.service).map_err(|_| Problem::bug())?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }

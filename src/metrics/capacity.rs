@@ -11,21 +11,22 @@ use crate::config::ClusterSettings;
 use crate::resources::{Resource, Resources};
 
 const MB: f64 = 1024.0 * 1024.0;
-/// Each resource, its name in a metric, and the factor and divisor that give base units.
-const UNITS: [(Resource, &str, f64, f64); 5] = [
-    (Resource::Cpus, "cpu_cores", 1.0, 1000.0),
-    (Resource::Ram, "memory_bytes", MB, 1.0),
-    (Resource::Disk, "disk_bytes", MB, 1.0),
-    (Resource::Gpus, "gpus", 1.0, 1.0),
-    (Resource::Ports, "ports", 1.0, 1.0),
-];
+/// A resource, its name in a metric, and the factor and divisor that give base units.
+type Unit = (Resource, &'static str, f64, f64);
+const CPUS: Unit = (Resource::Cpus, "cpu_cores", 1.0, 1000.0);
+const RAM: Unit = (Resource::Ram, "memory_bytes", MB, 1.0);
+const DISK: Unit = (Resource::Disk, "disk_bytes", MB, 1.0);
+const GPUS: Unit = (Resource::Gpus, "gpus", 1.0, 1.0);
+const PORTS: Unit = (Resource::Ports, "ports", 1.0, 1.0);
+const ALL: &[Unit] = &[CPUS, RAM, DISK, GPUS, PORTS];
+const BUT_PORTS: &[Unit] = &[CPUS, RAM, DISK, GPUS];
+const OF_QUOTA: &[Unit] = &[CPUS, RAM, DISK];
 /// An attribute with more values than this would make series by the host.
 const MOST_VALUES: usize = 500;
 
 impl Gauges<'_> {
-    /// One gauge for each of the first `count` of [`UNITS`].
-    fn add_resources(&mut self, prefix: &str, help: &str, labels: &[(&str, &str)], amounts: Resources, count: usize) {
-        for (resource, unit, times, per) in UNITS.into_iter().take(count) {
+    fn add_resources(&mut self, prefix: &str, help: &str, labels: &[(&str, &str)], amounts: Resources, units: &[Unit]) {
+        for &(resource, unit, times, per) in units {
             self.add(&format!("{prefix}_{unit}"), help, labels, amounts[resource] as f64 * times / per);
         }
     }
@@ -47,16 +48,22 @@ pub fn capacity(
             "On offer from hosts that are not in maintenance.",
             labels,
             counted.free,
-            5,
+            ALL,
         );
-        gauges.add_resources("largest_offer", "The most in any one offer.", labels, counted.largest_offer, 4);
-        gauges.add_resources("maintenance", "On offer from hosts in maintenance.", labels, counted.in_maintenance, 4);
+        gauges.add_resources("largest_offer", "The most in any one offer.", labels, counted.largest_offer, BUT_PORTS);
+        gauges.add_resources(
+            "maintenance",
+            "On offer from hosts in maintenance.",
+            labels,
+            counted.in_maintenance,
+            BUT_PORTS,
+        );
         gauges.add_resources(
             "stranded",
             "Free cpus on hosts that are out of memory, or the reverse.",
             labels,
             counted.stranded,
-            2,
+            &[CPUS, RAM],
         );
         if trust(Source::State) == Trust::Fresh {
             gauges.add_resources(
@@ -64,7 +71,7 @@ pub fn capacity(
                 "Held by running tasks and their executors.",
                 labels,
                 counted.allocated,
-                5,
+                ALL,
             );
         }
     }
@@ -77,7 +84,7 @@ pub fn capacity(
                     "On offer outside maintenance, by attribute.",
                     labels,
                     counted.free,
-                    5,
+                    ALL,
                 );
             }
         }
@@ -113,9 +120,9 @@ pub fn capacity(
         );
     }
     for (role, quota) in snapshot.quotas(now).into_iter().flatten() {
-        gauges.add_resources("quota", "A role's quota.", &[("role", role)], quota.limit, 3);
+        gauges.add_resources("quota", "A role's quota.", &[("role", role)], quota.limit, OF_QUOTA);
         if let Some(used) = quota.used {
-            gauges.add_resources("quota_used", "What a role uses of its quota.", &[("role", role)], used, 3);
+            gauges.add_resources("quota_used", "What a role uses of its quota.", &[("role", role)], used, OF_QUOTA);
         }
     }
     gauges.finish()

@@ -67,7 +67,7 @@ impl Instruments {
         self.request_seconds.with_label_values(&[route]).observe(took.as_secs_f64());
     }
 
-    pub(super) fn gather(&self) -> Vec<MetricFamily> {
+    pub fn gather(&self) -> Vec<MetricFamily> {
         self.registry.gather()
     }
 }
