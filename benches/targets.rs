@@ -15,29 +15,29 @@ use headroom::harness::{Cluster, files_of, ingest};
 
 const LIMITS: &str = "instances=100 host=limit:1 rack=limit:5";
 
-fn show(what: &str, [a, b]: [f64; 2], unit: &str, target: &str) {
-    println!("{what:<58} {a:>10.3} / {b:>9.3} {unit:<5} = {:>6.2}   target: {target}", a / b);
+/// The two sides of a ratio, measured one right after the other so that both meet the same noise.
+type Round = [f64; 2];
+
+/// Prints the round with the median ratio, and the ratios between which the middle half of the rounds lie.
+fn show(what: &str, mut rounds: Vec<Round>, unit: &str, target: &str) {
+    let ratio = |[a, b]: Round| a / b;
+    rounds.sort_by(|&a, &b| ratio(a).total_cmp(&ratio(b)));
+    let [low, median @ [a, b], high] = [1, 2, 3].map(|quarters| rounds[rounds.len() * quarters / 4]);
+    let [low, median, high] = [low, median, high].map(ratio);
+    println!("{what:<56} {a:>9.3} / {b:>9.3} {unit:<5} = {median:>5.2} ({low:.2} to {high:.2})  target: {target}");
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// The median milliseconds of each, taken in turns so that both meet the same noise.
-fn race(mut runners: [&mut dyn FnMut(); 2]) -> [f64; 2] {
-    let mut samples = [Vec::new(), Vec::new()];
-    for _ in 0..9 {
-        for (run, samples) in runners.iter_mut().zip(&mut samples) {
-            let (started, mut runs) = (Instant::now(), 0);
-            while started.elapsed() < Duration::from_millis(100) {
-                run();
-                runs += 1;
-            }
-            samples.push(started.elapsed().as_secs_f64() * 1000.0 / f64::from(runs));
+/// Rounds of the milliseconds that each takes.
+fn race(mut runners: [&mut dyn FnMut(); 2]) -> Vec<Round> {
+    let time = |run: &mut &mut dyn FnMut()| {
+        let (started, mut runs) = (Instant::now(), 0);
+        while started.elapsed() < Duration::from_millis(200) {
+            run();
+            runs += 1;
         }
-    }
-    samples.map(median)
+        started.elapsed().as_secs_f64() * 1000.0 / f64::from(runs)
+    };
+    (0..21).map(|_| runners.each_mut().map(time)).collect()
 }
 
 /// The offers, as the naive placer takes them.
@@ -124,7 +124,7 @@ fn wrk(service: &Service, path: &str, shapes: bool) -> f64 {
     let script = service.folder.path().join("shapes.lua");
     std::fs::write(&script, if shapes { &varied } else { "" }).unwrap();
     let (_, output, _) = run(
-        Command::new("wrk").args(["-t1", "-c32", "-d3s", "-s"]).arg(script).arg(format!("{}{path}", service.url)),
+        Command::new("wrk").args(["-t1", "-c32", "-d2s", "-s"]).arg(script).arg(format!("{}{path}", service.url)),
         "",
     );
     assert!(!output.contains("Non-2xx"), "{output}");
@@ -135,7 +135,7 @@ fn wrk(service: &Service, path: &str, shapes: bool) -> f64 {
 fn load(service: &Service, rate: Option<f64>) -> Value {
     let request = |job: &Job| json!({"path": "/v1/fit-tasks", "body": job.short_form()});
     let requests: Value = common::shapes(LIMITS).iter().take(200).map(request).collect();
-    let profile = json!({"rate": rate, "duration": "6s", "connections": 16, "requests": requests});
+    let profile = json!({"rate": rate, "duration": if rate.is_some() { "6s" } else { "2s" }, "connections": 16, "requests": requests});
     let report: Value =
         serde_json::from_str(&run(headroom().args(["bench", "-", "--server", &service.url]), &profile.to_string()).1)
             .unwrap();
@@ -154,21 +154,21 @@ fn http() {
     };
     let (quiet, fit) =
         (start("1h", "1h"), "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5");
-    let rounds: Vec<_> = (0..3).map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)]).collect();
-    show(
-        "fit / healthz under wrk",
-        [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())),
-        "req/s",
-        "0.2 or more",
-    );
+    let rounds = (0..9).map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)]).collect();
+    show("fit / healthz under wrk", rounds, "req/s", "0.2 or more");
 
-    let half = load(&quiet, None)["per_second"].as_f64().unwrap() / 2.0;
-    let p99 = |service: &Service| load(service, Some(half))["latency_ms"]["p99"].as_f64().unwrap();
-    // The polling service stops before the quiet one is measured.
-    let while_polling = || p99(&start("1s", "30s"));
-    let rounds: Vec<_> = (0..3).map(|_| [while_polling(), p99(&quiet)]).collect();
-    let what = format!("p99 of fit at {half:.0} a second: polling each second / not");
-    show(&what, [0, 1].map(|side| median(rounds.iter().map(|round| round[side]).collect())), "ms", "3 or less");
+    let round = |_| {
+        let half = load(&quiet, None)["per_second"].as_f64().unwrap() / 2.0;
+        let p99 = |service: &Service| load(service, Some(half))["latency_ms"]["p99"].as_f64().unwrap();
+        let not_polling = p99(&quiet);
+        // It lives only for its own turn, in which every source is read.
+        let polling = start("1s", "5s");
+        let polls = || polling.metric(r#"headroom_poll_duration_seconds_count{cluster="main",source="offers"}"#);
+        let (before, while_polling) = (polls().unwrap(), p99(&polling));
+        assert!(polls().unwrap() - before >= 5.0, "polling fell behind");
+        [while_polling, not_polling]
+    };
+    show("p99 of fit at half load: polling each second / not", (0..11).map(round).collect(), "ms", "3 or less");
 }
 
 fn memory() {
@@ -183,7 +183,7 @@ fn memory() {
         assert_eq!(answer["warnings"], json!([]));
     }
     let what = format!("peak memory at 100,000 hosts / /offers ({:.0} MB /state)", megabytes("/state"));
-    show(&what, [service.memory_mb("VmHWM"), megabytes("/offers")], "MB", "2.5 or less");
+    show(&what, vec![[service.memory_mb("VmHWM"), megabytes("/offers")]], "MB", "2.5 or less");
 }
 
 fn main() {
