@@ -1,11 +1,11 @@
 //! `/offers`: Mesos offers, as protobuf's JSON mapping prints them.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::json;
 
 use super::{Body, Fault, list};
@@ -28,7 +28,7 @@ struct WireOffer<'a> {
     #[serde(borrow)]
     hostname: Cow<'a, str>,
     #[serde(borrow, default)]
-    resources: Vec<WireResource<'a>>,
+    resources: Vec<Entry<Cow<'a, str>>>,
     #[serde(borrow, default)]
     attributes: Vec<WireAttribute<'a>>,
     unavailability: Option<Unavailability>,
@@ -73,8 +73,32 @@ struct Scalar {
 
 #[derive(Deserialize)]
 struct Ranges {
-    #[serde(default)]
-    range: Vec<Range>,
+    #[serde(default, deserialize_with = "count_values")]
+    range: Count,
+}
+
+/// How many values some ranges hold.
+#[derive(Default)]
+struct Count(u64);
+
+fn count_values<'de, D: Deserializer<'de>>(ranges: D) -> Result<Count, D::Error> {
+    ranges.deserialize_seq(Count(0))
+}
+
+impl<'de> Visitor<'de> for Count {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of ranges")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut ranges: A) -> Result<Self, A::Error> {
+        while let Some(Range { begin, end }) = ranges.next_element()? {
+            let sum = end.checked_sub(begin).and_then(|width| width.checked_add(1)?.checked_add(self.0));
+            self.0 = sum.ok_or_else(|| de::Error::custom("a range is backwards, or too large"))?;
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -126,7 +150,7 @@ pub fn read(body: Body<'_>, agents: Agents) -> Result<Offers, Fault> {
 
 impl Offers {
     fn push(&mut self, mut wire: WireOffer<'_>) {
-        let mut valid = wire.resources.iter().all(|resource| resource.amount().is_some());
+        let mut valid = true;
         for attribute in &mut wire.attributes {
             if let (None, Some(Scalar { value })) = (&attribute.text, &attribute.scalar) {
                 attribute.text = Some(Text { value: as_java_prints(*value).into() });
@@ -135,11 +159,11 @@ impl Offers {
         }
         // Aurora drops RANGES and SET values.
         let attributes = wire.attributes.iter().filter_map(|named| Some((&*named.name, &*named.text.as_ref()?.value)));
-        let entries = wire.resources.iter().map(|resource| Entry {
-            name: &*resource.name,
-            amount: resource.amount().unwrap_or_default(),
-            revocable: resource.revocable.is_some(),
-            reserved: resource.role.as_ref().is_some_and(|role| role.0 != "*"),
+        let entries = wire.resources.iter().map(|&Entry { ref name, amount, revocable, reserved }| Entry {
+            name: &**name,
+            amount,
+            revocable,
+            reserved,
         });
         let start = |window: Unavailability| UNIX_EPOCH + Duration::from_nanos(window.start.nanoseconds.max(0) as u64);
         let offer = Offer { id: &wire.id.value, entries, unavailable_from: wire.unavailability.map(start) };
@@ -154,13 +178,23 @@ impl Offers {
     }
 }
 
+impl<'de: 'a, 'a> Deserialize<'de> for Entry<Cow<'a, str>> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wire = WireResource::deserialize(deserializer)?;
+        Ok(Entry {
+            amount: wire.amount().ok_or_else(|| de::Error::custom("a resource has no amount"))?,
+            name: wire.name,
+            revocable: wire.revocable.is_some(),
+            reserved: wire.role.is_some_and(|role| role.0 != "*"),
+        })
+    }
+}
+
 impl WireResource<'_> {
     /// `None` if the entry is malformed, which one of Aurora's resources with the wrong type is too.
     fn amount(&self) -> Option<Thousandths> {
         let count = match (Resource::named(&self.name), &self.scalar, &self.ranges, &self.set) {
-            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range
-                .iter()
-                .try_fold(0_u64, |sum, range| sum.checked_add(range.end.checked_sub(range.begin)?.checked_add(1)?))?,
+            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range.0,
             (Some(Resource::Ports), ..) => return None,
             (_, Some(Scalar { value }), ..) => return (*value >= 0.0).then(|| Thousandths::nearest(*value)),
             (None, _, _, Some(Set { item })) => item.len() as u64,
