@@ -51,7 +51,8 @@ fn failures_do_not_count_as_speed_and_the_report_says_what_was_tested() {
     let overall = json!({"requests": 2, "errors": 2, "per_second": 0, "latency_ms": null});
     let tested = json!({"url": server.url()});
     assert_has(&report, json!({"overall": overall, "unsent": 0, "profile": {"cluster": null}, "server": tested}));
-    assert!(report["seconds"].as_f64().unwrap() >= 0.5, "{report}");
+    let (report, _) = bench(&server.url(), "{total: 1, rate: 0.1, requests: [{path: /metrics}]}");
+    assert!(report["overall"]["per_second"].as_f64().unwrap() <= 0.1, "{report}");
 }
 
 #[test]

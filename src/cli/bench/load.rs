@@ -22,6 +22,8 @@ pub struct Run {
     /// For each of the profile's requests.
     pub outcomes: Vec<Outcomes>,
     pub took: Duration,
+    /// What rates are taken over. At a fixed rate, the last request's share lasts until the next would be due.
+    pub covered: Duration,
     /// Requests that were due, and never got a connection.
     pub unsent: u64,
     pub interrupted: bool,
@@ -61,15 +63,14 @@ pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyho
         failed = show_progress(profile, started, &load.sent) => return failed,
     };
 
-    let (mut took, mut unsent) = (started.elapsed(), 0);
-    if let (Some(rate), false) = (profile.rate, interrupted) {
-        // The last request's share of the time lasts until the next would be due.
-        let sent = load.sent.load(Ordering::Relaxed);
-        took = took.max(Duration::from_secs_f64(sent as f64 / rate));
-        unsent = profile.most_requests().saturating_sub(sent);
+    let (took, sent) = (started.elapsed(), load.sent.load(Ordering::Relaxed));
+    let (mut covered, mut unsent) = (took, 0);
+    if let Some(rate) = profile.rate {
+        covered = took.max(Duration::from_secs_f64(sent as f64 / rate));
+        unsent = profile.most_requests().min((took.as_secs_f64() * rate) as u64).saturating_sub(sent);
     }
     let outcomes = load.outcomes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    Ok(Run { outcomes, took, unsent, interrupted })
+    Ok(Run { outcomes, took, covered, unsent, interrupted })
 }
 
 impl Load {

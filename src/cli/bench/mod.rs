@@ -94,8 +94,8 @@ fn report(profile: &Profile, run: &Run) -> anyhow::Result<serde_json::Value> {
     let mut overall = Outcomes::new()?;
     run.outcomes.iter().try_for_each(|outcomes| overall.add(outcomes))?;
     let names = profile.requests.iter().map(|request| request.name.as_str());
-    let each: Vec<_> = names.zip(&run.outcomes).map(|(name, outcomes)| (name, outcomes.figures(run.took))).collect();
-    let overall = ("overall", overall.figures(run.took));
+    let each: Vec<_> = names.zip(&run.outcomes).map(|(name, outcomes)| (name, outcomes.figures(run.covered))).collect();
+    let overall = ("overall", overall.figures(run.covered));
     note(summary(each.iter().chain([&overall])).trim_end());
     if run.unsent > 0 {
         note(&format!("The rate was not reached: {} never sent.", counted(run.unsent, "request")));
