@@ -18,7 +18,7 @@ pub(super) fn check(fields: Fields<'_>, job: &mut Job) -> Result<()> {
         if key.starts_with(|first: char| first.is_ascii_digit()) && field.is_empty() {
             return Err(field.invalid("this looks like the end of a number with a comma in it; leave the comma out"));
         }
-        if key.eq_ignore_ascii_case(DEDICATED) || is_like_a_test(&field) {
+        if key.eq_ignore_ascii_case(DEDICATED) || is_like_a_limit(&field) {
             return Err(field.invalid("this looks like a constraint; indent it under `constraints`"));
         }
         let message = format!("`{}` is not a known key, and was ignored.", field.path());
@@ -27,7 +27,6 @@ pub(super) fn check(fields: Fields<'_>, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
-fn is_like_a_test(field: &Field<'_>) -> bool {
-    let starts_like_one = |text: &str| text.starts_with("limit:") || text.starts_with('!');
-    field.text().is_ok_and(starts_like_one) || field.has("limit") || field.has("values")
+fn is_like_a_limit(field: &Field<'_>) -> bool {
+    field.has("limit") || field.text().is_ok_and(|text| text.starts_with("limit:"))
 }

@@ -137,7 +137,6 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("cpu: 1\nreplicas: 9", 422, &["`replicas`", "`instances`"]),
         ("cpu: 1\nconstraints:\nrack: limit:2", 422, &["`rack`", "indent"]),
         ("cpu: 1\nconstraints:\nrack: {limit: 2}", 422, &["`rack`", "indent"]),
-        ("cpu: 1\nconstraints:\nzone: '!east'", 422, &["`zone`", "indent"]),
         ("examples/jobs/web.yaml", 422, &["name of a file"]),
         ("import os\n# note\njobs = [Service(\n  name='a: b')]", 400, &["aurora job inspect"]),
         (&format!("cpu: 1\nname: {}", "x".repeat(256)), 422, &["`name`", "255"]),
