@@ -33,6 +33,14 @@ fn at_size(criterion: &mut Criterion, hosts: usize) {
     }
     let plan = common::plan_file();
     bench("plan", &mut || drop(cluster.plan(plan.as_bytes(), false).unwrap()));
+    let updates = [
+        format!("www/prod/web instances={} cpus=1 mem=2048 executor host=limit:1 rack=limit:5", hosts / 20),
+        format!("ml/prod/train instances={} cpus=4 mem=32768 gpus=4 executor model=a100", hosts / 25),
+    ];
+    let updates = json!({"jobs": updates.map(|line| job(&line).short_form())}).to_string();
+    bench("plan of two updates", &mut || {
+        assert_eq!(json!(cluster.plan(updates.as_bytes(), false).unwrap())["ok"], true)
+    });
     bench("resilience", &mut || drop(cluster.resilience("rack").unwrap()));
     bench("report, once a snapshot", &mut || drop(cluster.report()));
     bench("gauges, once a snapshot", &mut || assert!(cluster.census() > 0));

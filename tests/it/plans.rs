@@ -69,9 +69,9 @@ fn updates_that_each_wait_for_the_others_room_stall() {
     let answer = plan(&agents, json!({"jobs": swap}));
     assert_has(&answer, json!({"ok": false, "cause": "stall"}));
     assert_mentions(answer["summary"].as_str().unwrap(), &["www/prod/a, www/prod/b"]);
-    // With two more hosts b completes by itself, and then a can.
+    // One more host lets b create its second instance, and then stop the old one that a is waiting for.
     let size_with = json!({"cpus": 2, "ram": 99, "disk": 99, "attributes": {"rack": "x"}});
-    assert_eq!(plan(&agents, json!({"jobs": swap, "size_with": size_with}))["hosts_to_add"], 2);
+    assert_eq!(plan(&agents, json!({"jobs": swap, "size_with": size_with}))["hosts_to_add"], 1);
 
     // With a free host for one of them, the other only has to wait.
     let chain = jobs(&["www/prod/a instances=2 cpus=2 rack=y", "www/prod/b instances=2 cpus=2 rack=z"]);
@@ -79,6 +79,16 @@ fn updates_that_each_wait_for_the_others_room_stall() {
     assert_eq!(plan(&roomier, json!({"jobs": chain}))["ok"], true);
     let in_place = jobs(&["www/prod/a instances=1 cpus=4", "www/prod/b instances=1 cpus=4"]);
     assert_eq!(plan(&agents, json!({"jobs": in_place}))["ok"], true);
+}
+
+#[test]
+fn jobs_that_grow_into_just_enough_room_do_not_stall() {
+    let host = |name: &str, free: u8, job: &str| {
+        agent(&format!("{name} cpus={free} mem=99 disk=99")).running(2, &format!("www/prod/{job} cpus=1 mem=9 disk=9"))
+    };
+    let agents = [host("w", 0, "a"), host("x", 1, "a"), host("y", 0, "b"), host("z", 1, "b")];
+    let grown = jobs(&["www/prod/a instances=5 cpus=1", "www/prod/b instances=5 cpus=1"]);
+    assert_eq!(plan(&agents, json!({"jobs": grown}))["ok"], true);
 }
 
 #[test]

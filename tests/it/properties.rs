@@ -124,33 +124,55 @@ fn every_placement_is_valid() {
     }
 }
 
-/// Runs an update as Aurora does, with instance ids and offers in a random order.
-fn update_completes(agents: &[Agent], job: &Job, (is_queue, size): (bool, usize), random: &mut Rng) -> bool {
-    let mut agents = agents.to_vec();
-    agents.iter_mut().for_each(|agent| random.shuffle(&mut agent.tasks));
-    let mut old: Vec<_> = (0..agents.len())
-        .flat_map(|index| vec![index; agents[index].tasks.iter().filter(|task| task.key == KEY).count()])
-        .collect();
-    random.shuffle(&mut old);
-    let wanted = job.instances.unwrap() as usize;
-    let (creates, steps) = (wanted.saturating_sub(old.len()), wanted.max(old.len()));
-    let (mut next, mut waiting) = (0, 0);
-    loop {
-        let may_start = if is_queue { size - waiting } else { size * usize::from(waiting == 0) };
-        let starting = next..steps.min(next + may_start);
+/// An update as Aurora runs it, with instance ids and offers in a random order.
+struct Rollout<'a> {
+    job: &'a Job,
+    /// Whether it is a queue, and its size.
+    strategy: (bool, usize),
+    /// The agent of each old instance.
+    old: Vec<usize>,
+    next: usize,
+    waiting: usize,
+}
+
+impl<'a> Rollout<'a> {
+    fn new(agents: &[Agent], job: &'a Job, strategy: (bool, usize), random: &mut Rng) -> Self {
+        let mut old: Vec<_> = (0..agents.len())
+            .flat_map(|index| vec![index; agents[index].tasks.iter().filter(|task| task.key == job.key).count()])
+            .collect();
+        random.shuffle(&mut old);
+        Self { job, strategy, old, next: 0, waiting: 0 }
+    }
+
+    /// Returns whether anything happened.
+    fn advance(&mut self, agents: &mut [Agent], random: &mut Rng) -> bool {
+        let (wanted, (is_queue, size)) = (self.job.instances.unwrap() as usize, self.strategy);
+        let (creates, steps) = (wanted.saturating_sub(self.old.len()), wanted.max(self.old.len()));
+        let may_start = if is_queue { size - self.waiting } else { size * usize::from(self.waiting == 0) };
+        let starting = self.next..steps.min(self.next + may_start);
         for step in starting.clone() {
             if step >= creates {
-                naive::stop_on(&mut agents[old[step - creates]], KEY);
+                naive::stop_on(&mut agents[self.old[step - creates]], &self.job.key);
             }
-            waiting += usize::from(step < wanted);
+            self.waiting += usize::from(step < wanted);
         }
-        next = starting.end;
-        if waiting > 0 && naive::launch(&mut agents, job, random) {
-            waiting -= 1;
-        } else if starting.is_empty() {
-            return waiting == 0;
-        }
+        self.next = starting.end;
+        // Another job can get in between a stop and the launch after it.
+        let launched = starting.is_empty() && self.waiting > 0 && naive::launch(agents, self.job, random);
+        self.waiting -= usize::from(launched);
+        launched || !starting.is_empty()
     }
+}
+
+/// Runs updates side by side until none can go on.
+fn updates_complete(agents: &[Agent], jobs: &[&Job], strategy: (bool, usize), random: &mut Rng) -> bool {
+    let mut agents = agents.to_vec();
+    agents.iter_mut().for_each(|agent| random.shuffle(&mut agent.tasks));
+    let mut rollouts: Vec<_> = jobs.iter().map(|job| Rollout::new(&agents, job, strategy, random)).collect();
+    while rollouts.iter_mut().any(|rollout| rollout.advance(&mut agents, random)) {
+        random.shuffle(&mut rollouts);
+    }
+    rollouts.iter().all(|rollout| rollout.waiting == 0)
 }
 
 #[test]
@@ -167,18 +189,57 @@ fn an_update_that_is_ok_never_stalls_and_most_that_are_said_to_stall_can() {
         if answer["ok"] == true {
             oks += 1;
             assert!(
-                (0..8).all(|_| update_completes(&agents, &job, strategy, &mut random)),
+                (0..8).all(|_| updates_complete(&agents, &[&job], strategy, &mut random)),
                 "{strategy:?} {job:?} on {agents:#?}"
             );
         } else if answer["cause"] == "stall" {
             stalls += 1;
-            seen_stalling += u32::from((0..100).any(|_| !update_completes(&agents, &job, strategy, &mut random)));
+            seen_stalling += u32::from((0..100).any(|_| !updates_complete(&agents, &[&job], strategy, &mut random)));
         }
     }
     assert!(
         oks > 100 && stalls > 50 && seen_stalling * 4 >= stalls * 3,
         "{oks} ok; {seen_stalling} of {stalls} stalls were seen"
     );
+}
+
+#[test]
+fn two_updates_stall_side_by_side_just_when_a_plan_says_so() {
+    let (mut oks, mut stuck, mut seen_stalling) = (0, 0, 0);
+    for seed in 0..1200 {
+        let mut random = Rng::with_seed(seed);
+        let mut draw = |key: &str| {
+            let rack = ["rack=r0,r1", "rack=r0", "rack=r1"][random.usize(..3)];
+            job(&format!("{key} instances={} cpus={} {rack}", random.u8(1..4), random.u8(1..4)))
+        };
+        let [web, api, old_web, old_api] = [KEY, "www/prod/api", KEY, "www/prod/api"].map(&mut draw);
+        let host = |number: usize| {
+            let line = format!("h{number} cpus={} mem=99 disk=99 rack=r{}", random.u8(..3), random.u8(..2));
+            Agent { tasks: vec![[&old_web, &old_api][number % 2].clone()], ..agent(&line) }
+        };
+        let agents: Vec<_> = (0..3).map(host).collect();
+        let answer = plan(&agents, json!({"jobs": [web.short_form(), api.short_form()]}));
+        let mut stalls = |tries| (0..tries).any(|_| !updates_complete(&agents, &[&web, &api], (true, 1), &mut random));
+        if answer["ok"] == true {
+            oks += 1;
+            assert!(!stalls(20), "{web:?} and {api:?} on {agents:#?}");
+        } else if answer["summary"].as_str().unwrap().contains("side by side") {
+            stuck += 1;
+            seen_stalling += u32::from(stalls(1000));
+        }
+    }
+    assert!(oks > 100 && stuck > 10 && seen_stalling == stuck, "{oks} ok; {seen_stalling} of {stuck} stalls were seen");
+}
+
+#[test]
+fn thousands_of_agents_give_what_a_scan_does() {
+    let mut random = Rng::with_seed(0);
+    let agents: Vec<_> = (0..600).flat_map(|_| random_cluster(&mut random)).collect();
+    let rename = |(number, agent): (usize, Agent)| Agent { name: format!("h{number}"), tasks: Vec::new(), ..agent };
+    let agents: Vec<_> = agents.into_iter().enumerate().map(rename).collect();
+    for line in ["cpus=0.16 mem=300 executor", "cpus=1.3 mem=70 ports=2 rack=!r1"] {
+        assert_eq!(fit(&agents, &job(line))["fits"], naive::scan(&agents, &job(line)), "{line}");
+    }
 }
 
 #[test]

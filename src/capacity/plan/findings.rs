@@ -13,6 +13,8 @@ use crate::capacity::fit::Placement;
 use crate::capacity::verdict::Cause;
 use crate::words::counted;
 
+const MOST_JOBS_NAMED: usize = 5;
+
 /// The capacity side of a plan's answer.
 pub(super) struct Findings {
     pub jobs: Vec<PlannedJob>,
@@ -82,11 +84,11 @@ impl Findings {
         }
 
         if failures.is_empty()
-            && let stuck @ [_, ..] = &trial.deadlocked(&mut worst)?[..]
+            && let stuck @ [_, ..] = &trial.stuck_side_by_side(free)?[..]
         {
-            let jobs = stuck.iter().copied().map(name).join(", ");
-            let deadlock = format!("the updates of {jobs} can stall, each waiting for room that another gives back");
-            failures.push((Cause::Stall, deadlock));
+            let jobs = stuck.iter().copied().map(name).unique().take(MOST_JOBS_NAMED).join(", ");
+            let why = "for room that another job has taken, or has yet to give back";
+            failures.push((Cause::Stall, format!("deployed side by side, {jobs} can wait for ever {why}")));
         }
 
         let may_be_fixed = worst.succeeded < worst.tried && trial.loads.len() > 1;

@@ -7,6 +7,7 @@ mod findings;
 mod orders;
 mod purchase;
 mod resilience;
+mod rollout;
 mod scenario;
 mod together;
 mod trial;

@@ -15,12 +15,12 @@ const EFFORT: Effort = Effort { shuffles: 6, victims: 4 };
 
 /// The plan's jobs, and after them the displaced configs.
 pub struct Trial<'a> {
-    scenario: &'a Scenario<'a>,
+    pub scenario: &'a Scenario<'a>,
     pub loads: Vec<Load<'a>>,
     pub work: Vec<Work>,
     /// For each job number of the loads, the running instances that stay and count against its limits.
     kept: Vec<Vec<Instance<'a>>>,
-    deadline: Deadline<'a>,
+    pub deadline: Deadline<'a>,
 }
 
 pub struct Worst {
@@ -79,7 +79,7 @@ impl<'a> Trial<'a> {
                 return Ok(false);
             }
         }
-        Ok(self.deadlocked(&mut worst)?.is_empty())
+        Ok(self.stuck_side_by_side(free)?.is_empty())
     }
 
     pub fn worst(&self, free: &Free) -> Result<Worst, PlanError> {
@@ -100,12 +100,18 @@ impl<'a> Trial<'a> {
         Ok(None)
     }
 
-    fn replay(&self, free: &Free, sequence: Option<Sequence>, until_failure: bool) -> Result<Worst, PlanError> {
-        let mut free = self.scenario.vacated(free);
-        let mut board = Board::new(&self.loads, &free);
+    /// A board on which the instances that stay count against their limits.
+    pub fn board(&self, free: &Free) -> Board<'_> {
+        let mut board = Board::new(&self.loads, free);
         for (job, kept) in self.kept.iter().enumerate() {
             kept.iter().for_each(|instance| board.count(job, instance.agent, 1));
         }
+        board
+    }
+
+    fn replay(&self, free: &Free, sequence: Option<Sequence>, until_failure: bool) -> Result<Worst, PlanError> {
+        let mut free = self.scenario.vacated(free);
+        let mut board = self.board(&free);
         let mut orders = Orders::new(&self.loads, &free, self.deadline)?;
         let (mut tried, mut succeeded, mut worst) = (0, 0, None);
         for order in orders.for_work(&self.work, EFFORT) {
@@ -135,46 +141,23 @@ impl<'a> Trial<'a> {
         load < self.scenario.plan.jobs.len() || self.loads[load].placer.reach() > 1
     }
 
-    /// Puts one load through the deploy gate, with everything else placed already.
-    pub fn deploy_last(&self, load: usize, worst: &mut Worst) -> Result<Deploy, PlanError> {
-        self.deploy(load, worst, &self.room_of_updates(&[load]))
-    }
-
-    /// The updates of which none can complete until another has given its room back.
-    pub fn deadlocked(&self, worst: &mut Worst) -> Result<Vec<usize>, PlanError> {
-        let loads = 0..self.scenario.plan.jobs.len();
-        let mut waiting: Vec<_> = loads.filter(|&load| !self.room_of_updates(&[load]).is_empty()).collect();
-        // The last to go is the case of `deploy_last`.
-        while waiting.len() > 1 {
-            let (withheld, mut stuck) = (self.room_of_updates(&waiting), Vec::new());
-            for &load in &waiting {
-                stuck.extend((!self.deploy(load, worst, &withheld)?.completes()).then_some(load));
-            }
-            if stuck == waiting {
-                return Ok(stuck);
-            }
-            waiting = stuck;
-        }
-        Ok(Vec::new())
-    }
-
     fn size(&self, load: usize) -> Size {
         self.scenario.plan.jobs.get(load).map_or(Size::Add(self.work[load].1), Size::of)
     }
 
-    /// The room of the running instances that these loads replace.
-    fn room_of_updates(&self, loads: &[usize]) -> Vec<(usize, Spare)> {
-        let updates = loads.iter().filter(|&&load| self.size(load).replaces());
-        self.scenario.room_of(updates.map(|&load| &self.loads[load].placer.demand.job.key))
+    /// The running instances that a load takes the place of.
+    pub fn replaced_by(&self, load: usize) -> Vec<Instance<'a>> {
+        let key = &self.loads[load].placer.demand.job.key;
+        if self.size(load).replaces() { self.scenario.staying(key) } else { Vec::new() }
     }
 
-    /// `withheld` is the room of the old instances that still run, the load's own among them.
-    fn deploy(&self, load: usize, worst: &mut Worst, withheld: &[(usize, Spare)]) -> Result<Deploy, PlanError> {
+    /// Puts one load through the deploy gate, with everything else placed already.
+    pub fn deploy_last(&self, load: usize, worst: &mut Worst) -> Result<Deploy, PlanError> {
         self.deadline.check()?;
         let (Load { placer, job }, size) = (&self.loads[load], self.size(load));
         let demand = &placer.demand;
         let running = match size {
-            Size::Total(_) => self.scenario.staying(&demand.job.key),
+            Size::Total(_) => self.replaced_by(load),
             Size::Add(_) => self.instances(*job, worst, Some(load)),
         };
 
@@ -187,7 +170,7 @@ impl<'a> Trial<'a> {
         for step in own_moves {
             change(step.agent, &|spare| spare.give(demand.kind(), demand.needs.times(step.instances.into())));
         }
-        for &(agent, room) in withheld {
+        for (agent, room) in self.scenario.room_of(size.replaces().then_some(&demand.job.key).into_iter()) {
             change(agent, &|spare| *spare = spare.less(room));
         }
         let deploy = Deploy::check(placer, &worst.free, &running, size);
