@@ -7,7 +7,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::PlanError;
-use super::board::{Board, Pace};
+use super::board::{Board, Load, Pace};
 use super::trial::Trial;
 use crate::capacity::deploy::give_back;
 use crate::cluster::{Free, Instance, Snapshot, Spare};
@@ -58,32 +58,44 @@ impl Trial<'_> {
         let (mut agents, mut random): (Vec<u32>, _) = ((0..free.len() as u32).collect(), Rng::with_seed(0));
         for replay in 0..replays {
             random.shuffle(&mut agents);
-            let (mut stage, mut rollouts) = (self.stage(free), Vec::new());
-            for (&(load, instances), old) in self.work.iter().zip(&old) {
-                old.iter().for_each(|instance| stage.board.count(self.loads[load].job, instance.agent, 1));
-                rollouts.push(Rollout::new(
-                    load,
-                    &self.loads[load].placer.demand.job.strategy,
-                    old,
-                    instances,
-                    &mut random,
-                ));
-            }
-            // By turns the deploys keep pace with each other, and each goes as far as it can before the next.
-            let (stride, mut moved) = (if replay % 2 == 0 { 1 } else { usize::MAX }, true);
-            while std::mem::take(&mut moved) {
-                self.deadline.check()?;
-                random.shuffle(&mut rollouts);
-                for rollout in &mut rollouts {
-                    moved |= (0..stride).take_while(|_| rollout.advance(&mut stage, &agents, &mut random)).count() > 0;
-                }
-                rollouts.retain(|rollout| !rollout.is_done());
-            }
-            if !rollouts.is_empty() {
-                return Ok(rollouts.iter().map(|rollout| rollout.load).sorted().collect());
+            let stuck = self.roll_out(free, &old, &agents, replay, &mut random)?;
+            if !stuck.is_empty() {
+                return Ok(stuck);
             }
         }
         Ok(Vec::new())
+    }
+
+    fn roll_out<'a>(
+        &'a self,
+        free: &Free,
+        old: &[Vec<Instance<'a>>],
+        agents: &[u32],
+        replay: usize,
+        random: &mut Rng,
+    ) -> Result<Vec<usize>, PlanError> {
+        let (mut stage, mut rollouts) = (self.stage(free), Vec::new());
+        for (&(load, instances), old) in self.work.iter().zip(old) {
+            let Load { placer, job } = &self.loads[load];
+            old.iter().for_each(|instance| stage.board.count(*job, instance.agent, 1));
+            rollouts.push(Rollout::new(load, &placer.demand.job.strategy, old, instances, random));
+        }
+        let mut moved = true;
+        while std::mem::take(&mut moved) {
+            self.deadline.check()?;
+            random.shuffle(&mut rollouts);
+            for rollout in &mut rollouts {
+                // First the deploys keep pace, then each goes as far as it can in its turn, and then it varies.
+                let steps = match replay {
+                    0 => 1,
+                    1 => usize::MAX,
+                    _ => random.usize(1..=2 << (replay % 4)),
+                };
+                moved |= (0..steps).take_while(|_| rollout.advance(&mut stage, agents, random)).count() > 0;
+            }
+            rollouts.retain(|rollout| !rollout.is_done());
+        }
+        Ok(rollouts.iter().map(|rollout| rollout.load).sorted().collect())
     }
 
     /// Before any deploy has begun, with the jobs that the plan stops gone.
