@@ -163,12 +163,18 @@ fn http() {
         let not_polling = p99(&quiet);
         // It lives only for its own turn, in which every source is read.
         let polling = start("1s", "5s");
+        // Like the other, it has been under load before it is measured.
+        load(&polling, None);
         let polls = || polling.metric(r#"headroom_poll_duration_seconds_count{cluster="main",source="offers"}"#);
         let (before, while_polling) = (polls().unwrap(), p99(&polling));
         assert!(polls().unwrap() - before >= 5.0, "polling fell behind");
         [while_polling, not_polling]
     };
-    show("p99 of fit at half load: polling each second / not", (0..11).map(round).collect(), "ms", "3 or less");
+    let rounds: Vec<Round> = (0..11).map(round).collect();
+    // Noise that lifts both sides flatters this ratio.
+    let quietest = [0, 1].map(|side| rounds.iter().map(|round| round[side]).fold(f64::MAX, f64::min));
+    show("p99 of fit at half load: polling each second / not", rounds, "ms", "3 or less");
+    show("the same, from each side's quietest round", vec![quietest], "ms", "3 or less");
 }
 
 fn memory() {

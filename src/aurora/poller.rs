@@ -106,7 +106,7 @@ impl Poller<'_> {
         let (policy, observer, mut pace) = (self.policy.clone(), self.observer.clone(), self.client.pace());
         let index = move || {
             let Offers { agents: mut offers, skipped: skipped_offers } = offers;
-            tracker.follow(&mut offers, &schedule, leader_changed);
+            tracker.follow(&mut offers, &schedule, leader_changed, &mut pace);
             pace.give_way();
             let growth = tracker.growth_since(details.read_at(Source::State), schedule.detail_max_age);
             let poll = Poll { taken_at, saved: false, offers, skipped_offers, maintenance, details, growth, policy };
@@ -115,6 +115,8 @@ impl Poller<'_> {
                 pace.give_way();
                 observer.publish(snapshot.clone());
             }
+            // This frees the last snapshot.
+            pace.give_way();
             tracker.remember(snapshot, started);
             tracker
         };

@@ -10,8 +10,11 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use super::Schedule;
+use super::pace::Pace;
 use crate::cluster::{Agents, Kind, Snapshot, Spare};
 use crate::resources::{Resource, Resources};
+
+const OFFERS_BETWEEN_RESTS: usize = 1024;
 
 #[derive(Clone, Copy)]
 enum History {
@@ -35,7 +38,7 @@ pub struct Tracker {
 
 impl Tracker {
     /// Adds to `offers` the vanished ones that are expected back. A new leader starts with none, so all of them are.
-    pub fn follow(&mut self, offers: &mut Agents, schedule: &Schedule, leader_changed: bool) {
+    pub fn follow(&mut self, offers: &mut Agents, schedule: &Schedule, leader_changed: bool, pace: &mut Pace) {
         let Some((previous, previous_start)) = &self.previous else {
             self.histories = vec![History::Held { absent_at: None }; offers.len()];
             return;
@@ -44,6 +47,9 @@ impl Tracker {
         let mut vanished: Vec<_> = self.histories.iter().copied().map(Some).collect();
         let mut histories = Vec::with_capacity(offers.len());
         for agent in 0..offers.len() {
+            if agent % OFFERS_BETWEEN_RESTS == 0 {
+                pace.give_way();
+            }
             let earlier = before.find(offers.id(agent)).and_then(|old| Some((old, vanished.get_mut(old)?.take()?)));
             if let Some((old, held @ History::Held { .. })) = earlier
                 && before.offer_id(old) == offers.offer_id(agent)

@@ -9,12 +9,12 @@ use std::io::{BufRead, BufReader};
 
 use itertools::Itertools;
 
-use super::{Body, Fault};
+use super::{Body, Fault, SLICE};
 use crate::cluster::{Mode, Roster};
 
 pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
     let not_the_table = || Fault::Shape("it is not the table of agents".into());
-    let mut body = BufReader::with_capacity(1 << 16, body);
+    let mut body = BufReader::with_capacity(SLICE, body);
     let (mut piece, mut in_table) = (Vec::new(), false);
     // Each piece ends at the next row, and the last at the end of the page.
     loop {

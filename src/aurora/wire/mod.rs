@@ -15,6 +15,9 @@ use serde::de::DeserializeSeed;
 
 use super::fault::Fault;
 
+/// How much is taken from a body at a time. Decoding can give way to requests only in between.
+const SLICE: usize = 16 * 1024;
+
 pub type Body<'a> = &'a mut dyn Read;
 
 /// A reader that can be sent to a blocking thread.
@@ -24,7 +27,7 @@ impl<T, F: FnOnce(Body<'_>) -> Result<T, Fault> + Send + 'static> Decode<T> for 
 
 /// Decodes as the body arrives, so that what is skipped is never held.
 fn stream<'de, Seed: DeserializeSeed<'de>>(body: Body<'_>, seed: Seed) -> Result<Seed::Value, Fault> {
-    let mut body = BufReader::with_capacity(1 << 16, body);
+    let mut body = BufReader::with_capacity(SLICE, body);
     refuse_html(body.fill_buf()?)?;
     let mut deserializer = serde_json::Deserializer::from_reader(body);
     let value = seed.deserialize(&mut deserializer)?;
