@@ -115,8 +115,8 @@ impl Poller<'_> {
                 pace.give_way();
                 observer.publish(snapshot.clone());
             }
-            // This frees the last snapshot.
             pace.give_way();
+            // This frees the last snapshot, which takes a while too.
             tracker.remember(snapshot, started);
             tracker
         };

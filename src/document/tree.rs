@@ -101,14 +101,16 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
         return Err(Error::Unreadable(advice.into()));
     }
     // JSON is YAML too, but its own parser is many times faster.
-    let value = parse_json(&text, MAX_DEPTH).map_or_else(|| parse_yaml(&text), Ok)?;
+    let is_json = serde_json::from_str::<Value>(&text).is_ok();
+    let value = is_json.then(|| parse_json(&text, MAX_DEPTH)).flatten().map_or_else(|| parse_yaml(&text), Ok)?;
     match value {
         Value(Node::Null) => Err(Error::Unreadable("the document is empty".into())),
         value => Ok(value),
     }
 }
 
-/// One level at a time, since only a raw value has a number's spelling.
+/// One level at a time, since only a raw value has a number's spelling. Each level scans all below it, so a plain parse
+/// should refuse endless nesting first.
 fn parse_json(text: &str, depth_left: usize) -> Option<Value> {
     let child = |raw: &RawValue| parse_json(raw.get(), depth_left.checked_sub(1)?);
     let node: Node<&RawValue> = serde_json::from_str(text).ok()?;
