@@ -239,7 +239,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// `limitConstraints`, `limit_constraints` and `Limit Constraints` are one key.
-pub(super) fn same_key(key: &str, name: &str) -> bool {
+pub fn same_key(key: &str, name: &str) -> bool {
     key_letters(key).eq(key_letters(name))
 }
 

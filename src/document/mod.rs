@@ -4,7 +4,7 @@ mod fields;
 mod tree;
 mod units;
 
-pub use fields::{Field, Fields};
+pub use fields::{Field, Fields, same_key};
 pub use tree::{Value, parse};
 pub use units::Unit;
 

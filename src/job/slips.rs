@@ -1,7 +1,7 @@
 //! The keys of a job file that no reader asked for.
 
 use super::{DEDICATED, Job};
-use crate::document::{Field, Fields, Result};
+use crate::document::{Field, Fields, Result, same_key};
 use crate::warning::Warning;
 
 const MOST_UNKNOWN_KEYS: usize = 50;
@@ -18,7 +18,7 @@ pub(super) fn check(fields: Fields<'_>, job: &mut Job) -> Result<()> {
         if key.starts_with(|first: char| first.is_ascii_digit()) && field.is_empty() {
             return Err(field.invalid("this looks like the end of a number with a comma in it; leave the comma out"));
         }
-        if key.eq_ignore_ascii_case(DEDICATED) || is_like_a_limit(&field) {
+        if same_key(key, DEDICATED) || is_like_a_limit(&field) {
             return Err(field.invalid("this looks like a constraint; indent it under `constraints`"));
         }
         let message = format!("`{}` is not a known key, and was ignored.", field.path());

@@ -115,6 +115,7 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("cpu: 0,75", 422, &["`cpu`", "decimal point"]),
         ("{cpu: 1, instances: 5,000}", 422, &["`000`", "comma"]),
         ("cpu: 1\ndedicated: db/main", 422, &["`dedicated`", "indent"]),
+        ("cpu: 1\n-dedicated: db/main", 422, &["`-dedicated`", "indent"]),
         ("drain: [{rack: 1}]", 422, &["a plan"]),
         ("cpu: 1ram: 2", 400, &["--data-binary"]),
         ("// note\n{\n\"cpu\": 1,\n\"ram\": 2}", 400, &["line 1", "comments"]),
