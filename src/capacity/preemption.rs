@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::deploy::give_back;
+use super::deploy::given_back;
 use super::placement::{Fill, Placer};
 use crate::cluster::Free;
 use crate::job::Job;
@@ -49,7 +49,7 @@ impl<'a> Victims<'a> {
     pub fn evicted_from(&self, free: &Free) -> Free {
         let mut free = free.clone();
         for agent in (0..self.placer.snapshot.agents.len()).filter(|&agent| self.placer.admits(agent)) {
-            free.update(agent, |spare| give_back(self.placer.snapshot, agent, self.on(agent), spare));
+            free.update(agent, |spare| *spare = spare.plus(given_back(self.placer.snapshot, agent, self.on(agent))));
         }
         free
     }
@@ -59,8 +59,7 @@ impl<'a> Victims<'a> {
         let (snapshot, demand) = (self.placer.snapshot, &self.placer.demand);
         let mut tasks = BTreeMap::<_, u64>::new();
         for agent in (0..snapshot.agents.len()).filter(|&agent| without.lacks_only_resources(agent)) {
-            let mut spare = snapshot.agents.free().get(agent);
-            give_back(snapshot, agent, self.on(agent), &mut spare);
+            let spare = snapshot.agents.free().get(agent).plus(given_back(snapshot, agent, self.on(agent)));
             if demand.room(agent, spare.seen_by(demand.kind())).count() > without.placed[agent] {
                 self.on(agent).for_each(|victim| *tasks.entry(&victim.key).or_default() += 1);
             }

@@ -3,7 +3,7 @@
 mod release;
 mod stall;
 
-pub use release::give_back;
+pub use release::{given_back, given_back_by_agent};
 pub use stall::Stall;
 
 use super::placement::{Fill, Placer};
@@ -51,10 +51,8 @@ impl Deploy {
             return Self { shortfall: size.launches().saturating_sub(now.guaranteed), now, end: None, stall: None };
         }
 
-        for on_agent in running.chunk_by(|a, b| a.agent == b.agent) {
-            let (agent, mut spare) = (on_agent[0].agent, free.get(on_agent[0].agent));
-            give_back(placer.snapshot, agent, on_agent.iter().map(|instance| instance.config), &mut spare);
-            rooms[agent] = placer.demand.room(agent, spare.seen_by(placer.demand.kind()));
+        for (agent, given) in given_back_by_agent(placer.snapshot, running) {
+            rooms[agent] = placer.demand.room(agent, free.get(agent).plus(given).seen_by(placer.demand.kind()));
         }
         let end = placer.fill(&rooms, &[]);
         let shortfall = size.launches().saturating_sub(end.guaranteed);

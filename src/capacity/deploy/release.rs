@@ -17,10 +17,10 @@ const MOST_COMBINED_EXACTLY: usize = 2_000;
 
 pub type Curve = Vec<u64>;
 
-/// Adds what stopping `tasks` frees on an agent. The task list is older than the offer, and a task that has stopped
+/// What stopping `tasks` frees on an agent. The task list is older than the offer, and a task that has stopped
 /// since is in the offer already, so whatever the offer has grown by is held back.
-pub fn give_back<'a>(snapshot: &Snapshot, agent: usize, tasks: impl Iterator<Item = &'a Job>, spare: &mut Spare) {
-    let mut freed = [Resources::default(); 2];
+pub fn given_back<'a>(snapshot: &Snapshot, agent: usize, tasks: impl Iterator<Item = &'a Job>) -> Spare {
+    let (mut freed, mut spare) = ([Resources::default(); 2], Spare::default());
     for task in tasks {
         let of_kind = &mut freed[snapshot.tier_of(task).kind() as usize];
         *of_kind = *of_kind + snapshot.held_by(task);
@@ -28,6 +28,15 @@ pub fn give_back<'a>(snapshot: &Snapshot, agent: usize, tasks: impl Iterator<Ite
     for (kind, freed) in [Kind::Ordinary, Kind::Revocable].into_iter().zip(freed) {
         spare.give(kind, freed.less(snapshot.growth(agent)));
     }
+    spare
+}
+
+/// [`given_back`] for each agent of `instances`, which must have those of one agent side by side.
+pub fn given_back_by_agent(snapshot: &Snapshot, instances: &[Instance<'_>]) -> impl Iterator<Item = (usize, Spare)> {
+    instances.chunk_by(|a, b| a.agent == b.agent).map(|on_agent| {
+        let agent = on_agent[0].agent;
+        (agent, given_back(snapshot, agent, on_agent.iter().map(|instance| instance.config)))
+    })
 }
 
 pub struct Update<'a> {

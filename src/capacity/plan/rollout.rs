@@ -9,8 +9,8 @@ use itertools::Itertools;
 use super::PlanError;
 use super::board::{Board, Load, Pace};
 use super::trial::Trial;
-use crate::capacity::deploy::give_back;
-use crate::cluster::{Free, Instance, Snapshot, Spare};
+use crate::capacity::deploy::given_back;
+use crate::cluster::{Free, Instance, Snapshot};
 use crate::job::{Job, Strategy};
 
 /// A replay costs about one of these for each agent, and ten for each instance. Small plans are replayed most often.
@@ -26,8 +26,7 @@ struct Rollout<'a> {
     strategy: &'a Strategy,
     /// The instances that have yet to stop.
     old: Vec<Instance<'a>>,
-    to_create: u32,
-    /// New instances that have not been started, those still to create among them.
+    /// New instances that have not been started. Those beyond the number of `old` replace none, and go first.
     to_start: u32,
     /// New instances that have been started, and have no place yet.
     waiting: u32,
@@ -116,11 +115,7 @@ impl Trial<'_> {
 impl<'a> Stage<'a> {
     fn stop(&mut self, Instance { agent, config }: Instance<'a>) {
         // An offer's growth is held back once, so it is the rise in the agent's total that comes free.
-        let given = |tasks: &[&Job]| {
-            let mut given = Spare::default();
-            give_back(self.snapshot, agent, tasks.iter().copied(), &mut given);
-            given
-        };
+        let given = |tasks: &[&Job]| given_back(self.snapshot, agent, tasks.iter().copied());
         let stopped = self.stopped_on.entry(agent).or_default();
         let before = given(stopped);
         stopped.push(config);
@@ -136,8 +131,8 @@ impl<'a> Rollout<'a> {
         random.shuffle(&mut old);
         // A job that does not run yet is no update, and starts whole.
         let waiting = if old.is_empty() { instances } else { 0 };
-        let (to_start, to_create) = (instances - waiting, (instances - waiting).saturating_sub(old.len() as u32));
-        Self { load, strategy, old, to_create, to_start, waiting, batches_started: 0, must_search: true, stops_seen: 0 }
+        let to_start = instances - waiting;
+        Self { load, strategy, old, to_start, waiting, batches_started: 0, must_search: true, stops_seen: 0 }
     }
 
     fn is_done(&self) -> bool {
@@ -151,7 +146,7 @@ impl<'a> Rollout<'a> {
             Strategy::Batches(_) if self.waiting > 0 => 0,
             Strategy::Batches(sizes) => sizes.get(self.batches_started).or(sizes.last()).copied().unwrap_or(1),
         };
-        let steps = allowed.min(self.to_create + self.old.len() as u32);
+        let steps = allowed.min(self.to_start.max(self.old.len() as u32));
         if steps > 0 {
             self.batches_started += 1;
             (0..steps).for_each(|_| self.start_one(stage));
@@ -163,9 +158,9 @@ impl<'a> Rollout<'a> {
     }
 
     fn start_one(&mut self, stage: &mut Stage<'a>) {
-        if self.to_create > 0 {
-            self.to_create -= 1;
-        } else if let Some(instance) = self.old.pop() {
+        if self.to_start as usize <= self.old.len()
+            && let Some(instance) = self.old.pop()
+        {
             stage.stop(instance);
             stage.board.count(stage.board.loads[self.load].job, instance.agent, -1);
             // A limit may have opened on other agents.

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Deadline, Plan, PlanError};
-use crate::capacity::deploy::give_back;
-use crate::cluster::{Free, Instance, Marks, Offer, Snapshot, Spare};
+use crate::capacity::deploy::given_back_by_agent;
+use crate::cluster::{Free, Instance, Marks, Offer, Snapshot};
 use crate::document::Error;
 use crate::job::JobKey;
 use crate::pool::{Pool, entries};
@@ -58,23 +58,13 @@ impl<'a> Scenario<'a> {
 
     /// `free`, once the jobs that the plan stops or replaces have given their room back.
     pub fn vacated(&self, free: &Free) -> Free {
+        let mut leaving: Vec<_> = self.plan.leaving().flat_map(|key| self.staying(key)).collect();
+        leaving.sort_by_key(|instance| instance.agent);
         let mut free = free.clone();
-        for (agent, given) in self.room_of(self.plan.leaving()) {
+        for (agent, given) in given_back_by_agent(&self.snapshot, &leaving) {
             free.update(agent, |spare| *spare = spare.plus(given));
         }
         free
-    }
-
-    /// What each agent gets back once these jobs' instances have stopped.
-    pub fn room_of<'k>(&self, jobs: impl Iterator<Item = &'k JobKey>) -> Vec<(usize, Spare)> {
-        let mut instances: Vec<_> = jobs.flat_map(|key| self.staying(key)).collect();
-        instances.sort_by_key(|instance| instance.agent);
-        let given = |on_agent: &[Instance<'_>]| {
-            let (agent, mut given) = (on_agent[0].agent, Spare::default());
-            give_back(&self.snapshot, agent, on_agent.iter().map(|instance| instance.config), &mut given);
-            (agent, given)
-        };
-        instances.chunk_by(|a, b| a.agent == b.agent).map(given).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use super::board::{Board, Load, Move, Work};
 use super::orders::{Effort, Orders, Sequence};
 use super::scenario::Scenario;
 use super::{Deadline, PlanError};
-use crate::capacity::deploy::{Deploy, Size};
+use crate::capacity::deploy::{Deploy, Size, given_back_by_agent};
 use crate::capacity::placement::{Assumptions, Demand, Fill, Placer};
 use crate::cluster::{Free, Instance, Spare};
 use crate::job::{Job, JobKey};
@@ -170,7 +170,7 @@ impl<'a> Trial<'a> {
         for step in own_moves {
             change(step.agent, &|spare| spare.give(demand.kind(), demand.needs.times(step.instances.into())));
         }
-        for (agent, room) in self.scenario.room_of(size.replaces().then_some(&demand.job.key).into_iter()) {
+        for (agent, room) in given_back_by_agent(placer.snapshot, if size.replaces() { &running } else { &[] }) {
             change(agent, &|spare| *spare = spare.less(room));
         }
         let deploy = Deploy::check(placer, &worst.free, &running, size);
