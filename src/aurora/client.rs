@@ -52,6 +52,13 @@ pub(super) enum Request<'a> {
 }
 
 impl Request<'_> {
+    pub fn source(self) -> Source {
+        match self {
+            Self::Get(source) => source,
+            Self::Quota { .. } => Source::Quotas,
+        }
+    }
+
     pub fn path(self) -> &'static str {
         match self {
             Self::Get(source) => source.name(),
@@ -115,9 +122,10 @@ impl Client {
         request: Request<'_>,
         decode: impl Decode<T>,
     ) -> Result<T, Fault> {
-        let (source, body) = match request {
-            Request::Get(source) => (source, None),
-            Request::Quota { role } => (Source::Quotas, Some(serde_json::json!({"ownerRole": role}))),
+        let source = request.source();
+        let body = match request {
+            Request::Get(_) => None,
+            Request::Quota { role } => Some(serde_json::json!({"ownerRole": role})),
         };
         let response = self.follow(base, avoid, request.path(), body.as_ref()).await?;
         let limit_mb =

@@ -106,7 +106,7 @@ impl<'a> DetailReader<'a> {
         decode: impl Decode<T>,
         store: fn(&mut Details, Arc<T>),
     ) -> (Result<(), String>, Store) {
-        match self.read(source, Request::Get(source), decode).await {
+        match self.read(Request::Get(source), decode).await {
             Ok(value) => (Ok(()), Box::new(move |details| store(details, Arc::new(value)))),
             Err(error) => (Err(error), Box::new(|_| {})),
         }
@@ -114,7 +114,7 @@ impl<'a> DetailReader<'a> {
 
     /// Lists the roles, and then asks what each uses, evenly over `spread`. One role's failure leaves the others usable.
     async fn refresh_quotas(&self, spread: Duration) -> Result<(), String> {
-        let limits = self.read(Source::Quotas, Request::Get(Source::Quotas), wire::quotas::read).await;
+        let limits = self.read(Request::Get(Source::Quotas), wire::quotas::read).await;
         self.details.send_modify(|details| {
             let used = |role: &String| details.quotas.as_ref()?.get(role)?.used;
             let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
@@ -124,7 +124,7 @@ impl<'a> DetailReader<'a> {
         let gap = spread / roles.len().max(1) as u32;
         let ask = |(role, turn): (String, u32)| async move {
             sleep_until(start + gap * turn).await;
-            let read = self.read(Source::Quotas, Request::Quota { role: &role }, wire::quotas::read_role).await;
+            let read = self.read(Request::Quota { role: &role }, wire::quotas::read_role).await;
             self.details.send_modify(|details| {
                 if let Some(quota) = details.quotas.as_mut().and_then(|quotas| Arc::make_mut(quotas).get_mut(&role)) {
                     *quota = *read.as_ref().unwrap_or(&Quota { used: None, ..*quota });
@@ -137,19 +137,14 @@ impl<'a> DetailReader<'a> {
         asked.collect::<Vec<_>>().await.into_iter().collect()
     }
 
-    async fn read<T: Send + 'static>(
-        &self,
-        source: Source,
-        request: Request<'_>,
-        decode: impl Decode<T>,
-    ) -> Result<T, String> {
+    async fn read<T: Send + 'static>(&self, request: Request<'_>, decode: impl Decode<T>) -> Result<T, String> {
         let (mut base, started) = (self.client.leader.last().ok_or("there is no leader yet")?, Instant::now());
         let read = self
             .client
             .read(&mut base, &[], request, decode)
             .await
             .map_err(|fault| format!("{base}{}: {fault}", request.path()));
-        self.observer.attempted(source, started.elapsed(), read.as_ref().err().map(String::as_str));
+        self.observer.attempted(request.source(), started.elapsed(), read.as_ref().err().map(String::as_str));
         read
     }
 }

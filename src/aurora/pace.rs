@@ -27,7 +27,8 @@ impl Traffic {
     }
 }
 
-/// The rests of one download, or of the indexing after it: at most one for each request, so an idle service decodes at full speed.
+/// The rests of one download, or of the indexing after it: at most one for each request, so an idle service decodes at
+/// full speed.
 pub(super) struct Pace {
     traffic: Traffic,
     requests_seen: u64,
