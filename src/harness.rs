@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::time::SystemTime;
 
 use serde::Serialize;
 
 use crate::aurora::{saved, wire};
 use crate::capacity::{self, Assumptions, Census, Deadline, Plan, Question, Report, Size};
+use crate::clock::Moment;
 use crate::cluster::{Poll, Snapshot, Source};
 use crate::job::Job;
 pub use crate::simulator::{Misbehaviour, Simulator};
@@ -25,7 +25,7 @@ pub fn files_of(simulator: &Simulator) -> Files {
 pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
     match Source::ALL.into_iter().find(|&source| saved::file_name(source) == name) {
         Some(Source::Offers) => {
-            let (offers, taken_at) = (wire::offers::read(&mut body, Default::default())?, SystemTime::now());
+            let (offers, taken_at) = (wire::offers::read(&mut body, Default::default())?, Moment::now());
             let (maintenance, details, growth, policy) = Default::default();
             let (skipped_offers, offers) = (offers.skipped, offers.agents);
             Snapshot::new(Poll { taken_at, saved: true, offers, skipped_offers, maintenance, details, growth, policy });
@@ -48,7 +48,7 @@ pub struct Ask(Question);
 
 impl Ask {
     pub fn new(job: &[u8], placement: bool) -> anyhow::Result<Self> {
-        let job = Job::parse(job)?;
+        let job = Job::parse(job, &Default::default())?;
         Ok(Self(Question { size: Size::of(&job), job, preemption: false, placement }))
     }
 }
@@ -63,19 +63,20 @@ impl Cluster {
     }
 
     pub fn fit(&self, ask: &Ask) -> anyhow::Result<impl Serialize + use<>> {
-        Ok(capacity::fit(&self.0, &ask.0, self.assumptions())?.0)
+        Ok(capacity::fit(&self.0, &ask.0, self.assumptions(), Deadline::NONE)?.0)
     }
 
     pub fn plan(&self, plan: &[u8], placement: bool) -> anyhow::Result<impl Serialize + use<>> {
-        Ok(capacity::plan(&self.0, &Plan::parse(plan)?, placement, self.assumptions(), Deadline(&|| false))?.0)
+        Ok(capacity::plan(&self.0, &Plan::parse(plan)?, placement, self.assumptions(), Deadline::NONE)?.0)
     }
 
     pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
-        Ok(capacity::resilience(&self.0, by, self.assumptions(), Deadline(&|| false))?.0)
+        Ok(capacity::resilience(&self.0, by, self.assumptions(), Deadline::NONE)?.0)
     }
 
     pub fn report(&self) -> impl Serialize + use<> {
-        Report::new(&self.0, None)
+        let report = Report::new(&self.0, None);
+        serde_json::json!({"groups": report.histograms(), "totals": report.totals()})
     }
 
     /// Sums the snapshot for the gauges, as is done once for each, and returns the number of groups.

@@ -5,6 +5,7 @@
 mod aurora;
 mod capacity;
 mod cli;
+mod clock;
 mod cluster;
 mod config;
 mod document;
@@ -19,6 +20,7 @@ mod secret;
 mod selector;
 mod service;
 mod simulator;
+mod tls;
 mod warning;
 mod words;
 

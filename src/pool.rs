@@ -86,6 +86,16 @@ impl Pool {
         self.spread.iter().map(|&(_, every)| every).max().unwrap_or(1)
     }
 
+    pub fn attribute_names(&self) -> impl Iterator<Item = &String> {
+        self.attributes.iter().map(|(name, _)| name).chain(self.spread.iter().map(|(name, _)| name))
+    }
+
+    /// About what a snapshot stores for each host: its name four times, its share of spread values, and their numbers.
+    pub fn bytes_per_host(&self) -> usize {
+        let values = self.spread.iter().map(|(name, every)| (self.name.len() + name.len()) / *every as usize);
+        4 * self.name.len() + values.sum::<usize>() + 8 * (1 + self.attribute_names().count())
+    }
+
     pub fn host(&self, index: u32) -> String {
         format!("{}-{:03}", self.name, index + 1)
     }

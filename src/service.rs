@@ -1,7 +1,7 @@
 //! The running clusters: what each has published, and how its polling goes.
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use crate::aurora::{self, Observer, Traffic, saved};
 use crate::capacity::{Census, Report, Watches};
+use crate::clock::Moment;
 use crate::cluster::{Snapshot, Source};
 use crate::config::{ClusterSettings, Feed};
 use crate::job::DEDICATED;
@@ -20,6 +21,9 @@ use crate::metrics::{self, Instruments};
 
 /// How long readiness waits for the other clusters once one can answer.
 const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
+
+/// A report with a group for each host is as large as the snapshot, and is not kept.
+const MOST_GROUPS_CACHED: usize = 5_000;
 
 pub struct Service {
     pub clusters: Vec<Arc<Cluster>>,
@@ -54,13 +58,24 @@ pub struct Published {
     /// Each is made on first use: one for each attribute, then the default grouping, then that of an unknown attribute.
     reports: Vec<OnceLock<Arc<CachedReport>>>,
     offers_by_hostname: OnceLock<Vec<usize>>,
-    published_at: Instant,
 }
 
 pub struct CachedReport {
     pub report: Report,
-    pub groups: Option<Box<RawValue>>,
-    pub totals: Option<Box<RawValue>>,
+    json: OnceLock<[Option<Box<RawValue>>; 2]>,
+}
+
+impl CachedReport {
+    /// The histograms and the totals.
+    pub fn json(&self) -> &[Option<Box<RawValue>>; 2] {
+        self.json
+            .get_or_init(|| [to_raw_value(&self.report.histograms()).ok(), to_raw_value(&self.report.totals()).ok()])
+    }
+
+    /// In bytes, if the JSON has been written already.
+    pub fn json_size(&self) -> Option<usize> {
+        Some(self.json.get()?.iter().flatten().map(|part| part.get().len()).sum())
+    }
 }
 
 impl Service {
@@ -127,7 +142,7 @@ impl Cluster {
     }
 
     pub fn watches(&self, max_age: Option<Duration>) -> Watches {
-        let unknown = |_| Watches::read(&self.settings.watches, None, SystemTime::now());
+        let unknown = |_| Watches::read(&self.settings.watches, None, Moment::now());
         self.fresh(max_age).map_or_else(unknown, |fresh| fresh.watches.clone())
     }
 
@@ -152,8 +167,7 @@ impl Cluster {
 
 impl Published {
     pub fn age(&self) -> Duration {
-        // A clock that was set back must not make a snapshot young again.
-        self.snapshot.taken_at.elapsed().unwrap_or_default().max(self.published_at.elapsed())
+        Moment::now().since(self.snapshot.taken_at)
     }
 
     /// The report, if it has been made already.
@@ -162,14 +176,11 @@ impl Published {
     }
 
     pub fn report(&self, by: Option<&str>) -> Arc<CachedReport> {
-        let make = || {
-            let report = Report::new(&self.snapshot, by);
-            Arc::new(CachedReport {
-                groups: to_raw_value(&report.groups).ok(),
-                totals: to_raw_value(&report.totals).ok(),
-                report,
-            })
-        };
+        let make = || Arc::new(CachedReport { report: Report::new(&self.snapshot, by), json: OnceLock::new() });
+        let attribute = by.and_then(|name| self.snapshot.agents.attribute(name));
+        if attribute.is_some_and(|attribute| attribute.values.len() > MOST_GROUPS_CACHED) {
+            return make();
+        }
         self.report_slot(by).get_or_init(make).clone()
     }
 
@@ -194,14 +205,14 @@ impl Published {
 
 impl Observer for Cluster {
     fn publish(&self, snapshot: Arc<Snapshot>) {
-        let now = SystemTime::now();
+        let now = Moment::now();
         let (census, watches) =
             (Census::new(&snapshot, None), Watches::read(&self.settings.watches, Some(&snapshot), now));
         let gauges = metrics::capacity(&self.settings, &snapshot, &census, now);
         self.published.store(Some(Arc::new(Published {
             reports: vec![OnceLock::new(); snapshot.agents.attribute_names().len() + 2],
             offers_by_hostname: OnceLock::new(),
-            published_at: Instant::now(),
+
             snapshot,
             census,
             watches,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
 /// "1 host", "2 hosts".
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {}", if count == 1 { noun.into() } else { plural(noun) })
@@ -48,15 +50,30 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Columns of text under a header, without borders.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    for row in rows {
-        table.add_row(row.iter().map(|cell| printable(cell)));
+    const GAP: usize = 2;
+    // A table can have a row for each host, so its cells wait in one string. No printable cell has a tab or a newline.
+    let mut cells = String::new();
+    let mut widths = vec![0; header.len()];
+    let header = header.iter().map(|&title| title.to_owned()).collect();
+    for row in std::iter::once(header).chain(rows) {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            let cell = printable(cell);
+            *width = cell.width().max(*width);
+            cells.extend([&cell, "\t"]);
+        }
+        cells.push('\n');
     }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
+
+    let mut table = String::new();
+    for row in cells.lines() {
+        let mut line = String::new();
+        for (cell, width) in row.split('\t').zip(&widths) {
+            line.push_str(cell);
+            line.extend(std::iter::repeat_n(' ', width + GAP - cell.width()));
+        }
+        table.extend([line.trim_end(), "\n"]);
     }
-    table.trim_fmt() + "\n"
+    table
 }
 
 #[cfg(test)]

@@ -3,9 +3,8 @@
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use bytes::{Buf, Bytes};
-use reqwest::{Certificate, Identity, Response, StatusCode, Url, header};
+use reqwest::{RequestBuilder, Response, StatusCode, Url, header};
 use secrecy::ExposeSecret;
 use tokio::runtime::Handle;
 
@@ -16,6 +15,7 @@ use super::wire::Decode;
 use super::worker::Workers;
 use crate::cluster::Source;
 use crate::secret::Secret;
+use crate::tls::{ClientTls, http_client};
 
 const MOST_REDIRECTS: usize = 5;
 /// Most of `/state` is skipped, so it may be this many times larger than other replies.
@@ -27,20 +27,11 @@ pub enum Credentials {
     Bearer(Secret),
 }
 
-/// PEM, read once at the start.
-#[derive(Clone, Default)]
-pub struct Tls {
-    pub ca: Option<Vec<u8>>,
-    /// A client certificate and its key.
-    pub identity: Option<Vec<u8>>,
-    pub insecure: bool,
-}
-
 #[derive(Clone)]
 pub struct Upstream {
     pub discovery: Discovery,
     pub credentials: Option<Credentials>,
-    pub tls: Tls,
+    pub tls: ClientTls,
     pub timeout: Duration,
     pub max_response_mb: u64,
 }
@@ -77,36 +68,14 @@ pub struct Client {
     anonymous: reqwest::Client,
 }
 
-/// A client that follows no redirect and no proxy variable.
-pub fn http_client(tls: &Tls, timeout: Duration, may_use_https: bool) -> anyhow::Result<reqwest::Client> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("headroom/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .no_proxy()
-        .timeout(timeout)
-        .tls_danger_accept_invalid_certs(tls.insecure);
-    if let Some(pem) = &tls.ca {
-        let certificates = Certificate::from_pem_bundle(pem).ok().filter(|certificates| !certificates.is_empty());
-        builder = builder.tls_certs_only(certificates.context("the CA file holds no PEM certificate")?);
-    } else if !may_use_https {
-        // Loading the system's roots fails on a machine that has none.
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(pem) = &tls.identity {
-        builder = builder
-            .identity(Identity::from_pem(pem).context("`cert_file` and `key_file` are not a PEM certificate and key")?);
-    }
-    builder.build().context("cannot set up TLS")
-}
-
 impl Client {
     pub fn new(upstream: Upstream, traffic: Traffic) -> anyhow::Result<Self> {
-        let build = |tls: &Tls| http_client(tls, upstream.timeout, upstream.discovery.may_use_https());
+        let build = |tls: &ClientTls| http_client(tls, upstream.timeout);
         Ok(Self {
             leader: Leader::new(upstream.discovery.clone()),
             workers: Workers::start()?,
             trusting: build(&upstream.tls)?,
-            anonymous: build(&Tls { identity: None, ..upstream.tls.clone() })?,
+            anonymous: build(&ClientTls { identity: None, ..upstream.tls.clone() })?,
             upstream,
             traffic,
         })
@@ -144,6 +113,10 @@ impl Client {
         self.workers.run(source, move || decode(&mut reader)).await?
     }
 
+    pub(super) fn timeout(&self) -> Duration {
+        self.upstream.timeout
+    }
+
     pub(super) fn pace(&self) -> Pace {
         Pace::new(self.traffic.clone(), self.upstream.timeout, Instant::now())
     }
@@ -159,15 +132,17 @@ impl Client {
             let (url, trusted) = (base.join(path).map_err(|_| Fault::StrayRedirect)?, self.leader.is_trusted(base));
             let client = if trusted { &self.trusting } else { &self.anonymous };
             let mut request = body.map_or_else(|| client.get(url.clone()), |body| client.post(url.clone()).json(body));
-            let reveal = |secret: &Secret| secret.reveal().map_err(|error| Fault::Other(format!("{error:#}")));
+            let unreadable = |error: anyhow::Error| Fault::Other(format!("{error:#}"));
             request = match self.upstream.credentials.as_ref().filter(|_| trusted) {
                 Some(Credentials::Basic { username, password }) => {
-                    request.basic_auth(username, Some(reveal(password)?.expose_secret()))
+                    request.basic_auth(username, Some(password.reveal().map_err(unreadable)?.expose_secret()))
                 }
-                Some(Credentials::Bearer(token)) => request.bearer_auth(reveal(token)?.expose_secret()),
+                Some(Credentials::Bearer(token)) => {
+                    request.bearer_auth(token.first_token().map_err(unreadable)?.expose_secret())
+                }
                 None => request,
             };
-            let response = request.send().await?;
+            let response = send(request).await?;
             match response.status() {
                 StatusCode::OK => return Ok(response),
                 status if status.is_redirection() => {
@@ -185,6 +160,15 @@ impl Client {
             }
         }
         Err(Fault::RedirectLoop)
+    }
+}
+
+/// A server may close an idle connection just as we use it again. All our requests only read, so one more try is safe.
+async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
+    let again = request.try_clone();
+    match (request.send().await, again) {
+        (Err(error), Some(again)) if !error.is_timeout() && !error.is_connect() => again.send().await,
+        (outcome, _) => outcome,
     }
 }
 

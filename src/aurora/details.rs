@@ -1,17 +1,18 @@
 //! Reads the slowly changing sources, each in a loop of its own, so that none holds up the offers or another.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::client::Request;
 use super::wire::{self, Decode};
 use super::{Client, Observer, Schedule};
-use crate::cluster::{Details, EmptyLike, Quota, Source};
+use crate::clock::Moment;
+use crate::cluster::{Details, EmptyLike, Quota, Reading, Source};
 
 const MOST_QUOTA_REQUESTS_AT_ONCE: usize = 64;
 
@@ -38,14 +39,31 @@ impl<'a> DetailReader<'a> {
         self.reachable.send_replace(reachable);
     }
 
+    /// Waits until each source has been tried. Quota takes a request for each role, and gets one `timeout` for all.
     pub async fn first_round(&self) {
-        join_all(Source::DETAILS.map(|source| self.refresh(source, Duration::ZERO))).await;
+        let mut details = self.details.subscribe();
+        let has_tried_all = |details: &Details| details.readings.len() == Source::DETAILS.len();
+        if timeout(self.client.timeout(), details.wait_for(has_tried_all)).await.is_ok() {
+            return;
+        }
+        self.details.send_modify(|details| {
+            let read_at = details.quotas.as_ref().map(|_| Moment::now());
+            let error = Some("getQuota has not answered for every role yet".to_owned());
+            details.readings.entry(Source::Quotas).or_insert(Reading { read_at, error });
+        });
+        let _ = details.wait_for(has_tried_all).await;
+    }
+
+    async fn until_reachable(&self) {
+        let _ = self.reachable.subscribe().wait_for(|&reachable| reachable).await;
     }
 
     pub async fn keep_reading(&self) {
         let Some(interval) = self.schedule.detail_interval else { return };
         let keep_reading = |source| async move {
+            self.until_reachable().await;
             let (mut started, mut retried) = (Instant::now(), false);
+            self.refresh(source, Duration::ZERO).await;
             loop {
                 // One early retry gets over a failover. More would only add to a struggling scheduler's load.
                 let failed = self.details.borrow().readings.get(&source).is_some_and(|reading| reading.error.is_some());
@@ -54,7 +72,7 @@ impl<'a> DetailReader<'a> {
                 let next =
                     if retry { Instant::now() + self.schedule.poll_interval.min(interval) } else { started + interval };
                 sleep_until(next.max(Instant::now() + self.schedule.poll_interval.min(interval) / 4)).await;
-                let _ = self.reachable.subscribe().wait_for(|&reachable| reachable).await;
+                self.until_reachable().await;
                 started = Instant::now();
                 self.refresh(source, if retry { Duration::ZERO } else { interval }).await;
             }
@@ -63,7 +81,7 @@ impl<'a> DetailReader<'a> {
     }
 
     async fn refresh(&self, source: Source, spread: Duration) {
-        let asked_at = SystemTime::now();
+        let asked_at = Moment::now();
         let (outcome, store): (_, Store) = match source {
             Source::State => {
                 let previous = self.details.borrow().tasks.clone();

@@ -16,16 +16,6 @@ pub enum Discovery {
     ZooKeeper { servers: String, path: String },
 }
 
-impl Discovery {
-    pub(super) fn may_use_https(&self) -> bool {
-        match self {
-            Self::Schedulers(urls) => urls.iter().any(|url| url.scheme() == "https"),
-            #[cfg(feature = "zookeeper")]
-            Self::ZooKeeper { .. } => true,
-        }
-    }
-}
-
 pub(super) struct Leader {
     discovery: Discovery,
     /// The scheduler that last served offers.
@@ -64,9 +54,29 @@ impl Leader {
 
     pub fn is_trusted(&self, url: &Url) -> bool {
         match &self.discovery {
-            Discovery::Schedulers(urls) => urls.iter().any(|configured| configured.origin() == url.origin()),
+            Discovery::Schedulers(urls) => urls.iter().any(|configured| is_same_server(configured, url)),
             #[cfg(feature = "zookeeper")]
-            Discovery::ZooKeeper { .. } => self.serverset.last().is_some_and(|found| found.origin() == url.origin()),
+            Discovery::ZooKeeper { .. } => self.serverset.last().is_some_and(|found| is_same_server(&found, url)),
         }
+    }
+}
+
+/// The same origin or, after a redirect from http to https, the same host on its own port or the usual one.
+fn is_same_server(known: &Url, url: &Url) -> bool {
+    let is_upgrade = known.scheme() == "http" && url.scheme() == "https" && known.host() == url.host();
+    known.origin() == url.origin() || (is_upgrade && (url.port().is_none() || url.port() == known.port()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_follow_an_upgrade_to_https_and_never_a_downgrade() {
+        let trusts = |known: &str, url: &str| is_same_server(&known.parse().unwrap(), &url.parse().unwrap());
+        assert!(trusts("http://a", "https://a") && trusts("http://a:8081", "https://a:8081"));
+        assert!(
+            !trusts("https://a", "http://a") && !trusts("http://a", "https://b") && !trusts("http://a", "https://a:9")
+        );
     }
 }

@@ -13,7 +13,7 @@ mod worker;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
-pub use client::{Client, Credentials, Tls, Upstream, http_client};
+pub use client::{Client, Credentials, Upstream};
 pub use fault::Fault;
 pub use leader::Discovery;
 pub use pace::Traffic;

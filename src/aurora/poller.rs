@@ -1,7 +1,7 @@
 //! The loop that turns a scheduler into a series of snapshots.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::Url;
@@ -14,6 +14,7 @@ use super::fault::Fault;
 use super::recycling::Tracker;
 use super::wire::offers::Offers;
 use super::wire::{self, Body};
+use crate::clock::Moment;
 use crate::cluster::{EmptyLike, Maintenance, Policy, Poll, Snapshot, Source};
 
 #[derive(Clone, Copy)]
@@ -47,12 +48,12 @@ pub async fn poll(client: Client, schedule: Schedule, policy: Arc<Policy>, obser
         observer: &observer,
         tracker: Tracker::default(),
     };
-    if schedule.detail_interval.is_some() {
-        // Offers are read on both sides of the first `/state`, so that room freed in between is not counted twice.
-        poller.until_success(false).await;
-        details.first_round().await;
-    }
     let offers = async {
+        if schedule.detail_interval.is_some() {
+            // Offers are read on both sides of the first `/state`, so that room freed in between is not counted twice.
+            poller.until_success(false).await;
+            details.first_round().await;
+        }
         loop {
             let started = poller.until_success(true).await;
             // However slow a poll is, the scheduler gets a rest.
@@ -97,7 +98,7 @@ impl Poller<'_> {
     async fn once(&mut self, publish: bool, after_failure: bool) -> Result<Url, String> {
         // Taken first, so that a snapshot's tasks are never newer than its offers.
         let details = self.details.current();
-        let (started, taken_at) = (Instant::now(), SystemTime::now());
+        let (started, taken_at) = (Instant::now(), Moment::now());
         let (leader, offers, maintenance) = self.read_leader().await?;
         // Behind a proxy, a failed poll is all that shows of a failover.
         let leader_changed = self.client.leader.set(&leader) || after_failure;
@@ -108,7 +109,7 @@ impl Poller<'_> {
             let Offers { agents: mut offers, skipped: skipped_offers } = offers;
             tracker.follow(&mut offers, &schedule, leader_changed, &mut pace);
             pace.give_way();
-            let growth = tracker.growth_since(details.read_at(Source::State), schedule.detail_max_age);
+            let growth = tracker.growth_since(details.read_at(Source::State), schedule.detail_max_age, Moment::now());
             let poll = Poll { taken_at, saved: false, offers, skipped_offers, maintenance, details, growth, policy };
             let snapshot = Arc::new(Snapshot::new(poll));
             if publish {

@@ -5,12 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Schedule;
 use super::pace::Pace;
+use crate::clock::Moment;
 use crate::cluster::{Agents, Kind, Snapshot, Spare};
 use crate::resources::{Resource, Resources};
 
@@ -33,7 +34,7 @@ pub struct Tracker {
     /// For each of the previous snapshot's offers.
     histories: Vec<History>,
     /// When it was seen, the agent id, and the growth.
-    growth: VecDeque<(SystemTime, String, Resources)>,
+    growth: VecDeque<(Moment, String, Resources)>,
 }
 
 impl Tracker {
@@ -43,7 +44,7 @@ impl Tracker {
             self.histories = vec![History::Held { absent_at: None }; offers.len()];
             return;
         };
-        let (before, now, seen_at) = (&previous.agents, Instant::now(), SystemTime::now());
+        let (before, now, seen_at) = (&previous.agents, Instant::now(), Moment::now());
         let mut vanished: Vec<_> = self.histories.iter().copied().map(Some).collect();
         let mut histories = Vec::with_capacity(offers.len());
         for agent in 0..offers.len() {
@@ -93,11 +94,12 @@ impl Tracker {
     /// By agent id, the growth seen after `/state` was asked for. What is older, or past `horizon`, is forgotten.
     pub fn growth_since(
         &mut self,
-        state_read_at: Option<SystemTime>,
+        state_read_at: Option<Moment>,
         horizon: Duration,
+        now: Moment,
     ) -> foldhash::HashMap<String, Resources> {
-        let is_current = |seen_at: SystemTime| {
-            state_read_at.is_none_or(|read_at| seen_at >= read_at) && seen_at.elapsed().unwrap_or_default() <= horizon
+        let is_current = |seen_at: Moment| {
+            state_read_at.is_none_or(|read_at| !seen_at.is_before(read_at)) && now.since(seen_at) <= horizon
         };
         while self.growth.pop_front_if(|(seen_at, ..)| !is_current(*seen_at)).is_some() {}
         let mut by_agent = foldhash::HashMap::<String, Resources>::default();
@@ -114,5 +116,23 @@ impl Tracker {
 
     pub fn remember(&mut self, snapshot: Arc<Snapshot>, started: Instant) {
         self.previous = Some((snapshot, started));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_is_remembered_whichever_way_the_wall_clock_steps() {
+        const HOUR: Duration = Duration::from_secs(3600);
+        let read_at = Moment::now();
+        for wall in [read_at.wall - HOUR, read_at.wall + HOUR] {
+            let seen_at = Moment { wall, monotonic: read_at.monotonic + Duration::from_secs(1) };
+            let grown = Resources::default().with(Resource::Cpus, 4000);
+            let mut tracker = Tracker { growth: [(seen_at, "a".to_owned(), grown)].into(), ..Tracker::default() };
+            let now = Moment { wall: read_at.wall + 2 * HOUR, ..seen_at };
+            assert_eq!(tracker.growth_since(Some(read_at), Duration::from_secs(60), now)["a"], grown);
+        }
     }
 }

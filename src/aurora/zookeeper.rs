@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
+use futures_util::future::select_ok;
 use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::Mutex;
@@ -62,10 +63,24 @@ impl Serverset {
 }
 
 async fn read_members(session: &mut Option<Client>, servers: &str, path: &str) -> Result<Vec<Vec<u8>>, Error> {
-    let client = match session {
-        Some(client) => client,
-        None => session.insert(Client::connector().with_fail_eagerly().connect(servers).await?),
+    if let Some(client) = session {
+        return list_members(client, path).await;
+    }
+    // All servers are asked at once. In turn, two that hang would use up the time before a good one is reached.
+    let ask = |server| async move {
+        let client = Client::connector().with_fail_eagerly().connect(server).await?;
+        match list_members(&client, path).await {
+            // That there is no such node is an answer too.
+            answer @ (Ok(_) | Err(Error::NoNode)) => Ok((client, answer)),
+            Err(error) => Err(error),
+        }
     };
+    let ((client, answer), _) = select_ok(servers.split(',').map(ask).map(Box::pin)).await?;
+    *session = Some(client);
+    answer
+}
+
+async fn list_members(client: &Client, path: &str) -> Result<Vec<Vec<u8>>, Error> {
     let mut members = Vec::new();
     // The other children are the election's locks.
     for child in client.list_children(path).await?.iter().filter(|child| child.starts_with("member_")).take(2) {

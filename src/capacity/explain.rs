@@ -53,7 +53,7 @@ impl Outcome<'_> {
 }
 
 pub fn rejection(job: &Job) -> String {
-    format!("Aurora would reject this task: it has no {}.", job.lacks.join(", and no "))
+    format!("Aurora would reject this task: {}.", itertools::join(&job.rejections, "; "))
 }
 
 pub fn stalling(job: &Job, stall: Stall) -> String {

@@ -1,6 +1,6 @@
 //! How many instances of a job fit, and whether its deploy completes.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::deploy::{Deploy, Size};
@@ -8,9 +8,9 @@ use super::placement::{Assumptions, Blocked, Demand, Fill, Placer, reach};
 use super::preemption::{AtRisk, Victims};
 use super::quota::{self, Account, QuotaAnswer};
 use super::verdict::{Cause, Doubts, PLACEMENT_SOURCES, Verdict, partial_data};
-use super::{Warned, explain, hints};
-use crate::cluster::{Free, Instance, Snapshot, Source, Trust};
-use crate::document::Error;
+use super::{Deadline, PlanError, Warned, explain, hints};
+use crate::cluster::{Attribute, Free, Instance, Snapshot, Source, Trust};
+
 use crate::job::{Job, Test};
 use crate::resources::Amounts;
 
@@ -21,7 +21,7 @@ pub struct Question {
     pub placement: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Fit {
     pub summary: String,
     /// How many more instances can launch now, beside the running ones, in whatever order Aurora takes its offers.
@@ -29,7 +29,7 @@ pub struct Fit {
     /// No order places more.
     pub fits_at_most: u64,
     /// With `preemption=true`: `fits`, if Aurora evicts what it may.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub fits_with_preemption: Option<u64>,
     pub running: u64,
     /// The job's size after the deploy.
@@ -48,20 +48,20 @@ pub struct Fit {
     /// Why the instance after `fits` has nowhere to go. The counts add up to `agents`.
     pub blocked_by: Vec<Blocked>,
     /// For a job that needs quota.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<QuotaAnswer>,
     /// For a job that is too large for every agent: the nearest instance that is not, without its executor.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub largest_instance: Option<Amounts>,
     /// With `preemption=true`: the jobs that stand to lose instances.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub at_risk: Option<Vec<AtRisk>>,
     /// With `placement=true`: one valid placement of the instances that the deploy launches, or of those that fit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Vec<Placement>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Placement {
     pub hostname: String,
     pub agent_id: String,
@@ -84,14 +84,26 @@ impl Question {
         !self.preemption
             && !self.placement
             && snapshot.agents.len() * (2 + self.job.constraints.len()) <= MOST_CELLS
+            && self
+                .job
+                .constraints
+                .iter()
+                .filter_map(|constraint| snapshot.agents.attribute(&constraint.name))
+                .all(Attribute::is_indexed)
             && reach(attributes.map(|attribute| snapshot.agents.column(attribute))) <= 1
-            && snapshot.instances_of(&self.job.key).len() <= MOST_RUNNING
+            && hints::are_quick(snapshot, &self.job)
+            && snapshot.details.tasks.count_of(&self.job.key) <= MOST_RUNNING
     }
 }
 
-pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -> Result<Warned<Fit>, Error> {
+pub fn fit(
+    snapshot: &Snapshot,
+    question: &Question,
+    assumptions: Assumptions,
+    deadline: Deadline<'_>,
+) -> Result<Warned<Fit>, PlanError> {
     let (job, size, now) = (&question.job, question.size, assumptions.now);
-    let placer = Placer::new(snapshot, Demand::of_question(snapshot, job)?, assumptions);
+    let placer = Placer::new(snapshot, Demand::of_question(snapshot, job)?, assumptions).until(deadline);
     let running = snapshot.instances_of(&job.key);
     let free = snapshot.agents.free();
     let plain = Deploy::check(&placer, free, &running, size);
@@ -113,7 +125,7 @@ pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -
         verdict = verdict.and(charged.as_ref().map_or(Verdict::Missing(Source::Quotas), |(verdict, _)| *verdict));
         quota = charged.map(|(_, answer)| answer);
     }
-    if !job.lacks.is_empty() {
+    if !job.rejections.is_empty() {
         verdict = Verdict::No(Cause::Rejected);
     }
 
@@ -148,6 +160,8 @@ pub fn fit(snapshot: &Snapshot, question: &Question, assumptions: Assumptions) -
         placement: question.placement.then(|| placement(snapshot, deploy.end(), size.launches() - deploy.shortfall)),
         quota,
     };
+    // A count that ran out of time errs low, and must not pass for an answer.
+    deadline.check()?;
     let mut warnings = hints::about(snapshot, &placer.demand);
     warnings.extend(quota::unchecked(&placer.demand));
     warnings.extend(hints::competition(snapshot));

@@ -3,9 +3,9 @@
 use super::explain;
 use super::placement::Demand;
 use crate::cluster::{Names, Snapshot};
-use crate::job::{Constraint, JobKey, Test};
+use crate::job::{Constraint, Job, JobKey, Test};
 use crate::resources::Resource;
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 use crate::words::{counted, did_you_mean, near_miss};
 
 const MOST_HINTS_ON_CONSTRAINTS: usize = 5;
@@ -18,34 +18,49 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
     let job = demand.job;
     let mut warnings = job.warnings.clone();
     let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
-    if !job.lacks.is_empty() {
-        warn("aurora_would_reject", explain::rejection(job));
+    if !job.rejections.is_empty() {
+        warn(Code::AuroraWouldReject, explain::rejection(job));
     }
     for (resource, name, suspicious) in SIZES_LIKE_BYTES {
         let amount = job.resources[resource];
         if amount >= suspicious {
             warn(
-                "looks_like_bytes",
+                Code::LooksLikeBytes,
                 format!("`{name}` is in MB, and {amount} looks like bytes: did you mean {}?", amount >> 20),
             );
         }
     }
-    if job.production && job.tier.is_none() {
+    if job.production && job.tier.is_none() && !job.production_chooses_tier {
         let default = &snapshot.details.tiers.default;
         warn(
-            "production_without_tier",
+            Code::ProductionWithoutTier,
             format!("`production: true` does not choose a `tier`, so Aurora uses its default, {default}."),
         );
     }
     if let Some(running) = namesake(snapshot, &job.key) {
         warn(
-            "partial_job_key",
+            Code::PartialJobKey,
             format!("{running} is running. To count its instances, give `role`, `environment` and `name`."),
         );
     }
     let on_constraints = job.constraints.iter().flat_map(|constraint| about_constraint(snapshot, constraint));
     warnings.extend(on_constraints.take(MOST_HINTS_ON_CONSTRAINTS));
     warnings
+}
+
+/// Whether the hints about a job can do without a search through many names.
+pub fn are_quick(snapshot: &Snapshot, job: &Job) -> bool {
+    const FEW: usize = 200;
+    let is_known = |constraint: &Constraint| {
+        snapshot.agents.attribute(&constraint.name).is_some_and(|attribute| match &constraint.test {
+            Test::Values { values, .. } => values.iter().all(|value| attribute.values.find(value).is_some()),
+            Test::Limit(_) => true,
+        })
+    };
+    let tasks = &snapshot.details.tasks;
+    job.constraints.iter().all(is_known)
+        && tasks.jobs_of(&job.key.role).nth(FEW).is_none()
+        && tasks.jobs_named(&job.key.name).nth(FEW).is_none()
 }
 
 pub fn competition(snapshot: &Snapshot) -> Option<Warning> {
@@ -56,7 +71,7 @@ pub fn competition(snapshot: &Snapshot) -> Option<Warning> {
             counted(pending, "pending task")
         )
     };
-    (pending > 0).then(|| Warning::new("pending_tasks", message()))
+    (pending > 0).then(|| Warning::new(Code::PendingTasks, message()))
 }
 
 /// For more instances of a job that has none: a running job whose key may have been meant.
@@ -71,7 +86,7 @@ pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
         _ => false,
     };
     let meant = snapshot.details.tasks.jobs_of(&key.role).take(MOST_NAMES_COMPARED).find(is_similar)?;
-    Some(Warning::new("similar_job", format!("{key} is not running; did you mean {meant}?")))
+    Some(Warning::new(Code::SimilarJob, format!("{key} is not running; did you mean {meant}?")))
 }
 
 /// A running job that a partial key may stand for.
@@ -102,12 +117,12 @@ fn about_constraint<'a>(snapshot: &'a Snapshot, constraint: &'a Constraint) -> i
 pub fn unknown_attribute(snapshot: &Snapshot, name: &str) -> Option<Warning> {
     let message =
         || format!("No agent has the attribute `{name}`{}", suggestion(name, snapshot.agents.attribute_names()));
-    snapshot.agents.attribute(name).is_none().then(|| Warning::new("unknown_attribute", message()))
+    snapshot.agents.attribute(name).is_none().then(|| Warning::new(Code::UnknownAttribute, message()))
 }
 
 fn about_value(name: &str, value: &str, known: &Names) -> Warning {
     let unknown =
-        || Warning::new("unknown_value", format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known)));
+        || Warning::new(Code::UnknownValue, format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known)));
     scalar_spelling(name, value, known).unwrap_or_else(unknown)
 }
 
@@ -121,7 +136,7 @@ pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning
     let message = format!(
         "No agent has `{name}` \"{value}\": Aurora sees this number as \"{spelling}\", so write that, in quotes."
     );
-    Some(Warning::new("scalar_spelling", message))
+    Some(Warning::new(Code::ScalarSpelling, message))
 }
 
 fn suggestion(word: &str, known: &Names) -> String {

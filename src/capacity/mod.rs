@@ -15,12 +15,12 @@ mod watch;
 
 pub use census::{Census, GroupCensus};
 pub use deploy::Size;
-pub use fit::{Fit, Placement, Question, fit};
+pub use fit::{Fit, Question, fit};
 pub use hints::unknown_attribute;
 pub use placement::Assumptions;
 pub use plan::{Deadline, Plan, PlanAnswer, PlanError, Resilience, plan, resilience};
-pub use report::{Grouping, Report};
-pub use verdict::{Cause, partial_data};
+pub use report::{Grouping, Histogram, Report};
+pub use verdict::partial_data;
 pub use watch::{Indicator, Level, Watch, Watches};
 
 use crate::warning::Warning;

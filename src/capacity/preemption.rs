@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::deploy::given_back;
@@ -11,7 +11,7 @@ use crate::cluster::Free;
 use crate::job::Job;
 
 /// A job whose tasks stand in room that preemption would use.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AtRisk {
     pub job: String,
     /// At most this many. Which of them Aurora evicts is arbitrary.

@@ -1,20 +1,19 @@
 //! Quota: cpu, ram and disk, without executor overhead, of tasks that are neither preemptible, revocable nor dedicated.
 
-use std::time::SystemTime;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Size;
 use super::placement::Demand;
 use super::verdict::{Cause, Verdict};
+use crate::clock::Moment;
 use crate::cluster::{Instance, Snapshot, Source, Trust};
 use crate::resources::{Amounts, Resource, Resources};
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
 const COUNTED: [Resource; 3] = [Resource::Cpus, Resource::Ram, Resource::Disk];
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct QuotaAnswer {
     pub role: String,
     /// How many instances quota allows: in all for a deploy, or more for `add`.
@@ -44,7 +43,7 @@ pub fn applies(demand: &Demand<'_>) -> bool {
 /// The warning for a job whose quota Aurora would check, but which has no role.
 pub fn unchecked(demand: &Demand<'_>) -> Option<Warning> {
     let message = "This tier needs quota, which was not checked because the job has no `role`.";
-    (is_needed(demand) && !applies(demand)).then(|| Warning::new("quota_not_checked", message))
+    (is_needed(demand) && !applies(demand)).then(|| Warning::new(Code::QuotaNotChecked, message))
 }
 
 fn is_needed(demand: &Demand<'_>) -> bool {
@@ -59,7 +58,7 @@ pub fn consumed_by(snapshot: &Snapshot, instances: &[Instance<'_>]) -> Resources
 
 impl Account {
     /// `None` without a fresh reading.
-    pub fn open(snapshot: &Snapshot, role: &str, now: SystemTime) -> Option<Self> {
+    pub fn open(snapshot: &Snapshot, role: &str, now: Moment) -> Option<Self> {
         let (limit, used) = match snapshot.quotas(now)?.get(role) {
             Some(quota) => (quota.limit, quota.used?),
             None => Default::default(),

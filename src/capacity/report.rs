@@ -1,10 +1,11 @@
 //! The free resources, by group.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
-use serde::Serialize;
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
 
+use crate::clock::Moment;
 use crate::cluster::{Attribute, Column, Marks, Snapshot};
 use crate::resources::{Resource, Thousandths};
 
@@ -34,64 +35,131 @@ impl<'a> Grouping<'a> {
 }
 
 /// For each agent, whether it is in maintenance, Aurora's or Mesos'.
-pub fn in_maintenance(snapshot: &Snapshot, now: SystemTime) -> Vec<bool> {
+pub fn in_maintenance(snapshot: &Snapshot, now: Moment) -> Vec<bool> {
     let mut out: Vec<_> = snapshot.agents.marks().iter().map(|marks| marks.intersects(Marks::IN_MAINTENANCE)).collect();
     snapshot.unavailable(now).for_each(|agent| out[agent] = true);
     out
 }
 
-#[derive(Default, Serialize)]
+/// The offers outside maintenance, group by group in order of name.
 pub struct Report {
-    /// By group, resource and amount: the number of offers.
-    pub groups: BTreeMap<String, BTreeMap<String, BTreeMap<Thousandths, u64>>>,
-    /// By group: the number of `offers`, and the sum of each resource.
-    pub totals: BTreeMap<String, BTreeMap<String, Thousandths>>,
+    pub groups: Vec<Group>,
+}
+
+pub struct Group {
+    pub name: String,
+    pub offers: u64,
+    /// In order of name.
+    pub resources: Vec<Histogram>,
+}
+
+/// How much of one resource a group's offers have.
+pub struct Histogram {
+    pub resource: String,
+    /// Each amount, rising, and the number of offers that have it.
+    pub counts: Vec<(Thousandths, u64)>,
 }
 
 impl Report {
-    pub const OFFERS: &str = "offers";
-
     pub fn new(snapshot: &Snapshot, by: Option<&str>) -> Self {
-        let (grouping, left_out) = (Grouping::new(snapshot, by), in_maintenance(snapshot, snapshot.taken_at));
-        let mut groups = foldhash::HashMap::<&str, (u64, foldhash::HashMap<(&str, bool), Vec<Thousandths>>)>::default();
+        let grouping = Grouping::new(snapshot, by);
+        let left_out = in_maintenance(snapshot, snapshot.taken_at);
+        let mut members = BTreeMap::<&str, Vec<usize>>::new();
         for agent in (0..snapshot.agents.len()).filter(|&agent| snapshot.agents.has_offer(agent) && !left_out[agent]) {
-            let (offers, amounts) = groups.entry(grouping.of(agent)).or_default();
-            *offers += 1;
-            for (resource, amount) in snapshot.agents.offered(agent) {
-                amounts.entry(resource).or_default().push(amount);
-            }
+            members.entry(grouping.of(agent)).or_default().push(agent);
         }
-
-        let mut report = Self::default();
-        for (group, (offers, amounts)) in groups {
-            let (histograms, totals) =
-                (report.groups.entry(group.into()).or_default(), report.totals.entry(group.into()).or_default());
-            for ((name, revocable), mut amounts) in amounts {
-                let name = Self::resource_name(name, revocable);
-                amounts.sort_unstable();
-                totals.insert(
-                    name.clone(),
-                    Thousandths(amounts.iter().fold(0, |sum, amount| sum.saturating_add(amount.0))),
-                );
-                histograms
-                    .insert(name, amounts.chunk_by(Thousandths::eq).map(|run| (run[0], run.len() as u64)).collect());
-            }
-            totals.insert(Self::OFFERS.into(), Thousandths(offers * 1000));
-        }
-        report
+        let groups = members.into_iter().map(|(name, agents)| Group::new(snapshot, name, &agents));
+        Self { groups: groups.collect() }
     }
 
     pub fn resource_name(name: &str, revocable: bool) -> String {
         if revocable { format!("{name}_revocable") } else { name.to_owned() }
     }
 
-    /// Each group's resources, Aurora's own first, with their histograms.
-    pub fn rows(&self) -> impl Iterator<Item = (&str, &str, &BTreeMap<Thousandths, u64>)> {
-        self.groups.iter().flat_map(|(group, resources)| {
-            let mut rows: Vec<_> =
-                resources.iter().map(|(name, amounts)| (group.as_str(), name.as_str(), amounts)).collect();
-            rows.sort_by_key(|&(_, name, _)| Resource::named(name).map_or(usize::MAX, |resource| resource as usize));
-            rows
+    /// Each group's resources, Aurora's own first.
+    pub fn rows(&self) -> impl Iterator<Item = (&str, &Histogram)> {
+        let rank = |histogram: &&Histogram| {
+            Resource::named(&histogram.resource).map_or(usize::MAX, |resource| resource as usize)
+        };
+        self.groups.iter().flat_map(move |group| {
+            group.resources.iter().sorted_by_key(rank).map(|histogram| (group.name.as_str(), histogram))
         })
+    }
+
+    /// By group, resource and amount: the number of offers.
+    pub fn histograms(&self) -> impl Serialize {
+        self.by_group(|group| {
+            let counts = |histogram: &Histogram| histogram.counts.iter().copied().collect::<BTreeMap<_, _>>();
+            group
+                .resources
+                .iter()
+                .map(|histogram| (histogram.resource.clone(), counts(histogram)))
+                .collect::<BTreeMap<_, _>>()
+        })
+    }
+
+    /// By group: the number of `offers`, and the sum of each resource.
+    pub fn totals(&self) -> impl Serialize {
+        self.by_group(|group| {
+            let sums = group.resources.iter().map(|histogram| (histogram.resource.clone(), histogram.total()));
+            sums.chain([("offers".into(), Thousandths(group.offers * 1000))]).collect::<BTreeMap<_, _>>()
+        })
+    }
+
+    fn by_group<T: Serialize>(&self, describe: fn(&Group) -> T) -> ByGroup<'_, T> {
+        ByGroup { groups: &self.groups, describe }
+    }
+}
+
+/// A map that is written one group at a time, since there can be a group for each host.
+struct ByGroup<'a, T> {
+    groups: &'a [Group],
+    describe: fn(&Group) -> T,
+}
+
+impl<T: Serialize> Serialize for ByGroup<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.groups.iter().map(|group| (&group.name, (self.describe)(group))))
+    }
+}
+
+impl Group {
+    fn new(snapshot: &Snapshot, name: &str, agents: &[usize]) -> Self {
+        let mut amounts = foldhash::HashMap::<_, Vec<Thousandths>>::default();
+        for (resource, amount) in agents.iter().flat_map(|&agent| snapshot.agents.offered(agent)) {
+            amounts.entry(resource).or_default().push(amount);
+        }
+        let mut resources = Vec::with_capacity(amounts.len());
+        for ((name, revocable), mut amounts) in amounts {
+            amounts.sort_unstable();
+            let mut counts: Vec<_> = amounts.chunk_by(Thousandths::eq).map(|run| (run[0], run.len() as u64)).collect();
+            counts.shrink_to_fit();
+            resources.push(Histogram { resource: Report::resource_name(name, revocable), counts });
+        }
+        resources.sort_by(|a, b| a.resource.cmp(&b.resource));
+        Self { name: name.to_owned(), offers: agents.len() as u64, resources }
+    }
+}
+
+impl Histogram {
+    pub fn offers(&self) -> u64 {
+        self.counts.iter().map(|&(_, offers)| offers).sum()
+    }
+
+    pub fn total(&self) -> Thousandths {
+        let sums = self.counts.iter().map(|&(amount, offers)| amount.0.saturating_mul(offers));
+        Thousandths(sums.fold(0, u64::saturating_add))
+    }
+
+    /// The amount of the offer that has `rank` smaller ones before it.
+    pub fn amount_at(&self, rank: u64) -> Thousandths {
+        let mut passed = 0;
+        for &(amount, offers) in &self.counts {
+            passed += offers;
+            if passed > rank {
+                return amount;
+            }
+        }
+        Thousandths(0)
     }
 }

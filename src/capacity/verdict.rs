@@ -1,20 +1,19 @@
 //! Yes, no, or can't tell.
 
-use std::time::SystemTime;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Size;
 use super::placement::Demand;
+use crate::clock::Moment;
 use crate::cluster::{Free, Marks, Snapshot, Source, Trust};
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
 /// The detail sources that every placement uses.
 pub const PLACEMENT_SOURCES: [Source; 3] = [Source::State, Source::Agents, Source::Tiers];
 
 /// Why the answer is not a yes. The last two go with `ok: null`, and the others with `ok: false`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Capacity,
@@ -86,7 +85,7 @@ pub struct Doubts<'a> {
 }
 
 impl<'a> Doubts<'a> {
-    pub fn new(snapshot: &'a Snapshot, now: SystemTime) -> Self {
+    pub fn new(snapshot: &'a Snapshot, now: Moment) -> Self {
         Self { snapshot, state: snapshot.trust(Source::State, now), agents: snapshot.trust(Source::Agents, now) }
     }
 
@@ -153,12 +152,12 @@ impl<'a> Doubts<'a> {
 }
 
 /// The warnings of an answer that uses `sources`.
-pub fn partial_data(snapshot: &Snapshot, sources: &[Source], now: SystemTime) -> Vec<Warning> {
+pub fn partial_data(snapshot: &Snapshot, sources: &[Source], now: Moment) -> Vec<Warning> {
     let doubtful = sources.iter().filter(|&&source| snapshot.trust(source, now) == Trust::Doubtful);
     let warning = |source: &Source| {
         let error = snapshot.details.readings.get(source).and_then(|reading| reading.error.as_ref());
         let trouble = error.map_or("is stale".into(), |error| format!("is failing: {error}"));
-        Warning::new("partial_data", format!("/{} {trouble}.", source.name()))
+        Warning::new(Code::PartialData, format!("/{} {trouble}.", source.name()))
     };
     doubtful.map(warning).collect()
 }

@@ -1,7 +1,5 @@
 //! Watches: a job, and bounds that turn its headroom into a level.
 
-use std::time::SystemTime;
-
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -9,11 +7,12 @@ use super::census::allocated;
 use super::hints;
 use super::placement::{Assumptions, Demand, Placer};
 use super::verdict::Doubts;
+use crate::clock::Moment;
 use crate::cluster::{Kind, Snapshot, Source, Trust};
 use crate::document::Error;
 use crate::job::Job;
 use crate::resources::{Resource, Resources};
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -134,7 +133,7 @@ impl Watch {
         Ok(Self { name: name.to_owned(), job, bounds })
     }
 
-    fn measure(&self, snapshot: &Snapshot, now: SystemTime) -> Result<Measures, Error> {
+    fn measure(&self, snapshot: &Snapshot, now: Moment) -> Result<Measures, Error> {
         let demand = Demand::of_question(snapshot, &self.job)?;
         let placer = Placer::new(snapshot, demand, Assumptions { now, include_scheduled: false });
         let fill = placer.fill(&placer.demand.rooms(snapshot.agents.free()), &snapshot.instances_of(&self.job.key));
@@ -154,9 +153,9 @@ impl Watch {
         })
     }
 
-    fn read(&self, snapshot: Option<&Snapshot>, now: SystemTime) -> WatchReading {
+    fn read(&self, snapshot: Option<&Snapshot>, now: Moment) -> WatchReading {
         let refused = |error: Error| Measures {
-            warnings: vec![Warning::new("aurora_would_reject", error.to_string())],
+            warnings: vec![Warning::new(Code::AuroraWouldReject, error.to_string())],
             ..Measures::default()
         };
         let measures = snapshot.map(|snapshot| self.measure(snapshot, now).unwrap_or_else(refused)).unwrap_or_default();
@@ -199,7 +198,7 @@ impl Watch {
 
 impl Watches {
     /// Without a snapshot, everything is unknown.
-    pub fn read(watches: &[Watch], snapshot: Option<&Snapshot>, now: SystemTime) -> Self {
+    pub fn read(watches: &[Watch], snapshot: Option<&Snapshot>, now: Moment) -> Self {
         let watches: Vec<_> = watches.iter().map(|watch| watch.read(snapshot, now)).collect();
         let (level, score) = worst(watches.iter().map(|watch| (watch.level, watch.score)));
         Self { level, score, watches }

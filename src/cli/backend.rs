@@ -16,11 +16,13 @@ use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 
 use super::source::Source;
-use crate::aurora::{Fault, Tls, http_client};
-use crate::config::parse_url;
+use crate::aurora::Fault;
+use crate::config::{ClusterSettings, parse_url};
 use crate::http::{self, ClusterParams};
 use crate::secret::Secret;
 use crate::service::Service;
+use crate::tls::{ClientTls, http_client};
+use crate::words::printable;
 
 const TOKEN_VARIABLE: &str = "HEADROOM_TOKEN";
 /// Well above the default deadline of a plan.
@@ -86,11 +88,11 @@ impl Remote {
     pub fn new(url: &str, access: &Access) -> anyhow::Result<Self> {
         let base = parse_url(url).map_err(|problem| anyhow::anyhow!("--server: {problem}"))?;
         let token = match &access.token_file {
-            Some(file) => Some(Secret::File(file.clone()).reveal()?),
-            None => Secret::Variable(TOKEN_VARIABLE.into()).reveal().ok(),
+            Some(file) => Some(Secret::File(file.clone()).first_token().context("--token-file")?),
+            None => Secret::Variable(TOKEN_VARIABLE.into()).first_token().ok(),
         };
         let ca = access.ca_file.as_deref().map(super::read_input).transpose()?;
-        Ok(Self { client: http_client(&Tls { ca, ..Tls::default() }, TIMEOUT, base.scheme() == "https")?, base, token })
+        Ok(Self { client: http_client(&ClientTls { ca, ..ClientTls::default() }, TIMEOUT)?, base, token })
     }
 
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
@@ -112,15 +114,19 @@ impl Remote {
 }
 
 impl Target {
-    /// For a local source, this waits for the first poll.
-    pub async fn connect(self) -> anyhow::Result<Backend> {
+    /// For a local source, this waits for the first poll. `own_cluster` is the one that the question's file names.
+    pub async fn connect(self, own_cluster: Option<&str>) -> anyhow::Result<Backend> {
         let link = match &self.server {
             Some(url) => Link::Remote(Remote::new(url, &self.access)?),
             None => {
                 let mut settings = self.source.settings().await?;
-                let is_named = |name: &String| self.cluster.cluster.as_ref() == Some(name);
-                if settings.clusters.iter().any(|cluster| is_named(&cluster.name)) {
-                    settings.clusters.retain(|cluster| is_named(&cluster.name));
+                for line in &settings.notes {
+                    super::note(&format!("warning: {}", printable(line)));
+                }
+                // Only the cluster that is asked about is polled.
+                let name = self.cluster.cluster.as_deref().or(own_cluster);
+                if let Some(chosen) = name.and_then(|name| ClusterSettings::position(&settings.clusters, name)) {
+                    settings.clusters = vec![settings.clusters.swap_remove(chosen)];
                 }
                 let service = Arc::new(Service::start(settings.clusters)?);
                 if let [only] = &service.clusters[..] {

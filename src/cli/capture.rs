@@ -1,44 +1,110 @@
-//! `headroom capture`.
+//! `headroom capture`. It never destroys anything but an earlier capture, and that only once the new one is whole.
 
-use std::fs;
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, ensure};
 
+use super::answers::{Capture, Envelope};
 use super::backend::Target;
-use super::print;
+use super::{note, print};
 use crate::aurora::saved;
-use crate::http::{Capture, Envelope};
-use crate::warning::Warning;
+
+/// Of the folder in which a capture is put together. One is left behind only if the process is killed.
+const STAGING_PREFIX: &str = ".headroom-capture-";
 
 pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
-    let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
-    ensure!(
-        is_empty || folder.join(saved::MANIFEST).exists(),
-        "{} is not empty, and is not an earlier capture",
-        folder.display()
-    );
+    // Before the poll, which can take a while, and again after it.
+    earlier_capture(folder)?;
     let json = target.json;
-    let backend = target.connect().await?;
+    let backend = target.connect(None).await?;
     let reply = backend.send(&backend.call("capture", (), None)?).await?;
-    let (capture, envelope): (Capture, Envelope) = (reply.parse()?, reply.parse()?);
-    write(folder, &capture).with_context(|| format!("cannot write to {}", folder.display()))?;
+    let capture: Capture = reply.parse()?;
+    let replaced = earlier_capture(folder)?;
+    write(folder, &capture.files).with_context(|| format!("cannot write to {}", folder.display()))?;
+
+    let replaced = replaced.map(|taken_at| {
+        format!("This replaced the capture that was taken at {}.", humantime::format_rfc3339_seconds(taken_at))
+    });
     if json {
+        if let Some(line) = replaced {
+            note(&line);
+        }
         return print(&reply.body);
     }
-    print(format!("Saved. Ask it with --from {}\n{}", folder.display(), Warning::lines(&envelope.warnings)))
+    let replaced = replaced.map(|line| line + "\n").unwrap_or_default();
+    let warnings = reply.parse::<Envelope>()?.warning_lines();
+    print(format!("Saved. Ask it with --from {}\n{replaced}{warnings}", folder.display()))
 }
 
-/// The offers go first and come back last, so a folder that is half old and half new does not load.
-fn write(folder: &Path, capture: &Capture) -> std::io::Result<()> {
-    fs::create_dir_all(folder)?;
-    // Our own names, never the server's, which could point anywhere.
-    let names: Vec<_> = saved::file_names().collect();
-    for file in names.iter().map(|name| folder.join(name)).filter(|file| file.exists()) {
-        fs::remove_file(file)?;
+/// When the capture in `folder` was taken, or `None` if the folder is empty or missing. Anything else is an error.
+fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
+    let mut entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        entries => entries.with_context(|| format!("cannot use {} as a folder", folder.display()))?.flatten(),
+    };
+    if entries.all(|entry| entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX)) {
+        return Ok(None);
     }
-    for (name, content) in names.iter().rev().filter_map(|name| capture.files.get_key_value(name)) {
-        fs::write(folder.join(name), content)?;
+    let not_ours = || format!("{} is not empty, and is not an earlier capture", folder.display());
+    let taken_at = saved::taken_at(folder).with_context(not_ours)?;
+    for name in saved::file_names() {
+        ensure!(!folder.join(&name).is_dir(), "{}: {name} is a folder", not_ours());
+    }
+    Ok(Some(taken_at))
+}
+
+fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
+    // A rename cannot leave its file system, and an existing folder may be a mount of its own.
+    let exists = folder.exists();
+    let absolute = std::path::absolute(folder)?;
+    let beside = if exists { folder } else { absolute.parent().context("it has no parent")? };
+    fs::create_dir_all(beside)?;
+    let mut staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(beside)?;
+    let new = staging.path().join("new");
+    stage(&new, files)?;
+    if !exists {
+        return Ok(fs::rename(&new, folder)?);
+    }
+
+    let old = staging.path().join("old");
+    fs::create_dir(&old)?;
+    // The offers go first and come back last, so a folder that is half old and half new does not load.
+    let names: Vec<_> = saved::file_names().collect();
+    let moves_out = names.iter().map(|name| (folder.join(name), old.join(name)));
+    let moves_in = names.iter().rev().map(|name| (new.join(name), folder.join(name)));
+    let moves: Vec<_> = moves_out.chain(moves_in).filter(|(from, _)| from.symlink_metadata().is_ok()).collect();
+    for (done, (from, to)) in moves.iter().enumerate() {
+        let Err(error) = fs::rename(from, to) else { continue };
+        if undo(&moves[..done]).is_err() {
+            staging.disable_cleanup(true);
+            return Err(error).context(format!("the earlier capture is now partly in {}", old.display()));
+        }
+        return Err(error.into());
     }
     Ok(())
+}
+
+/// Writes the files to a new folder, and checks that they load.
+fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
+    fs::create_dir(folder)?;
+    for (name, content) in files {
+        // A name from the server could point anywhere.
+        ensure!(
+            saved::file_names().any(|ours| ours == *name),
+            "the server sent the unknown file {name}; upgrade headroom"
+        );
+        let mut file = File::create(folder.join(name))?;
+        file.write_all(content.as_bytes())?;
+        file.sync_all()?;
+    }
+    saved::taken_at(folder).and_then(|_| saved::load(folder, |_| {})).context("the server's capture is not whole")?;
+    Ok(())
+}
+
+fn undo(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
+    moves.iter().rev().try_for_each(|(from, to)| fs::rename(to, from))
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod answers;
 mod backend;
 mod bench;
 mod capture;
@@ -39,7 +40,7 @@ enum Command {
     Serve(serve::Args),
     /// Ask whether a job's deploy will complete. Exit 0: yes. 1: no. 2: could not tell
     Fit {
-        /// A job file in any form, or - for standard input. Without one, give a short job as flags
+        /// A job file in any form, or - for standard input. The flags of a short job override it, or stand in for it
         #[arg(required_unless_present = "JobParams")]
         file: Option<PathBuf>,
         /// Keep asking until it fits, for this long, such as 10m. A last request gets 10s to be answered

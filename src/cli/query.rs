@@ -5,27 +5,20 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::answers::{Conclusion, Envelope};
 use super::backend::{Backend, Call, Reply, Target};
 use super::{CANNOT_TELL, note, print, read_input, text};
-use crate::capacity::Cause;
-use crate::http::{Envelope, FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams};
-use crate::warning::Warning;
+use crate::capacity::Plan;
+use crate::http::{FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::job::{INSPECT_HINT, Job, Overrides};
 use crate::words::printable;
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// If polls fail, the grace of carried offers never ends.
 const LONGEST_PAST_GRACE: Duration = Duration::from_secs(60);
-
-/// What fits and plans have in common.
-#[derive(Deserialize)]
-struct Conclusion {
-    summary: String,
-    ok: Option<bool>,
-    cause: Option<Cause>,
-}
 
 pub async fn fit(
     file: Option<PathBuf>,
@@ -41,28 +34,34 @@ pub async fn fit(
         #[serde(flatten)]
         fit: FitParams,
     }
-    let (body, json) = (file.as_deref().map(read_input).transpose()?, target.json);
-    let backend = target.connect().await?;
+    let body = file.as_deref().map(read_question).transpose()?;
+    let json = target.json;
+    let overrides = Overrides { has_size: params.has_size(), ..job.clone().into_overrides().unwrap_or_default() };
+    let own_cluster = body.as_ref().and_then(|body| Job::parse(body, &overrides).ok()?.cluster);
+    let backend = target.connect(own_cluster.as_deref()).await?;
     let call = backend.call("fit-tasks", Params { job, fit: params }, body)?;
     conclude(&ask_until_settled(&backend, &call, wait).await?, json, text::fit)
 }
 
 pub async fn plan(file: &Path, params: PlanParams, target: Target) -> anyhow::Result<ExitCode> {
-    let (body, json) = (read_input(file)?, target.json);
-    let backend = target.connect().await?;
+    let body = read_question(file)?;
+    let json = target.json;
+    let plan = Plan::parse(&body).ok();
+    let backend = target.connect(plan.as_ref().and_then(Plan::cluster)).await?;
     let call = backend.call("plan", params, Some(body))?;
     conclude(&ask_until_settled(&backend, &call, None).await?, json, text::plan)
 }
 
 pub async fn resilience(params: ResilienceParams, target: Target) -> anyhow::Result<()> {
     let json = target.json;
-    let backend = target.connect().await?;
-    show(&backend.send(&backend.call("resilience", params, None)?).await?, json, text::resilience)
+    let backend = target.connect(None).await?;
+    show(&backend.send(&backend.call("resilience", params, None)?).await?, json, text::resilience)?;
+    Ok(())
 }
 
 pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<()> {
     let format = *params.format.get_or_insert(if target.json { Format::Json } else { Format::Table });
-    let backend = target.connect().await?;
+    let backend = target.connect(None).await?;
     let reply = backend.send(&backend.call("available-offer-report", &params, None)?).await?;
     if reply.status.is_success() || format == Format::Json {
         print(&reply.body)?;
@@ -71,22 +70,40 @@ pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<
     if format == Format::Csv {
         // A CSV has no place for warnings.
         let call = backend.call("available-offer-report", ReportParams { format: None, ..params }, None)?;
-        Warning::lines(&backend.send(&call).await?.parse::<Envelope>()?.warnings).trim().lines().for_each(note);
+        let envelope: Envelope = backend.send(&call).await?.parse()?;
+        envelope.warning_lines().trim().lines().for_each(note);
     }
     Ok(())
 }
 
-fn show<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> String) -> anyhow::Result<()> {
+fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let body = read_input(file)?;
+    let is_python = file.extension().is_some_and(|extension| extension == "aurora")
+        && crate::job::parse_document(&body, |file| file.entries().map(drop)).is_err();
+    anyhow::ensure!(!is_python, INSPECT_HINT);
+    Ok(body)
+}
+
+/// Prints an answer. Details that a later release has changed are left out, and the verdict still stands.
+fn show<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> Vec<String>) -> anyhow::Result<Conclusion> {
     if json {
         print(&reply.body)?;
     }
-    let (answer, envelope) = (reply.parse()?, reply.parse::<Envelope>()?);
-    if json { Ok(()) } else { print(render(&answer) + &Warning::lines(&envelope.warnings)) }
+    let conclusion: Conclusion = reply.parse()?;
+    if !json {
+        let sections = reply.parse().map(|details| render(&details)).unwrap_or_default();
+        let warnings = reply.parse::<Envelope>().unwrap_or_default().warning_lines();
+        print(text::answer(&conclusion, sections) + &warnings)?;
+    }
+    Ok(conclusion)
 }
 
-fn conclude<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> String) -> anyhow::Result<ExitCode> {
-    show(reply, json, render)?;
-    Ok(reply.parse::<Conclusion>()?.ok.map_or(CANNOT_TELL, |ok| u8::from(!ok)).into())
+fn conclude<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> Vec<String>) -> anyhow::Result<ExitCode> {
+    Ok(match show(reply, json, render)?.ok {
+        Some(true) => ExitCode::SUCCESS,
+        Some(false) => ExitCode::FAILURE,
+        None => CANNOT_TELL.into(),
+    })
 }
 
 /// Asks again while waiting could change the answer: for `wait`, and in any case until carried offers have had their grace.
@@ -108,8 +125,8 @@ async fn ask_until_settled(backend: &Backend, call: &Call, wait: Option<Duration
         };
         let (is_final, in_flux, status) = match reply.as_ref().map(|reply| (reply, reply.parse::<Conclusion>())) {
             Ok((reply, Ok(Conclusion { summary, ok, cause }))) => {
-                let in_flux = cause == Some(Cause::OffersInFlux) && within_grace(reply, started.elapsed());
-                (ok == Some(true) || cause == Some(Cause::Rejected), in_flux, summary)
+                let in_flux = cause.as_deref() == Some("offers_in_flux") && within_grace(reply, started.elapsed());
+                (ok == Some(true) || cause.as_deref() == Some("rejected"), in_flux, summary)
             }
             Ok((reply, Err(problem))) => (!reply.status.is_server_error(), false, problem.to_string()),
             // The service may be restarting.

@@ -11,6 +11,7 @@ use super::{demo, log, print, stop_signal};
 use crate::config::{Feed, LogFormat, parse_address};
 use crate::http::{self, Tokens, server};
 use crate::service::Service;
+use crate::tls::KeyPair;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +31,11 @@ pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()
     let (listen, log_format) = (listen.unwrap_or(settings.listen), log_format.unwrap_or(settings.log_format));
     let _log = log::start(log_format);
     let tokens = settings.tokens.as_ref().map(Tokens::read).transpose()?;
-    let tls = settings.tls.as_ref().map(|(cert, key)| server::tls_acceptor(cert, key)).transpose()?;
+    let tls = settings.tls.as_ref().map(|(cert, key)| KeyPair::read(cert, key)?.acceptor());
+    let tls = tls.transpose().context("`tls`")?;
+    for note in &settings.notes {
+        tracing::warn!("{note}");
+    }
     for cluster in &settings.clusters {
         let Feed::Live(upstream) = &cluster.feed else { continue };
         if upstream.tls.insecure {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::demo;
-use crate::config::{Location, Origin, Settings, parse_url};
+use crate::config::{Location, Origin, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
 pub struct Source {
-    /// The schedulers to poll
+    /// The schedulers to poll, or zk://HOST[,HOST]/PATH to find their leader
     #[arg(long, value_name = "URL[,URL]", value_delimiter = ',', group = "place")]
     aurora: Vec<String>,
     /// The Aurora client's clusters.json
@@ -27,19 +27,17 @@ pub struct Source {
 
 impl Source {
     pub async fn settings(self) -> anyhow::Result<Settings> {
-        let lone = |location| vec![("main".to_owned(), location)];
         let mut origin = Origin { file: self.config, ..Origin::default() };
         if let Some(file) = &self.clusters {
-            origin = origin.with_clusters_json(file)?;
+            origin.read_clusters_json(file)?;
         } else if let Some(folder) = self.from {
-            origin.clusters = lone(Location::Saved(folder));
+            origin.set_location(Location::Saved(folder));
         } else if self.demo {
-            origin.clusters = lone(Location::Schedulers(vec![demo::start().await?]));
+            origin.set_location(Location::Schedulers(vec![demo::start().await?]));
             origin.defaults = if origin.file.is_none() { demo::WATCHES } else { "" };
         } else if !self.aurora.is_empty() {
-            let urls = self.aurora.iter().map(|url| parse_url(url)).collect::<Result<_, _>>();
-            origin.clusters =
-                lone(Location::Schedulers(urls.map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?));
+            let location = Location::of_addresses(&self.aurora);
+            origin.set_location(location.map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?);
         }
         Settings::load(origin)
     }

@@ -2,18 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::capacity::{Fit, Placement, PlanAnswer, Resilience};
+use super::answers::{Blocked, Conclusion, Fit, Placement, Plan, Resilience};
 use crate::resources::Resources;
 use crate::words::{printable, table};
 
 /// The verdict, and then each section that has anything in it.
-fn sections(ok: Option<bool>, summary: &str, sections: impl IntoIterator<Item = String>) -> String {
-    let verdict = match ok {
+pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {
+    let verdict = match conclusion.ok {
         Some(true) => "yes",
         Some(false) => "no",
         None => "unknown",
     };
-    std::iter::once(format!("{verdict}: {}\n", printable(summary)))
+    std::iter::once(format!("{verdict}: {}\n", printable(&conclusion.summary)))
         .chain(sections)
         .filter(|text| !text.is_empty())
         .join("\n")
@@ -28,7 +28,12 @@ fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Stri
     facts.into_iter().filter_map(|(name, fact)| Some(format!("{name:<17}{}\n", printable(&fact?)))).collect()
 }
 
-pub fn fit(fit: &Fit) -> String {
+fn label(blocked: &Blocked) -> String {
+    let reason = blocked.reason.replace('_', " ");
+    blocked.name.as_ref().map_or(reason.clone(), |name| format!("{reason}: {name}"))
+}
+
+pub fn fit(fit: &Fit) -> Vec<String> {
     let best_case =
         if fit.fits_at_most > fit.fits { format!(", and at most {}", fit.fits_at_most) } else { String::new() };
     let facts = facts([
@@ -38,7 +43,7 @@ pub fn fit(fit: &Fit) -> String {
         ("with preemption", fit.fits_with_preemption.map(|fits| fits.to_string())),
         ("quota allows", fit.quota.as_ref().map(|quota| format!("{}, by {}", quota.allows, quota.scarcest))),
     ]);
-    let blocked = fit.blocked_by.iter().map(|blocked| vec![blocked.label(), blocked.agents.to_string()]);
+    let blocked = fit.blocked_by.iter().map(|blocked| vec![label(blocked), blocked.agents.to_string()]);
     let at_risk = fit.at_risk.iter().flatten().map(|job| vec![job.job.clone(), job.tasks.to_string()]);
     let placed = fit.placement.iter().flatten().map(|on| vec![on.hostname.clone(), on.instances.to_string()]);
     let tables = [
@@ -46,10 +51,10 @@ pub fn fit(fit: &Fit) -> String {
         table_if_any(&["MAY BE PREEMPTED", "TASKS"], at_risk),
         table_if_any(&["HOST", "INSTANCES"], placed),
     ];
-    sections(fit.ok, &fit.summary, [facts].into_iter().chain(tables))
+    [facts].into_iter().chain(tables).collect()
 }
 
-pub fn plan(plan: &PlanAnswer) -> String {
+pub fn plan(plan: &Plan) -> Vec<String> {
     let (displaced, orders) = (&plan.displaced, &plan.orders);
     let constraint =
         plan.together.as_ref().and_then(|together| Some(format!("{}: {}", together.name, together.value.as_ref()?)));
@@ -75,28 +80,24 @@ pub fn plan(plan: &PlanAnswer) -> String {
         .map(|job| vec![job.job.clone(), job.stranded.to_string(), job.reason.clone().unwrap_or_default()]);
     let planned = plan.jobs.iter().filter_map(|job| Some((&job.job, job.placement.as_ref()?)));
     let placed = planned.chain(displaced.placement.iter().flatten()).flat_map(|(job, placements)| {
-        placements.iter().map(move |Placement { hostname, instances, .. }| {
-            vec![job.clone(), hostname.clone(), instances.to_string()]
-        })
+        placements
+            .iter()
+            .map(move |Placement { hostname, instances }| vec![job.clone(), hostname.clone(), instances.to_string()])
     });
     let tables = [
         table_if_any(&["JOB", "INSTANCES", "PLACED", "SHORTFALL"], jobs),
         table_if_any(&["STRANDED JOB", "TASKS", "REASON"], stranded),
         table_if_any(&["JOB", "HOST", "INSTANCES"], placed),
     ];
-    sections(plan.ok, &plan.summary, [facts].into_iter().chain(tables))
+    [facts].into_iter().chain(tables).collect()
 }
 
-pub fn resilience(resilience: &Resilience) -> String {
+pub fn resilience(resilience: &Resilience) -> Vec<String> {
     let rows = resilience.domains.iter().map(|domain| {
         let counts = [domain.agents, domain.tasks, domain.stranded].map(|count| count.to_string());
         let jobs = domain.jobs.iter().take(3).map(|job| format!("{} ({})", job.job, job.stranded)).join(", ");
         [domain.value.clone()].into_iter().chain(counts).chain([jobs]).collect()
     });
     let by = printable(&resilience.by).to_uppercase();
-    sections(
-        resilience.ok,
-        &resilience.summary,
-        [table_if_any(&[&by, "AGENTS", "TASKS", "STRANDED", "WORST HIT"], rows)],
-    )
+    vec![table_if_any(&[&by, "AGENTS", "TASKS", "STRANDED", "WORST HIT"], rows)]
 }

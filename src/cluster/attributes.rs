@@ -13,6 +13,13 @@ pub struct Attribute {
     column: OnceLock<Column>,
 }
 
+impl Attribute {
+    /// Whether its column has been built.
+    pub fn is_indexed(&self) -> bool {
+        self.column.get().is_some()
+    }
+}
+
 /// One attribute across all agents.
 ///
 /// Agents with the same set of values share a *class*, so a rule is decided once per class and then looked up.

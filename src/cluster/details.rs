@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::{Kind, Marks, Roster, Tasks};
+use crate::clock::Moment;
 use crate::job::Job;
 use crate::resources::Resources;
 
@@ -42,7 +43,7 @@ impl Source {
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
     /// When the last attempt that succeeded began.
-    pub read_at: Option<SystemTime>,
+    pub read_at: Option<Moment>,
     /// What the last attempt met, if it failed.
     pub error: Option<String>,
 }
@@ -71,7 +72,7 @@ pub struct Details {
 }
 
 impl Details {
-    pub(super) fn trust(&self, source: Source, now: SystemTime) -> Trust {
+    pub(super) fn trust(&self, source: Source, now: Moment) -> Trust {
         match self.readings.get(&source) {
             None => Trust::Off,
             Some(reading) if reading.error.is_none() && self.is_recent(source, now) => Trust::Fresh,
@@ -79,12 +80,12 @@ impl Details {
         }
     }
 
-    pub fn read_at(&self, source: Source) -> Option<SystemTime> {
+    pub fn read_at(&self, source: Source) -> Option<Moment> {
         self.readings.get(&source)?.read_at
     }
 
-    pub(super) fn is_recent(&self, source: Source, now: SystemTime) -> bool {
-        let age = |read_at| now.duration_since(read_at).unwrap_or_default();
+    pub(super) fn is_recent(&self, source: Source, now: Moment) -> bool {
+        let age = |read_at| now.since(read_at);
         self.read_at(source).is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
     }
 
@@ -153,7 +154,17 @@ pub struct Tiers {
 }
 
 impl Tiers {
-    pub fn find(&self, name: Option<&str>) -> Option<Tier> {
+    /// The tier that a job gets, if the cluster has it.
+    pub fn of(&self, job: &Job) -> Option<Tier> {
+        if job.tier.is_none() && job.production_chooses_tier {
+            // Aurora's client takes the first tier that matches, and the default only if none does.
+            let matches = |tier: &&Tier| tier.preemptible != job.production && !tier.revocable;
+            return self.by_name.values().find(matches).copied().or_else(|| self.find(None));
+        }
+        self.find(job.tier.as_deref())
+    }
+
+    fn find(&self, name: Option<&str>) -> Option<Tier> {
         self.by_name.get(name.unwrap_or(&self.default)).copied()
     }
 }

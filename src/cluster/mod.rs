@@ -10,7 +10,7 @@ mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use agents::{Agents, Entry, Marks, Offer};
 pub use attributes::{Attribute, Column};
@@ -20,6 +20,7 @@ pub use roster::Roster;
 pub use storage::{EmptyLike, Names};
 pub use tasks::{Tasks, TasksBuilder};
 
+use crate::clock::Moment;
 use crate::job::{DEDICATED, DEFAULT_EXECUTOR, Job, JobKey};
 use crate::resources::{Resource, Resources};
 
@@ -42,7 +43,7 @@ impl Default for Policy {
 
 /// Everything that one poll has to say.
 pub struct Poll {
-    pub taken_at: SystemTime,
+    pub taken_at: Moment,
     /// A saved cluster never goes stale, and its clock stands at `taken_at`.
     pub saved: bool,
     /// The agents that have an offer.
@@ -64,7 +65,7 @@ pub struct Instance<'a> {
 
 #[derive(Clone)]
 pub struct Snapshot {
-    pub taken_at: SystemTime,
+    pub taken_at: Moment,
     pub saved: bool,
     /// Every known agent: it has an offer or a running task, or is in maintenance.
     pub agents: Agents,
@@ -136,16 +137,16 @@ impl Snapshot {
         agent >= self.real_agents
     }
 
-    pub fn clock(&self, now: SystemTime) -> SystemTime {
+    pub fn clock(&self, now: Moment) -> Moment {
         if self.saved { self.taken_at } else { now }
     }
 
-    pub fn trust(&self, source: Source, now: SystemTime) -> Trust {
+    pub fn trust(&self, source: Source, now: Moment) -> Trust {
         self.details.trust(source, self.clock(now))
     }
 
     /// `None` without a recent reading.
-    pub fn quotas(&self, now: SystemTime) -> Option<&Quotas> {
+    pub fn quotas(&self, now: Moment) -> Option<&Quotas> {
         self.details.quotas.as_deref().filter(|_| self.details.is_recent(Source::Quotas, self.clock(now)))
     }
 
@@ -181,19 +182,19 @@ impl Snapshot {
 
     /// Whether Mesos is about to take the agent away, or already has, as far as the scheduler is concerned.
     #[inline]
-    pub fn is_unavailable(&self, agent: usize, now: SystemTime) -> bool {
+    pub fn is_unavailable(&self, agent: usize, now: Moment) -> bool {
         self.agents.unavailability().get(&agent).is_some_and(|&start| {
-            self.clock(now).checked_add(self.policy.unavailability_threshold).is_none_or(|horizon| horizon > start)
+            self.clock(now).wall.checked_add(self.policy.unavailability_threshold).is_none_or(|horizon| horizon > start)
         })
     }
 
-    pub fn unavailable(&self, now: SystemTime) -> impl Iterator<Item = usize> {
+    pub fn unavailable(&self, now: Moment) -> impl Iterator<Item = usize> {
         self.agents.unavailability().keys().copied().filter(move |&agent| self.is_unavailable(agent, now))
     }
 
     /// A running task's tier. One that the cluster does not list is taken to be safe from preemption.
     pub fn tier_of(&self, config: &Job) -> Tier {
-        self.details.tiers.find(config.tier.as_deref()).unwrap_or_default()
+        self.details.tiers.of(config).unwrap_or_default()
     }
 
     /// What a running task is known to hold, executor included.

@@ -101,10 +101,13 @@ impl Tasks {
 
     /// What a role's running tasks count for against quota.
     pub fn quota_use(&self, role: &str, tiers: &Tiers) -> Resources {
-        let charged = self
-            .of_role(role)
-            .filter(|(config, _)| tiers.find(config.tier.as_deref()).unwrap_or_default().needs_quota(config));
+        let charged = self.of_role(role).filter(|(config, _)| tiers.of(config).unwrap_or_default().needs_quota(config));
         charged.map(|(config, rows)| config.resources.times(rows.len() as u64)).sum()
+    }
+
+    /// How many instances of a job run.
+    pub fn count_of(&self, key: &JobKey) -> usize {
+        self.of_job(key).iter().map(|(_, rows)| rows.len()).sum()
     }
 
     pub(super) fn on(&self, row: usize) -> &[u32] {

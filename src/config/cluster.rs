@@ -4,25 +4,20 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use itertools::Itertools;
 use reqwest::Url;
 
-use super::{key_pair, path, positive_size, secret, section};
-use crate::aurora::{Credentials, Discovery, Schedule, Tls, Upstream};
+use super::address::Location;
+use super::tables::{self, Table};
+use super::{FlaggedCluster, MAIN, Notes, executors, guards, note_defaults, positive_size, section};
+use crate::aurora::{Credentials, Discovery, Schedule, Upstream};
 use crate::capacity::Watch;
 use crate::cluster::Policy;
 use crate::document::{Error, Field, Fields, Result, Value};
-use crate::job::DEFAULT_EXECUTOR;
-use crate::resources::{Resource, Resources};
+use crate::resources::Resources;
 use crate::secret::Secret;
 
-#[derive(Clone)]
-pub enum Location {
-    /// They may have a user name and a password in them.
-    Schedulers(Vec<Url>),
-    /// `host:port,host:port/path`.
-    ZooKeeper(String),
-    Saved(PathBuf),
-}
+pub(super) const LOCATION_KEYS: [&str; 3] = ["schedulers", "zookeeper", "from"];
 
 #[derive(Clone)]
 pub enum Feed {
@@ -32,6 +27,8 @@ pub enum Feed {
 
 pub struct ClusterSettings {
     pub name: String,
+    /// The `name` in a `clusters.json` that lists it under another key.
+    alias: Option<String>,
     pub feed: Feed,
     pub schedule: Schedule,
     pub max_age: Duration,
@@ -54,205 +51,177 @@ impl ClusterSettings {
         self.adjust(&mut policy);
         policy
     }
-}
 
-/// A base URL, ending in a slash. The error does not repeat the text, which may hold a password.
-pub fn parse_url(text: &str) -> std::result::Result<Url, String> {
-    let text = text.trim().trim_end_matches('/');
-    let url = Url::parse(&if text.contains("://") { format!("{text}/") } else { format!("http://{text}/") });
-    match url.map_err(|problem| format!("not a URL: {problem}"))? {
-        url if !matches!(url.scheme(), "http" | "https") => Err("a URL must start with http:// or https://".into()),
-        url if url.query().is_some() || url.fragment().is_some() => Err("a base URL has no ? or # in it".into()),
-        url if url.path().contains('@') => Err("write a / in a password as %2F".into()),
-        url => Ok(url),
+    /// Which of `clusters` goes by this name. Its own name counts before another's alias.
+    pub fn position<'a>(clusters: impl IntoIterator<Item = &'a Self> + Clone, name: &str) -> Option<usize> {
+        let by_own_name = clusters.clone().into_iter().position(|cluster| cluster.name == name);
+        by_own_name.or_else(|| clusters.into_iter().position(|cluster| cluster.is_called(name)))
+    }
+
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.alias.as_deref() == Some(name)
+    }
+
+    /// This cluster's name, if it is known not to be the one called `name`. A lone `main` may be any.
+    pub fn name_if_other_than(&self, name: &str, cluster_count: usize) -> Option<String> {
+        let is_nameless = self.name == MAIN && cluster_count == 1;
+        (!is_nameless && !self.is_called(name)).then(|| self.name.clone())
     }
 }
 
 pub(super) fn read_all(
-    sections: &[(&str, Field<'_>)],
-    flagged: Vec<(String, Location)>,
+    tables: &[Table<'_>],
+    flagged: &[FlaggedCluster],
     folder: &Path,
+    notes: &mut Notes,
 ) -> Result<Vec<ClusterSettings>> {
-    let empty = Value::map(Vec::new());
     let mut clusters = Vec::new();
-    match (sections, &flagged[..]) {
-        ([], []) => {
-            return Err(Error::invalid(
-                "clusters",
-                "there is none; give --aurora, --config, --clusters, --from or --demo",
-            ));
+    if flagged.is_empty() {
+        for (name, table) in tables {
+            clusters.push(read(name, table, None, folder, notes)?);
         }
-        // A lone table is meant for a lone cluster, whatever it is called.
-        ([(name, table)], [(flag_name, location)]) if flag_name == "main" => {
-            clusters.push(read(name, table, Some(location), folder)?)
+    } else {
+        // A slip in a table is named, whether or not the table is used.
+        for (name, table) in tables {
+            read(name, table, Some(&Location::Saved(PathBuf::new())), folder, &mut Notes::new())?;
         }
-        (_, []) => {
-            for (name, table) in sections {
-                clusters.push(read(name, table, None, folder)?);
-            }
+        let empty = Value::map(Vec::new());
+        for (cluster, (name, table)) in flagged.iter().zip(tables::pair(tables, flagged, notes)?) {
+            let table = table.cloned().unwrap_or(Field::at(&name, &empty));
+            let settings = read(&name, &table, Some(&cluster.location), folder, notes)?;
+            clusters.push(ClusterSettings { alias: cluster.alias.clone(), ..settings });
         }
-        _ => {
-            for (name, table) in sections.iter().filter(|(name, _)| flagged.iter().all(|(other, _)| other != name)) {
-                // Unused, but a slip in it should not go unnoticed.
-                read(name, table, Some(&Location::Saved(PathBuf::new())), folder)?;
-            }
-            for (name, location) in &flagged {
-                let table = sections.iter().find(|(other, _)| other == name).map(|(_, table)| table.clone());
-                clusters.push(read(name, &table.unwrap_or(Field::at(name, &empty)), Some(location), folder)?);
-            }
-        }
+    }
+    if clusters.is_empty() {
+        return Err(Error::invalid("clusters", "there is none; give --aurora, --config, --clusters, --from or --demo"));
     }
     clusters.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(clusters)
 }
 
-fn read(name: &str, table: &Field<'_>, flagged: Option<&Location>, folder: &Path) -> Result<ClusterSettings> {
+fn read(
+    name: &str,
+    table: &Field<'_>,
+    flagged: Option<&Location>,
+    folder: &Path,
+    notes: &mut Notes,
+) -> Result<ClusterSettings> {
     let mut fields = table.fields()?;
-    let locations = [
-        fields.read(&["schedulers"], read_urls)?.map(Location::Schedulers),
-        fields.string(&["zookeeper"])?.map(Location::ZooKeeper),
-        path(&mut fields, "from", folder)?.map(Location::Saved),
-    ];
-    let mut positive =
-        |key, seconds| Ok(fields.read(&[key], Field::positive_duration)?.unwrap_or(Duration::from_secs(seconds)));
-    let (poll_interval, timeout, max_age) =
-        (positive("poll_interval", 5)?, positive("timeout", 10)?, positive("max_age", 60)?);
-    let detail_interval = match fields.get(&["detail_interval"])? {
-        Some(field) if field.text()?.eq_ignore_ascii_case("off") => None,
-        Some(field) => Some(field.positive_duration()?),
-        None => Some(Duration::from_secs(30)),
-    };
-    let schedule = Schedule {
-        poll_interval,
-        detail_interval,
-        // Quota is read over one interval and published until the end of the next.
-        detail_max_age: max_age.max(3 * detail_interval.unwrap_or_default() + timeout),
-        min_offer_hold_time: fields
-            .read(&["min_offer_hold_time"], Field::duration)?
-            .unwrap_or(Duration::from_secs(300)),
-        offer_grace: fields.read(&["offer_grace"], Field::duration)?.unwrap_or(Duration::from_secs(15)),
-    };
+    let location = read_location(&mut fields, flagged, folder)?;
+    let timeout = fields.read(&["timeout"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10));
+    let max_age = fields.read(&["max_age"], Field::positive_duration)?.unwrap_or(Duration::from_secs(60));
+    let schedule = read_schedule(&mut fields, timeout, max_age)?;
     let unavailability_threshold = fields.read(&["unavailability_threshold"], Field::duration)?;
-    let executors = fields.read(&["executors"], Field::entries)?.unwrap_or_default();
-    let executors = executors.iter().map(read_executor).collect::<Result<_>>()?;
+    let executors = fields.read(&["executors"], |table| executors::read(table, notes))?.unwrap_or_default();
     let metric_attributes = fields.read(&["metric_attributes"], read_words)?.unwrap_or_default();
     let max_response_mb = fields.read(&["max_response_size"], positive_size)?.unwrap_or(512);
-    let credentials = section(&mut fields, "auth", |auth| read_credentials(auth, folder))?;
-    let tls = section(&mut fields, "tls", |tls| read_tls(tls, folder, table))?;
+    let mut credentials = section(&mut fields, "auth", |auth| guards::read_credentials(auth, folder))?;
+    let tls = section(&mut fields, "tls", |tls| guards::read_client_tls(tls, folder))?;
+    let only_tune =
+        ["poll_interval", "detail_interval", "timeout", "max_age", "max_response_size", "metric_attributes"];
+    note_defaults(&mut fields, &only_tune, notes);
     fields.finish_strictly()?;
+    if tls.insecure && tls.ca.is_some() {
+        notes.push(format!("`{}.tls.ca_file` is not used, since `insecure` is on", table.path()));
+    }
 
-    let mut given = locations.into_iter().flatten();
-    let location = match (flagged, given.next(), given.next()) {
-        (Some(flagged), ..) => flagged.clone(),
-        (None, None, _) => Location::Schedulers(parse_url("localhost:8081").into_iter().collect()),
-        (None, Some(only), None) => only,
-        (None, Some(_), Some(_)) => return Err(table.invalid("give only one of `schedulers`, `zookeeper` and `from`")),
-    };
-    let live = |discovery, credentials| {
-        Feed::Live(Box::new(Upstream { discovery, credentials, tls, timeout, max_response_mb }))
-    };
     let feed = match location {
         Location::Saved(folder) => Feed::Saved(folder),
-        Location::ZooKeeper(address) => {
-            let invalid = |problem| Error::invalid(&format!("{}.zookeeper", table.path()), problem);
-            live(zookeeper(&address).map_err(invalid)?, credentials)
+        Location::ZooKeeper { servers, path } => {
+            let discovery = zookeeper(servers, path).map_err(|problem| table.invalid(problem))?;
+            Feed::Live(Box::new(Upstream { discovery, credentials, tls, timeout, max_response_mb }))
         }
         Location::Schedulers(mut urls) => {
-            let credentials = urls.iter_mut().map(take_credentials).fold(credentials, Option::or);
-            live(Discovery::Schedulers(urls), credentials)
+            if !take_logins(&mut urls, &mut credentials) {
+                notes.push(format!(
+                    "the cluster {name} has several sets of credentials; only the first is used, `auth` before a URL's"
+                ));
+            }
+            let discovery = Discovery::Schedulers(urls);
+            Feed::Live(Box::new(Upstream { discovery, credentials, tls, timeout, max_response_mb }))
         }
     };
-    let watches = Vec::new();
     Ok(ClusterSettings {
         name: name.into(),
+        alias: None,
         feed,
         schedule,
         max_age,
         metric_attributes,
-        watches,
+        watches: Vec::new(),
         executors,
         unavailability_threshold,
     })
 }
 
-/// The default executor keeps the amounts that are not given. Its name can come in lower case from the environment.
-fn read_executor((name, table): &(&str, Field<'_>)) -> Result<(String, Resources)> {
-    let mut overhead = table.cpus_ram_and_disk()?;
-    if !name.eq_ignore_ascii_case(DEFAULT_EXECUTOR) {
-        return Ok(((*name).to_owned(), overhead));
-    }
-    for (resource, keys) in [(Resource::Cpus, Fields::CPUS), (Resource::Ram, Fields::RAM)] {
-        if !keys.iter().any(|key| table.has(key)) {
-            overhead[resource] = Policy::default().executors[DEFAULT_EXECUTOR][resource];
+fn read_location(fields: &mut Fields<'_>, flagged: Option<&Location>, folder: &Path) -> Result<Location> {
+    let read_zookeeper =
+        |field: &Field<'_>| Location::of_zookeeper(field.text()?).map_err(|problem| field.invalid(problem));
+    let schedulers = fields.read(&["schedulers"], read_addresses)?;
+    let zookeeper = fields.read(&["zookeeper"], read_zookeeper)?;
+    let saved = fields.string(&["from"])?.map(|path| Location::Saved(folder.join(path)));
+
+    let mut given = [schedulers, zookeeper, saved].into_iter().flatten();
+    let location = match (flagged, given.next(), given.next()) {
+        (Some(flagged), ..) => flagged.clone(),
+        (None, Some(only), None) => only,
+        (None, Some(_), Some(_)) => return Err(fields.invalid("give only one of `schedulers`, `zookeeper` and `from`")),
+        // An empty one is not accepted here, since it would quietly become localhost.
+        (None, None, _) => {
+            return Location::of_addresses(&["localhost:8081".into()]).map_err(|problem| fields.invalid(problem));
         }
-    }
-    Ok((DEFAULT_EXECUTOR.to_owned(), overhead))
+    };
+    fields.accept_blank(&LOCATION_KEYS);
+    Ok(location)
+}
+
+fn read_schedule(fields: &mut Fields<'_>, timeout: Duration, max_age: Duration) -> Result<Schedule> {
+    let poll_interval = fields.read(&["poll_interval"], Field::positive_duration)?;
+    let detail_interval = match fields.get(&["detail_interval"])? {
+        Some(field) if field.text()?.eq_ignore_ascii_case("off") => None,
+        Some(field) => Some(field.positive_duration()?),
+        None => Some(Duration::from_secs(30)),
+    };
+    let min_offer_hold_time = fields.read(&["min_offer_hold_time"], Field::duration)?;
+    let offer_grace = fields.read(&["offer_grace"], Field::duration)?;
+    Ok(Schedule {
+        poll_interval: poll_interval.unwrap_or(Duration::from_secs(5)),
+        detail_interval,
+        // Quota is read over one interval and published until the end of the next.
+        detail_max_age: max_age.max(3 * detail_interval.unwrap_or_default() + timeout),
+        min_offer_hold_time: min_offer_hold_time.unwrap_or(Duration::from_secs(300)),
+        offer_grace: offer_grace.unwrap_or(Duration::from_secs(15)),
+    })
 }
 
 /// A list, or one string with commas, which is all that an environment variable can be.
 fn read_words(list: &Field<'_>) -> Result<Vec<String>> {
-    let texts = list.items().iter().map(Field::text).collect::<Result<Vec<_>>>()?;
+    let items = list.items();
+    let texts: Vec<_> = items.iter().filter(|item| !item.is_empty()).map(Field::text).try_collect()?;
     let words = texts.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|word| !word.is_empty());
-    Ok(itertools::Itertools::unique(words).map(str::to_owned).collect())
+    Ok(words.unique().map(str::to_owned).collect())
 }
 
-fn read_urls(list: &Field<'_>) -> Result<Vec<Url>> {
-    let urls = read_words(list)?
-        .iter()
-        .map(|url| parse_url(url).map_err(|problem| list.invalid(problem)))
-        .collect::<Result<Vec<_>>>()?;
-    if urls.is_empty() { Err(list.invalid("needs at least one URL")) } else { Ok(urls) }
+pub(super) fn read_addresses(list: &Field<'_>) -> Result<Location> {
+    Location::of_addresses(&read_words(list)?).map_err(|problem| list.invalid(problem))
 }
 
-/// Takes the user name and password out of a URL, so that it can be shown.
-fn take_credentials(url: &mut Url) -> Option<Credentials> {
-    let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (username, password) = (decode(url.username()), decode(url.password().unwrap_or_default()));
-    url.set_username("").and(url.set_password(None)).ok()?;
-    (!username.is_empty() || !password.is_empty())
-        .then(|| Credentials::Basic { username, password: Secret::Given(password.into()) })
+/// Moves a login from the URLs into `credentials`. Returns false if some had to be dropped.
+fn take_logins(urls: &mut [Url], credentials: &mut Option<Credentials>) -> bool {
+    let logins: Vec<_> = urls.iter_mut().filter_map(guards::take_login).unique().collect();
+    let sets = logins.len() + usize::from(credentials.is_some());
+    if let (None, Some((username, password))) = (&credentials, logins.into_iter().next()) {
+        *credentials = Some(Credentials::Basic { username, password: Secret::Given(password.into()) });
+    }
+    sets <= 1
 }
 
 #[cfg(feature = "zookeeper")]
-fn zookeeper(address: &str) -> std::result::Result<Discovery, &'static str> {
-    let (servers, path) =
-        address.trim_start_matches("zk://").split_once('/').ok_or("expected host:port,host:port/path")?;
-    if servers.is_empty() || servers.contains('@') {
-        return Err("expected host:port,host:port/path, with no credentials");
-    }
-    Ok(Discovery::ZooKeeper { servers: servers.replace(' ', ""), path: format!("/{}", path.trim_matches('/')) })
+fn zookeeper(servers: String, path: String) -> std::result::Result<Discovery, &'static str> {
+    Ok(Discovery::ZooKeeper { servers, path })
 }
 
 #[cfg(not(feature = "zookeeper"))]
-fn zookeeper(_: &str) -> std::result::Result<Discovery, &'static str> {
+fn zookeeper(_: String, _: String) -> std::result::Result<Discovery, &'static str> {
     Err("this build has no ZooKeeper support; list the `schedulers`, or build with the `zookeeper` feature")
-}
-
-fn read_credentials(auth: &mut Fields<'_>, folder: &Path) -> Result<Option<Credentials>> {
-    let token = secret(auth, ["token_file", "token_env"], folder)?;
-    let password = secret(auth, ["password_file", "password_env"], folder)?;
-    match (auth.get(&["username"])?, password, token) {
-        (None, None, token) => Ok(token.map(Credentials::Bearer)),
-        (Some(username), Some(password), None) => {
-            Ok(Some(Credentials::Basic { username: username.text()?.into(), password }))
-        }
-        (Some(username), ..) => {
-            Err(username.invalid("goes with `password_file` or `password_env`, and not with a token"))
-        }
-        (None, Some(_), _) => auth.require("username").map(|_| None),
-    }
-}
-
-fn read_tls(tls: &mut Fields<'_>, folder: &Path, table: &Field<'_>) -> Result<Tls> {
-    let read = |file: PathBuf| {
-        std::fs::read(&file).map_err(|error| {
-            Error::invalid(&format!("{}.tls", table.path()), format!("cannot read {}: {error}", file.display()))
-        })
-    };
-    let pair = key_pair(tls, folder)?;
-    Ok(Tls {
-        ca: path(tls, "ca_file", folder)?.map(read).transpose()?,
-        identity: pair.map(|(cert, key)| Ok([read(cert)?, read(key)?].join(&b'\n'))).transpose()?,
-        insecure: tls.flag(&["insecure"])?,
-    })
 }

@@ -1,49 +1,49 @@
-//! The Aurora client's own `clusters.json`: a list of clusters, or a map of them by name.
+//! The Aurora client's own `clusters.json`: a list of clusters, or a map of them.
 
 use std::path::Path;
 
-use itertools::Itertools;
+use super::address::{self, Location, ZOOKEEPER_PORT};
+use super::{FlaggedCluster, Notes};
+use crate::document::{self, Field, Fields};
 
-use super::{Location, parse_url};
-use crate::document::{self, Field};
-
-pub(super) fn read(file: &Path) -> anyhow::Result<Vec<(String, Location)>> {
+pub(super) fn read(file: &Path, notes: &mut Notes) -> anyhow::Result<Vec<FlaggedCluster>> {
     let document = document::parse(&std::fs::read(file)?)?;
     let root = Field::root(&document);
-    let clusters: Vec<_> = if root.is_list() {
-        root.items().iter().map(|cluster| read_cluster(cluster, None)).try_collect()?
+    let entries: Vec<_> = if root.is_list() {
+        root.items().into_iter().map(|entry| (None, entry)).collect()
     } else {
-        root.entries()?.iter().map(|(name, cluster)| read_cluster(cluster, Some(name))).try_collect()?
+        root.entries()?.into_iter().map(|(key, entry)| (Some(key), entry)).collect()
     };
-    anyhow::ensure!(!clusters.is_empty(), "it lists no cluster");
-    if let Some(name) = clusters.iter().map(|(name, _)| name).duplicates().next() {
-        anyhow::bail!("two clusters are called {name}");
+
+    let mut clusters: Vec<FlaggedCluster> = Vec::new();
+    for (key, entry) in entries {
+        let mut fields = entry.fields()?;
+        let own_name = fields.string(&["name"])?;
+        // Aurora's client skips an entry with no name too.
+        let Some(name) = key.map(str::to_owned).or(own_name.clone()) else { continue };
+        let Some(location) = read_location(&mut fields)? else {
+            notes.push(format!("{}: {name} has neither `zk` nor `scheduler_uri`, and was left out", file.display()));
+            continue;
+        };
+        if let Some(earlier) = clusters.iter().position(|cluster| cluster.name == name) {
+            notes.push(format!("{}: {name} is there twice; as in Aurora's client, the last counts", file.display()));
+            clusters.remove(earlier);
+        }
+        let alias = own_name.filter(|own_name| *own_name != name);
+        clusters.push(FlaggedCluster { name, alias, location });
     }
+    anyhow::ensure!(!clusters.is_empty(), "it lists no cluster with a `name`, and a `zk` or a `scheduler_uri`");
     Ok(clusters)
 }
 
 /// Like Aurora's client, this prefers `zk` to `scheduler_uri` and ignores the keys that it has no use for.
-fn read_cluster(cluster: &Field<'_>, key: Option<&str>) -> document::Result<(String, Location)> {
-    let mut fields = cluster.fields()?;
-    let name = match key {
-        Some(key) => key,
-        None => fields.require("name")?.text()?,
-    };
-    let location = match (fields.string(&["zk"])?, fields.get(&["scheduler_uri"])?) {
-        (Some(hosts), _) => {
-            let port = fields.read(&["zk_port"], Field::count)?.unwrap_or(2181);
-            let with_port = |host: &str| if host.contains(':') { host.to_owned() } else { format!("{host}:{port}") };
-            let path = fields.require("scheduler_zk_path")?.text()?;
-            Location::ZooKeeper(format!(
-                "{}/{}",
-                hosts.split(',').map(str::trim).map(with_port).join(","),
-                path.trim_matches('/')
-            ))
-        }
-        (None, Some(uri)) => {
-            Location::Schedulers(vec![parse_url(uri.text()?).map_err(|problem| uri.invalid(problem))?])
-        }
-        (None, None) => return Err(cluster.invalid("has neither `zk` nor `scheduler_uri`")),
-    };
-    Ok((name.to_owned(), location))
+fn read_location(fields: &mut Fields<'_>) -> document::Result<Option<Location>> {
+    if let Some(hosts) = fields.get(&["zk"])? {
+        let port = fields.read(&["zk_port"], Field::count)?.unwrap_or(ZOOKEEPER_PORT);
+        let servers = address::with_ports(hosts.text()?.trim_start_matches("zk://"), port);
+        let path = fields.require("scheduler_zk_path")?.text()?;
+        let location = Location::of_zookeeper(&format!("{servers}/{path}"));
+        return location.map(Some).map_err(|problem| hosts.invalid(problem));
+    }
+    fields.read(&["scheduler_uri"], super::cluster::read_addresses)
 }

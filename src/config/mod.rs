@@ -1,23 +1,32 @@
 //! Settings: a TOML file, under environment variables, under flags.
 
+mod address;
 mod cluster;
 mod clusters_json;
+mod environment;
+mod executors;
+mod guards;
+mod tables;
 mod watches;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use address::{Location, parse_url};
 use anyhow::Context;
-pub use cluster::{ClusterSettings, Feed, Location, parse_url};
-use config::{Config, Environment, File, FileFormat};
+pub use cluster::{ClusterSettings, Feed};
+use config::{Config, File, FileFormat};
+use itertools::Itertools;
 
 use crate::document::{self, Field, Fields, Unit, Value};
 use crate::secret::Secret;
 
-const ENV_PREFIX: &str = "HEADROOM";
-/// Other `HEADROOM_` variables are not settings: Kubernetes, for one, makes up its own from a service's name.
-const TOP_LEVEL_KEYS: [&str; 7] = ["listen", "log_format", "auth", "tls", "limits", "clusters", "watches"];
+/// The name of a cluster that has none of its own, such as that of `--aurora`.
+pub const MAIN: &str = "main";
+
+/// Settings that were not used as they were written, and what was done instead.
+type Notes = Vec<String>;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -34,12 +43,14 @@ pub struct Settings {
     pub tls: Option<(PathBuf, PathBuf)>,
     pub limits: Limits,
     pub clusters: Vec<ClusterSettings>,
+    pub notes: Notes,
 }
 
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub body_mb: u64,
     pub read_timeout: Duration,
+    pub write_timeout: Duration,
     pub plan_deadline: Duration,
     pub heavy_requests: usize,
     pub connections: usize,
@@ -51,48 +62,62 @@ pub struct Origin {
     /// TOML that lies under the file.
     pub defaults: &'static str,
     pub file: Option<PathBuf>,
-    /// Clusters that flags name. They replace the file's, and keep the settings of one with the same name.
-    pub clusters: Vec<(String, Location)>,
+    /// They replace the file's clusters, whose other settings still apply.
+    pub clusters: Vec<FlaggedCluster>,
+    pub notes: Notes,
+}
+
+/// A cluster that a flag gives.
+pub struct FlaggedCluster {
+    name: String,
+    alias: Option<String>,
+    location: Location,
 }
 
 impl Origin {
-    pub fn with_clusters_json(self, file: &Path) -> anyhow::Result<Self> {
-        let clusters = clusters_json::read(file).with_context(|| format!("cannot use {}", file.display()))?;
-        Ok(Self { clusters, ..self })
+    pub fn set_location(&mut self, location: Location) {
+        self.clusters = vec![FlaggedCluster { name: MAIN.into(), alias: None, location }];
+    }
+
+    pub fn read_clusters_json(&mut self, file: &Path) -> anyhow::Result<()> {
+        let clusters = clusters_json::read(file, &mut self.notes);
+        self.clusters = clusters.with_context(|| format!("cannot use {}", file.display()))?;
+        Ok(())
     }
 }
 
 impl Settings {
     pub fn load(origin: Origin) -> anyhow::Result<Self> {
-        let Origin { defaults, file, clusters } = origin;
+        let Origin { defaults, file, clusters, mut notes } = origin;
         let context = || file.as_ref().map_or("bad settings".into(), |file| format!("cannot use {}", file.display()));
         let mut tree = layer(File::from_str(defaults, FileFormat::Toml))?;
         if let Some(file) = &file {
             let bytes = std::fs::read(file).with_context(context)?;
-            tree.overlay(
-                layer(File::from_str(&encoding_rs::UTF_8.decode(&bytes).0, FileFormat::Toml)).with_context(context)?,
-            );
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            tree.overlay(layer(File::from_str(&text, FileFormat::Toml)).with_context(context)?);
         }
-        tree.overlay(layer(environment()?)?);
+        tree.overlay(layer(environment::read(&mut notes)?)?);
         let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        Self::read(&Field::root(&tree), folder, clusters).with_context(context)
+        Self::read(&Field::root(&tree), folder, &clusters, notes).with_context(context)
     }
 
-    fn read(root: &Field<'_>, folder: &Path, flagged: Vec<(String, Location)>) -> document::Result<Self> {
+    fn read(root: &Field<'_>, folder: &Path, flagged: &[FlaggedCluster], mut notes: Notes) -> document::Result<Self> {
         let mut fields = root.fields()?;
         let listen =
             fields.read(&["listen"], |field| parse_address(field.text()?).map_err(|problem| field.invalid(problem)))?;
         let log_format = fields.read(&["log_format"], |field| {
             clap::ValueEnum::from_str(field.text()?, true).map_err(|_| field.invalid("expected \"text\" or \"json\""))
         })?;
-        let tokens = section(&mut fields, "auth", |auth| secret(auth, ["tokens_file", "tokens_env"], folder))?;
-        let tls = section(&mut fields, "tls", |tls| key_pair(tls, folder))?;
-        let limits = section(&mut fields, "limits", read_limits)?;
-        let sections = fields.read(&["clusters"], Field::entries)?.unwrap_or_default();
+        let tokens =
+            section(&mut fields, "auth", |auth| guards::read_secret(auth, ["tokens_file", "tokens_env"], folder))?;
+        let tls = section(&mut fields, "tls", |tls| guards::read_key_pair(tls, folder))?;
+        let limits = section(&mut fields, "limits", |limits| read_limits(limits, &mut notes))?;
+        let tables = fields.read(&["clusters"], Field::entries)?.unwrap_or_default();
         let watches = fields.read(&["watches"], Field::entries)?.unwrap_or_default();
+        note_defaults(&mut fields, &["listen", "log_format", "limits"], &mut notes);
         fields.finish_strictly()?;
 
-        let mut clusters = cluster::read_all(&sections, flagged, folder)?;
+        let mut clusters = cluster::read_all(&tables, flagged, folder, &mut notes)?;
         watches::attach(&watches, &mut clusters, folder)?;
         Ok(Self {
             listen: listen.unwrap_or(SocketAddr::from(([127, 0, 0, 1], 8642))),
@@ -101,6 +126,7 @@ impl Settings {
             tls,
             limits,
             clusters,
+            notes: notes.into_iter().unique().collect(),
         })
     }
 }
@@ -119,23 +145,6 @@ fn layer(source: impl config::Source + Send + Sync + 'static) -> anyhow::Result<
     Config::builder().add_source(source).build().and_then(Config::try_deserialize).map_err(without_excerpt)
 }
 
-/// `HEADROOM_CLUSTERS__MAIN__POLL_INTERVAL` is `clusters.main.poll_interval`.
-fn environment() -> anyhow::Result<Environment> {
-    let mut settings = config::Map::new();
-    for (name, value) in
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-    {
-        let key =
-            name.strip_prefix(ENV_PREFIX).and_then(|rest| rest.strip_prefix('_')).unwrap_or_default().to_lowercase();
-        if key.contains("__") || TOP_LEVEL_KEYS.contains(&key.as_str()) {
-            settings.insert(name, value);
-        } else if key.split_once('_').is_some_and(|(first, _)| TOP_LEVEL_KEYS.contains(&first)) {
-            anyhow::bail!("{name} is not a setting; put two underscores between a table and its key");
-        }
-    }
-    Ok(Environment::with_prefix(ENV_PREFIX).prefix_separator("_").separator("__").source(Some(settings)))
-}
-
 /// Reads a table, all of whose keys must be known. A missing table is an empty one.
 fn section<T>(
     fields: &mut Fields<'_>,
@@ -148,47 +157,28 @@ fn section<T>(
     table.finish_strictly().map(|()| value)
 }
 
-fn path(fields: &mut Fields<'_>, name: &'static str, folder: &Path) -> document::Result<Option<PathBuf>> {
-    Ok(fields.string(&[name])?.map(|path| folder.join(path)))
-}
-
-fn key_pair(fields: &mut Fields<'_>, folder: &Path) -> document::Result<Option<(PathBuf, PathBuf)>> {
-    match (path(fields, "cert_file", folder)?, path(fields, "key_file", folder)?) {
-        (None, None) => Ok(None),
-        (Some(_), None) => fields.require("key_file").map(|_| None),
-        (None, Some(_)) => fields.require("cert_file").map(|_| None),
-        (cert, key) => Ok(cert.zip(key)),
+/// Lets these keys be empty, with a note. They only tune the service, and their defaults are safe.
+fn note_defaults(fields: &mut Fields<'_>, names: &[&str], notes: &mut Notes) {
+    for field in fields.accept_blank(names) {
+        notes.push(format!("`{}` is empty, so its default is used", field.path()));
     }
 }
 
-/// A secret in a file or in an environment variable. It must be readable now.
-fn secret(
-    fields: &mut Fields<'_>,
-    [file, variable]: [&'static str; 2],
-    folder: &Path,
-) -> document::Result<Option<Secret>> {
-    let (secret, field) = match (fields.get(&[file])?, fields.get(&[variable])?) {
-        (None, None) => return Ok(None),
-        (Some(field), None) => (Secret::File(folder.join(field.text()?)), field),
-        (None, Some(field)) => (Secret::Variable(field.text()?.into()), field),
-        (Some(field), Some(_)) => return Err(field.invalid(format!("`{variable}` is set too; keep one"))),
-    };
-    secret.reveal().map_err(|error| field.invalid(format!("{error:#}")))?;
-    Ok(Some(secret))
-}
-
-fn read_limits(fields: &mut Fields<'_>) -> document::Result<Limits> {
+fn read_limits(fields: &mut Fields<'_>, notes: &mut Notes) -> document::Result<Limits> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut count = |name, default| {
-        Ok(fields.read(&[name], |field| field.count_within(1..=1_000_000))?.map_or(default, |count| count as usize))
-    };
-    Ok(Limits {
-        heavy_requests: count("heavy_requests", cores)?,
-        connections: count("connections", 4096)?,
+    let count = |field: &Field<'_>| field.count_within(1..=1_000_000).map(|count| count as usize);
+    let read_timeout = fields.read(&["read_timeout"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10));
+    let limits = Limits {
+        heavy_requests: fields.read(&["heavy_requests"], count)?.unwrap_or(cores),
+        connections: fields.read(&["connections"], count)?.unwrap_or(4096),
         body_mb: fields.read(&["body_size"], positive_size)?.unwrap_or(4),
-        read_timeout: fields.read(&["read_timeout"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10)),
+        read_timeout,
+        write_timeout: fields.read(&["write_timeout"], Field::positive_duration)?.unwrap_or(read_timeout),
         plan_deadline: fields.read(&["plan_deadline"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10)),
-    })
+    };
+    let all = ["heavy_requests", "connections", "body_size", "read_timeout", "write_timeout", "plan_deadline"];
+    note_defaults(fields, &all, notes);
+    Ok(limits)
 }
 
 fn positive_size(field: &Field<'_>) -> document::Result<u64> {

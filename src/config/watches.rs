@@ -6,6 +6,7 @@ use super::{ClusterSettings, Feed};
 use crate::capacity::{Indicator, Watch};
 use crate::document::{Field, Result};
 use crate::job::Job;
+use crate::warning::Code;
 
 /// Gives each watch to its `cluster`, or to all of them.
 pub(super) fn attach(tables: &[(&str, Field<'_>)], clusters: &mut [ClusterSettings], folder: &Path) -> Result<()> {
@@ -22,10 +23,10 @@ pub(super) fn attach(tables: &[(&str, Field<'_>)], clusters: &mut [ClusterSettin
 
         let field = job.ok_or_else(|| table.invalid("`job` is missing"))?;
         let job = read_job(&field, folder)?;
-        let watch = Watch::new(name, job.clone(), bounds)?;
+        let cluster_count = clusters.len();
         let only_name = only.as_ref().map(Field::text).transpose()?;
         let mut chosen =
-            clusters.iter_mut().filter(|cluster| only_name.is_none_or(|name| name == cluster.name)).peekable();
+            clusters.iter_mut().filter(|cluster| only_name.is_none_or(|name| cluster.is_called(name))).peekable();
         if let (None, Some(only)) = (chosen.peek(), &only) {
             return Err(only.invalid("there is no cluster of that name"));
         }
@@ -37,7 +38,9 @@ pub(super) fn attach(tables: &[(&str, Field<'_>)], clusters: &mut [ClusterSettin
                 return Err(field
                     .invalid(format!("the executor `{executor}` is not under `clusters.{}.executors`", cluster.name)));
             }
-            cluster.watches.push(watch.clone());
+            let mut job = job.clone();
+            job.warn_if_asked_of(|own| cluster.name_if_other_than(own, cluster_count));
+            cluster.watches.push(Watch::new(name, job, bounds.clone())?);
         }
     }
     Ok(())
@@ -51,9 +54,10 @@ fn read_job(field: &Field<'_>, folder: &Path) -> Result<Job> {
         let file = folder.join(field.text()?);
         let bytes =
             std::fs::read(&file).map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))?;
-        Job::parse(&bytes).map_err(|error| field.invalid(format!("{}: {error}", file.display())))?
+        Job::parse(&bytes, &Default::default())
+            .map_err(|error| field.invalid(format!("{}: {error}", file.display())))?
     };
-    match job.warnings.iter().find(|warning| warning.code == "unknown_key") {
+    match job.warnings.iter().find(|warning| warning.code == Code::UnknownKey) {
         Some(warning) => Err(field.invalid(warning.message.replace(", and was ignored.", ""))),
         None => Ok(job),
     }

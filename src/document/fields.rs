@@ -3,9 +3,7 @@
 use std::fmt::Display;
 
 use super::tree::{Node, Value};
-use super::{Error, Result};
-use crate::warning::Warning;
-use crate::words::near_miss;
+use super::{Error, Result, keys, same_key};
 
 /// A value, and the path that leads to it.
 #[derive(Clone)]
@@ -35,6 +33,16 @@ impl<'a> Field<'a> {
         is_empty(self.value)
     }
 
+    /// Whether the key was written with nothing after it, as a template does with a variable that is not set.
+    pub fn is_blank(&self) -> bool {
+        self.is_empty() && !matches!(self.value.0, Node::Null)
+    }
+
+    /// The error for a value that [is blank](Self::is_blank).
+    pub fn left_blank(&self) -> Error {
+        self.invalid("is empty, as if a template had not filled it in; give it a value, or remove the key")
+    }
+
     pub fn is_list(&self) -> bool {
         matches!(self.value.0, Node::List(_))
     }
@@ -45,8 +53,14 @@ impl<'a> Field<'a> {
 
     /// Whether this is a map with a value under `name`.
     pub fn has(&self, name: &str) -> bool {
-        let Node::Map(entries) = &self.value.0 else { return false };
-        entries.iter().any(|(key, value)| same_key(key, name) && !is_empty(value))
+        self.entry(name).is_some()
+    }
+
+    /// The value under `name`, if this is a map that has one.
+    pub fn entry(&self, name: &str) -> Option<Field<'a>> {
+        let Node::Map(entries) = &self.value.0 else { return None };
+        let (key, value) = entries.iter().find(|(key, value)| same_key(key, name) && !is_empty(value))?;
+        Some(self.child(key, value))
     }
 
     /// The scalar exactly as written.
@@ -55,8 +69,8 @@ impl<'a> Field<'a> {
             Node::Text(text) | Node::Bare(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
                 Err(self.invalid("is not valid UTF-8; save the file as UTF-8"))
             }
-            Node::Text(text) | Node::Bare(text) => Ok(text),
-            Node::Null => Err(self.invalid("has no value")),
+            Node::Text(text) | Node::Bare(text) if !self.is_empty() => Ok(text),
+            Node::Text(_) | Node::Bare(_) | Node::Null => Err(self.invalid("has no value")),
             Node::List(_) | Node::Map(_) => Err(self.invalid("expected a single value")),
         }
     }
@@ -83,11 +97,17 @@ impl<'a> Field<'a> {
         found
     }
 
-    /// The items of a list, but for empty ones. Anything else is a list of one.
+    /// The first entry at any depth below this value whose key and value are `wanted`.
+    pub fn find_below(&self, wanted: &impl Fn(&str, &Field<'a>) -> bool) -> Option<Field<'a>> {
+        let (steps, value) = search(self.value, wanted)?;
+        Some(Field { value, path: format!("{}{steps}", self.path) })
+    }
+
+    /// The items of a list. Anything else is a list of one.
     pub fn items(&self) -> Vec<Field<'a>> {
         let Node::List(items) = &self.value.0 else { return vec![self.clone()] };
         let item = |(index, value)| Field { value, path: format!("{}[{index}]", self.path) };
-        items.iter().enumerate().filter(|(_, value)| !matches!(value.0, Node::Null)).map(item).collect()
+        items.iter().enumerate().map(item).collect()
     }
 
     /// The entries of a map whose keys are the user's own names.
@@ -103,7 +123,7 @@ impl<'a> Field<'a> {
     /// A map whose keys are ours.
     pub fn fields(&self) -> Result<Fields<'a>> {
         let pairs = self.pairs()?;
-        Ok(Fields { map: self.clone(), pairs, taken: vec![false; pairs.len()], known: Vec::new() })
+        Ok(Fields { map: self.clone(), pairs, uses: vec![Use::Unknown; pairs.len()], known: Vec::new() })
     }
 
     fn pairs(&self) -> Result<&'a [(String, Value)]> {
@@ -112,6 +132,7 @@ impl<'a> Field<'a> {
             Node::Text(text) if [".yaml", ".yml", ".json"].iter().any(|end| text.ends_with(end)) => {
                 Err(self.invalid("expected the `key: value` lines themselves, not the name of a file"))
             }
+            _ if self.is_empty() => Err(self.invalid("has no value")),
             _ => Err(self.invalid("expected a map of `key: value` lines")),
         }
     }
@@ -123,28 +144,54 @@ impl<'a> Field<'a> {
     }
 }
 
+/// The path is only put together on the way back, since few searches find anything.
+fn search<'a>(value: &'a Value, wanted: &impl Fn(&str, &Field<'a>) -> bool) -> Option<(String, &'a Value)> {
+    match &value.0 {
+        Node::List(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let (steps, found) = search(item, wanted)?;
+            Some((format!("[{index}]{steps}"), found))
+        }),
+        Node::Map(entries) => entries.iter().find_map(|(key, child)| {
+            let is_wanted = wanted(key, &Field::root(child));
+            let (steps, found) = if is_wanted { (String::new(), child) } else { search(child, wanted)? };
+            Some((format!(".{key}{steps}"), found))
+        }),
+        Node::Null | Node::Text(_) | Node::Bare(_) => None,
+    }
+}
+
+/// What has become of one entry of a map.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Unknown,
+    Read,
+    /// It was asked for, and it is blank.
+    Blank,
+    Ignored,
+}
+
 /// A map being read. It remembers which keys were asked for, so that the others can be accounted for.
 pub struct Fields<'a> {
     map: Field<'a>,
     pairs: &'a [(String, Value)],
-    taken: Vec<bool>,
+    uses: Vec<Use>,
     known: Vec<&'static str>,
 }
 
 impl<'a> Fields<'a> {
-    /// The value under any of `names`, in any letter case. An empty value is no value.
+    /// The value under any of `names`, in any letter case. One that is null or blank is no value.
     pub fn get(&mut self, names: &[&'static str]) -> Result<Option<Field<'a>>> {
         self.known.extend(names);
         let mut found: Option<Field<'a>> = None;
-        for ((key, value), taken) in self.pairs.iter().zip(&mut self.taken) {
-            if !names.iter().any(|name| same_key(key, name)) {
-                continue;
-            }
-            *taken = true;
-            if is_empty(value) {
+        for ((key, value), used) in self.pairs.iter().zip(&mut self.uses) {
+            if !is_any_of(key, names) {
                 continue;
             }
             let field = self.map.child(key, value);
+            *used = if field.is_blank() { Use::Blank } else { Use::Read };
+            if field.is_empty() {
+                continue;
+            }
             if let Some(first) = found {
                 return Err(Error::Invalid(match (first.path, field.path) {
                     (first, second) if first == second => format!("`{first}` is given twice; keep one"),
@@ -179,55 +226,73 @@ impl<'a> Fields<'a> {
     /// Accepts keys that have no bearing on capacity.
     pub fn ignore(&mut self, names: &[&'static str]) {
         self.known.extend(names);
-        for ((key, _), taken) in self.pairs.iter().zip(&mut self.taken) {
-            *taken |= names.iter().any(|name| same_key(key, name));
+        for ((key, _), used) in self.pairs.iter().zip(&mut self.uses) {
+            if is_any_of(key, names) {
+                *used = Use::Ignored;
+            }
         }
     }
 
-    /// A warning for each of `names` that was written with no value, as a template does with a variable that is unset.
-    pub fn warn_of_empty(&self, names: &[&str]) -> Vec<Warning> {
-        let is_written_empty =
-            |name: &&&str| self.pairs.iter().any(|(key, value)| same_key(key, name) && is_empty(value));
-        let warning = |name: &&str| Warning::new("empty_value", format!("`{name}` is empty, and was left out."));
-        names.iter().filter(is_written_empty).map(warning).collect()
+    /// Accepts those of `names` that were asked for and found blank, and returns them.
+    pub fn accept_blank(&mut self, names: &[&str]) -> Vec<Field<'a>> {
+        let mut accepted = Vec::new();
+        for ((key, value), used) in self.pairs.iter().zip(&mut self.uses) {
+            if *used == Use::Blank && is_any_of(key, names) {
+                *used = Use::Read;
+                accepted.push(self.map.child(key, value));
+            }
+        }
+        accepted
     }
 
-    /// Refuses every unknown key, for maps in which all keys matter.
+    /// Refuses every unknown key and every blank value, for maps in which all keys matter.
     pub fn finish_strictly(self) -> Result<()> {
-        let Some((key, field)) = self.unknown().next() else { return Ok(()) };
-        Err(field.invalid(match self.meant_by(key) {
-            Some(meant) => format!("unknown key; did you mean `{meant}`?"),
-            None => format!("unknown key; expected one of {}", self.known.join(", ")),
-        }))
+        if let Some((key, field)) = self.unknown().next() {
+            return Err(field.invalid(match self.meant_by(key) {
+                Some(meant) => format!("unknown key; did you mean `{meant}`?"),
+                None => format!("unknown key; expected one of {}", self.known.join(", ")),
+            }));
+        }
+        self.blank().next().map_or(Ok(()), |(_, field)| Err(field.left_blank()))
     }
 
     pub fn invalid(&self, problem: impl Display) -> Error {
         self.map.invalid(problem)
     }
 
-    /// The keys that nothing has asked for.
+    /// The entries that nothing has asked for.
     pub fn unknown(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
-        let unknown = self.pairs.iter().zip(&self.taken).filter(|(_, taken)| !**taken);
-        unknown.map(|((key, value), _)| (key.as_str(), self.map.child(key, value)))
+        self.entries_that_are(Use::Unknown)
+    }
+
+    pub fn ignored(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        self.entries_that_are(Use::Ignored)
+    }
+
+    /// The entries that were asked for and found blank, but for those that have been accepted.
+    pub fn blank(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        self.entries_that_are(Use::Blank)
+    }
+
+    /// The entry of this name, even if it has no value.
+    pub fn written(&self, name: &str) -> Option<Field<'a>> {
+        let (key, value) = self.pairs.iter().find(|(key, _)| same_key(key, name))?;
+        Some(self.map.child(key, value))
     }
 
     /// The known key that an unknown one is likely a slip for.
     pub fn meant_by(&self, key: &str) -> Option<&'static str> {
-        // `ram_mb`, `numGpus` and `instance_count` are as much slips as `intances` is.
-        const AFFIXES: [&str; 9] = ["num", "count", "cores", "size", "mb", "gb", "bytes", "limit", "request"];
-        let key: String = key_letters(key).map(char::from).collect();
-        let stems = AFFIXES.iter().filter_map(|affix| key.strip_prefix(affix).or_else(|| key.strip_suffix(affix)));
-        let synonym = match key.as_str() {
-            "replicas" | "count" | "tasks" => Some("instances"),
-            "limit" | "limits" => Some("limitConstraints"),
-            "cores" | "vcpus" => Some("cpus"),
-            "env" => Some("environment"),
-            "storage" => Some("disk"),
-            _ => None,
-        };
-        let mut spellings = std::iter::once(key.as_str()).chain(synonym).chain(stems);
-        spellings.find_map(|spelling| near_miss(spelling, self.known.iter().copied()))
+        keys::meant_by(key, &self.known)
     }
+
+    fn entries_that_are(&self, wanted: Use) -> impl Iterator<Item = (&'a str, Field<'a>)> {
+        let entries = self.pairs.iter().zip(&self.uses).filter(move |(_, used)| **used == wanted);
+        entries.map(|((key, value), _)| (key.as_str(), self.map.child(key, value)))
+    }
+}
+
+fn is_any_of(key: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| same_key(key, name))
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -236,13 +301,4 @@ fn is_empty(value: &Value) -> bool {
         Node::Text(text) => text.trim().is_empty(),
         Node::Bare(_) | Node::List(_) | Node::Map(_) => false,
     }
-}
-
-/// `limitConstraints`, `limit_constraints` and `Limit Constraints` are one key.
-pub fn same_key(key: &str, name: &str) -> bool {
-    key_letters(key).eq(key_letters(name))
-}
-
-fn key_letters(key: &str) -> impl Iterator<Item = u8> {
-    key.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
 }

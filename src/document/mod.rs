@@ -1,10 +1,13 @@
 //! Files that people write: JSON or YAML, read strictly enough that nothing is lost in silence.
 
+mod extent;
 mod fields;
+mod keys;
 mod tree;
 mod units;
 
-pub use fields::{Field, Fields, same_key};
+pub use fields::{Field, Fields};
+pub use keys::{same_key, words_of};
 pub use tree::{Value, parse};
 pub use units::Unit;
 

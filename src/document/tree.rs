@@ -9,11 +9,14 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
 
+use super::extent::Extent;
 use super::{Error, Result};
 
 const MAX_DEPTH: usize = 32;
 const MAX_ALIASES: usize = 1_000;
 const MAX_NODES: usize = 200_000;
+/// Aliases repeat text, so a small file can stand for a huge one.
+const MAX_TEXT_MB: usize = 16;
 const QUOTE: &str = "put quotes around a value that starts with ! or *, or has a colon and a space in it";
 
 #[derive(Clone, Debug, Deserialize)]
@@ -22,7 +25,9 @@ pub struct Value(pub(super) Node<Value>);
 
 #[derive(Clone, Debug)]
 pub(super) enum Node<Child> {
+    /// Written as `null`, which is how a program leaves a value out.
     Null,
+    /// A key with nothing after it, as a template leaves behind, has an empty text.
     Text(String),
     /// A number or a boolean.
     Bare(String),
@@ -81,8 +86,10 @@ impl Value {
     pub fn overlay(&mut self, other: Self) {
         match (&mut self.0, other.0) {
             (Node::Map(entries), Node::Map(others)) => {
+                // Two spellings of a key within `other` both stay, so that the reader can refuse them.
+                let below = entries.len();
                 for (key, other) in others {
-                    match entries.iter_mut().find(|(existing, _)| super::fields::same_key(existing, &key)) {
+                    match entries[..below].iter_mut().find(|(existing, _)| super::same_key(existing, &key)) {
                         Some((_, value)) => value.overlay(other),
                         None => entries.push((key, other)),
                     }
@@ -101,20 +108,30 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
         return Err(Error::Unreadable(advice.into()));
     }
     // JSON is YAML too, but its own parser is many times faster.
-    let is_json = serde_json::from_str::<Value>(&text).is_ok();
-    let value = is_json.then(|| parse_json(&text, MAX_DEPTH)).flatten().map_or_else(|| parse_yaml(&text), Ok)?;
+    let value = match serde_json::from_str::<Extent>(&text) {
+        Ok(Extent { depth, nodes }) if depth > MAX_DEPTH || nodes > MAX_NODES => {
+            return Err(Error::Unreadable(format!("the JSON is too large or too deep; {}", limits())));
+        }
+        Ok(_) => parse_json(&text).map_err(|error| Error::Unreadable(error.to_string()))?,
+        Err(_) => parse_yaml(&text)?,
+    };
     match value {
         Value(Node::Null) => Err(Error::Unreadable("the document is empty".into())),
         value => Ok(value),
     }
 }
 
-/// One level at a time, since only a raw value has a number's spelling. Each level scans all below it, so a plain parse
-/// should refuse endless nesting first.
-fn parse_json(text: &str, depth_left: usize) -> Option<Value> {
-    let child = |raw: &RawValue| parse_json(raw.get(), depth_left.checked_sub(1)?);
-    let node: Node<&RawValue> = serde_json::from_str(text).ok()?;
-    node.try_map(|_| text.trim().to_owned(), |raw| child(raw).ok_or(())).ok()
+fn limits() -> String {
+    format!(
+        "the limits are {MAX_DEPTH} levels of nesting, {MAX_NODES} keys and values, {MAX_ALIASES} aliases, \
+         and {MAX_TEXT_MB} MB of text once those are expanded"
+    )
+}
+
+/// One level at a time, since only a raw value has a number's spelling.
+fn parse_json(text: &str) -> serde_json::Result<Value> {
+    let node: Node<&RawValue> = serde_json::from_str(text)?;
+    node.try_map(|_| text.trim().to_owned(), |raw| parse_json(raw.get()))
 }
 
 fn parse_yaml(text: &str) -> Result<Value> {
@@ -123,6 +140,8 @@ fn parse_yaml(text: &str) -> Result<Value> {
             max_depth: MAX_DEPTH,
             max_aliases: MAX_ALIASES,
             max_nodes: MAX_NODES,
+            max_total_scalar_bytes: MAX_TEXT_MB << 20,
+            max_recorded_anchor_bytes: MAX_TEXT_MB << 20,
             enforce_alias_anchor_ratio: false,
         },
         // A zone may be called `no`.
@@ -150,15 +169,13 @@ fn explain(error: serde_saphyr::Error, text: &str) -> Error {
     let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let says = |words: &[&str]| words.iter().any(|word| problem.contains(word));
     let advice = if says(&["too complex", "recursion limit"]) {
-        format!("; the limits are {MAX_DEPTH} levels of nesting, {MAX_ALIASES} aliases and {MAX_NODES} values")
+        format!("; {}", limits())
     } else if let Some(line) = text.lines().position(|line| line.contains('\u{a0}')) {
         format!("; line {} has a no-break space, which should be a plain one", line + 1)
     } else if let Some(line) =
         text.lines().position(|line| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark)))
     {
         format!("; remove line {}, since neither // comments nor ``` fences are JSON or YAML", line + 1)
-    } else if text.lines().any(|line| line.replace(' ', "").starts_with("jobs=[")) {
-        "; for a .aurora file, send what `aurora job inspect --write-json` prints".into()
     } else if says(&["tabs"]) {
         "; indent with spaces".into()
     } else if says(&["mapping values are not allowed"]) && !text.contains('\n') {
@@ -185,6 +202,10 @@ impl Located {
             return Err(Error::Unreadable(format!("a stray ! at line {}; {QUOTE}", self.0.defined.line())));
         }
         let spelling = || Some(source.get(start?..)?.get(..span.byte_len()? as usize)?.to_owned());
+        let is_spelt_null = || matches!(spelling().as_deref(), Some("null" | "Null" | "NULL" | "~"));
+        if matches!(self.0.value, Node::Null) && !is_spelt_null() {
+            return Ok(Value::text(""));
+        }
         self.0.value.try_map(|parsed| spelling().unwrap_or(parsed), |child| child.spelt_as_in(source, marked))
     }
 }

@@ -28,6 +28,7 @@ impl Field<'_> {
     }
 
     pub fn integer(&self) -> Result<i32> {
+        self.refuse_thousands_point(|_| true)?;
         match self.quantity()? {
             (number, unit) if unit.is_empty() && f64::from(number as i32) == number => Ok(number as i32),
             _ => Err(self.unexpected("a whole number below 2147483648")),
@@ -56,6 +57,9 @@ impl Field<'_> {
     /// A size in MB. Every unit is binary, as in Aurora.
     pub fn megabytes(&self, bare: Unit) -> Result<u64> {
         let (number, unit) = self.amount()?;
+        // 1.125GB is plainly a fraction, but 1.500GB and 1.024MB are not.
+        let is_large_unit = unit.starts_with(['g', 't']);
+        self.refuse_thousands_point(|decimals| !is_large_unit || decimals.ends_with('0'))?;
         let megabytes = match unit.as_str() {
             // Aurora's client floors bytes.
             "" if bare == Unit::Bytes => (number / MB).floor(),
@@ -100,10 +104,28 @@ impl Field<'_> {
         let text = self.text()?;
         let digits = text.trim_end_matches(char::is_alphabetic);
         match digits.trim_end().parse::<f64>() {
+            Ok(number) if number >= 8.0 && is_octal_to_yaml(text) => Err(self.invalid(format!(
+                "`{text}` can be read two ways, since australis takes a leading zero for octal; leave the zero out"
+            ))),
             Ok(number) if number.is_finite() => Ok((number, text[digits.len()..].to_lowercase())),
             _ if text.contains(',') => Err(self.unexpected("a number with no commas, and a decimal point if any")),
             _ => Err(self.unexpected("a number")),
         }
+    }
+
+    /// In much of the world 1.000 is a thousand. `is_doubtful` is given the three digits after the point.
+    fn refuse_thousands_point(&self, is_doubtful: impl Fn(&str) -> bool) -> Result<()> {
+        let text = self.text()?;
+        let digits = text.trim_end_matches(char::is_alphabetic).trim_end();
+        let Some((whole, decimals)) = digits.split_once('.') else { return Ok(()) };
+        let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        let is_grouped = (1..=3).contains(&whole.len()) && !whole.starts_with('0') && decimals.len() == 3;
+        if is_grouped && is_number(whole) && is_number(decimals) && is_doubtful(decimals) {
+            return Err(self.invalid(format!(
+                "`{text}` can be read two ways; write {whole}{decimals} for thousands, or leave out needless decimals"
+            )));
+        }
+        Ok(())
     }
 
     fn unexpected(&self, expected: &str) -> super::Error {
@@ -111,15 +133,20 @@ impl Field<'_> {
     }
 }
 
+fn is_octal_to_yaml(text: &str) -> bool {
+    text.starts_with('0') && text.bytes().all(|byte| (b'0'..=b'7').contains(&byte))
+}
+
 impl Fields<'_> {
     pub const CPUS: &'static [&'static str] = &["cpu", "cpus"];
-    pub const RAM: &'static [&'static str] = &["ram", "mem", "memory"];
+    pub const RAM: &'static [&'static str] = &["ram", "mem", "memory", "ram_mb"];
+    pub const DISK: &'static [&'static str] = &["disk", "disk_mb"];
 
     /// The three amounts that jobs, hosts, executors and quotas all have. One that is left out is zero.
     pub fn cpus_ram_and_disk(&mut self) -> Result<Resources> {
         let cpus = Thousandths::nearest(self.read(Self::CPUS, Field::cpus)?.unwrap_or(0.0));
         let mut resources = Resources::default().with(Resource::Cpus, cpus.0);
-        for (resource, names) in [(Resource::Ram, Self::RAM), (Resource::Disk, &["disk"])] {
+        for (resource, names) in [(Resource::Ram, Self::RAM), (Resource::Disk, Self::DISK)] {
             resources[resource] = self.read(names, |size| size.megabytes(Unit::Megabytes))?.unwrap_or(0);
         }
         Ok(resources)

@@ -1,18 +1,19 @@
 //! What every JSON answer has besides its own fields.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::request::View;
 use crate::capacity::Warned;
+use crate::clock::Moment;
 use crate::cluster::{Reading, Source};
 use crate::service::Health;
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 use crate::words::counted;
 
 #[derive(Serialize, ToSchema)]
@@ -23,7 +24,7 @@ pub struct Answer<T> {
     pub envelope: Envelope,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Envelope {
     pub warnings: Vec<Warning>,
     /// `null` only from the routes that answer without one.
@@ -31,7 +32,7 @@ pub struct Envelope {
     pub snapshot: Option<SnapshotInfo>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct SnapshotInfo {
     pub cluster: String,
     #[schema(format = DateTime)]
@@ -47,13 +48,13 @@ pub struct SnapshotInfo {
     pub sources: BTreeMap<String, SourceInfo>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct SourceInfo {
     /// `null` if it has never been read.
     #[schema(required)]
     pub age_seconds: Option<f64>,
     /// What the last attempt met, if it failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
@@ -72,11 +73,11 @@ impl View {
         if let skipped @ 1.. = self.published.snapshot.skipped_offers {
             let message =
                 format!("{} skipped, so there may be more room than this.", counted(skipped, "malformed offer"));
-            warnings.push(Warning::new("skipped_offers", message));
+            warnings.push(Warning::new(Code::SkippedOffers, message));
         }
         if let Health::Down { error } = self.cluster.health() {
             warnings.push(Warning::new(
-                "poll_failing",
+                Code::PollFailing,
                 format!("This is the last good snapshot; the last poll failed: {error}."),
             ));
         }
@@ -86,7 +87,11 @@ impl View {
     pub fn info(&self) -> SnapshotInfo {
         let snapshot = &self.published.snapshot;
         let seconds = |time: Duration| time.as_millis() as f64 / 1000.0;
-        let age = |time: SystemTime| seconds(self.now.duration_since(time).unwrap_or_default());
+        // A saved cluster was read before this process started, so only the wall clock can say when.
+        let age = |time: Moment| match snapshot.saved {
+            true => seconds(self.now.wall.duration_since(time.wall).unwrap_or_default()),
+            false => seconds(self.now.since(time)),
+        };
         let polled = Reading { read_at: Some(snapshot.taken_at), error: None };
         let readings =
             [(&Source::Offers, &polled), (&Source::Maintenance, &polled)].into_iter().chain(&snapshot.details.readings);
@@ -98,7 +103,7 @@ impl View {
         };
         SnapshotInfo {
             cluster: self.cluster.name().into(),
-            taken_at: humantime::format_rfc3339_millis(snapshot.taken_at).to_string(),
+            taken_at: humantime::format_rfc3339_millis(snapshot.taken_at.wall).to_string(),
             age_seconds: age(snapshot.taken_at),
             carried_offers: snapshot.carried_offers,
             skipped_offers: snapshot.skipped_offers,

@@ -1,5 +1,6 @@
 //! Optional bearer tokens.
 
+use anyhow::Context;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
@@ -14,14 +15,8 @@ use crate::secret::Secret;
 pub struct Tokens(Vec<SecretString>);
 
 impl Tokens {
-    /// One on each line, so that a new one can overlap with the old. Lines that start with `#` are comments.
     pub fn read(secret: &Secret) -> anyhow::Result<Self> {
-        let text = secret.reveal()?;
-        let lines =
-            text.expose_secret().lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let tokens: Vec<_> = lines.map(SecretString::from).collect();
-        anyhow::ensure!(!tokens.is_empty(), "`auth` names no token");
-        Ok(Self(tokens))
+        secret.tokens().map(Self).context("`auth`")
     }
 
     fn accept(&self, authorization: &HeaderValue) -> bool {

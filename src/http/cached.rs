@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::answer::Answer;
-use super::request::{ClusterParams, Query};
+use super::request::{ClusterParams, Query, View};
 use super::{Problem, State};
 use crate::aurora::saved;
 use crate::capacity::partial_data;
 use crate::cluster::{Mode, Source, Trust};
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
 /// Hostnames, by state.
 #[derive(Serialize, ToSchema)]
@@ -31,12 +31,16 @@ struct HostsInMaintenance {
 )]
 pub async fn maintenance(app: State, query: Query) -> Result<Response, Problem> {
     let view = query.view(&app)?;
+    app.listings.reply(move |_| Ok(list_maintenance(&view))).await
+}
+
+fn list_maintenance(view: &View) -> Response {
     let snapshot = &view.published.snapshot;
     let hosts = |wanted: Mode| snapshot.maintenance.hosts.iter().filter(move |(_, (mode, _))| *mode == wanted);
     let [scheduled, draining, drained] = Mode::ALL.map(|mode| hosts(mode).map(|(host, _)| host.clone()).collect());
     let draining_tasks = hosts(Mode::Draining).map(|(host, (_, tasks))| (host.clone(), tasks.clone())).collect();
     let hosts = HostsInMaintenance { scheduled, draining, drained, draining_tasks };
-    Ok(view.answer((hosts, partial_data(snapshot, &[Source::Agents], view.now))).into_response())
+    view.answer((hosts, partial_data(snapshot, &[Source::Agents], view.now))).into_response()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -61,6 +65,10 @@ struct PendingJob {
 )]
 pub async fn pending(app: State, query: Query) -> Result<Response, Problem> {
     let view = query.view(&app)?;
+    app.listings.reply(move |_| Ok(list_pending(&view))).await
+}
+
+fn list_pending(view: &View) -> Response {
     let snapshot = &view.published.snapshot;
     let jobs = snapshot.details.pending.iter();
     let mut jobs: Vec<_> = jobs
@@ -69,12 +77,12 @@ pub async fn pending(app: State, query: Query) -> Result<Response, Problem> {
     jobs.sort_by_key(|job| std::cmp::Reverse(job.tasks));
     let mut warnings = partial_data(snapshot, &[Source::PendingTasks], view.now);
     if snapshot.trust(Source::PendingTasks, view.now) == Trust::Off {
-        warnings.push(Warning::new("partial_data", "/pendingtasks is not read, since `detail_interval` is off."));
+        warnings.push(Warning::new(Code::PartialData, "/pendingtasks is not read, since `detail_interval` is off."));
     }
-    Ok(view.answer((Pending { tasks: snapshot.details.pending_tasks(), jobs }, warnings)).into_response())
+    view.answer((Pending { tasks: snapshot.details.pending_tasks(), jobs }, warnings)).into_response()
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Capture {
     /// Each file's name and content.
     pub files: BTreeMap<String, String>,
@@ -88,7 +96,7 @@ pub struct Capture {
 pub async fn capture(app: State, query: Query) -> Result<Response, Problem> {
     let view = query.view(&app)?;
     app.plans
-        .run(move || {
+        .reply(move |_| {
             let snapshot = &view.published.snapshot;
             let warnings = partial_data(snapshot, &Source::DETAILS, view.now);
             Ok(view.answer((Capture { files: saved::save(snapshot, view.now) }, warnings)).into_response())

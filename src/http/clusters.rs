@@ -1,7 +1,7 @@
 //! The routes that answer even without a fresh snapshot, because that is part of what they report.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -10,9 +10,10 @@ use super::answer::{Answer, Envelope, SnapshotInfo};
 use super::request::{ClusterParams, Query, View};
 use super::{Problem, State};
 use crate::capacity::{Watches, partial_data};
+use crate::clock::Moment;
 use crate::cluster::Source;
 use crate::service::{Cluster, Health};
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
 #[derive(Serialize, ToSchema)]
 pub struct Clusters {
@@ -96,7 +97,7 @@ fn latest(cluster: &Arc<Cluster>) -> Option<View> {
 /// Whatever is wrong with a cluster's data.
 pub(super) fn state_of(cluster: &Arc<Cluster>, max_age: Option<Duration>, sources: &[Source]) -> Vec<Warning> {
     match View::fresh(cluster, max_age) {
-        Ok(view) => view.with_own_warnings(partial_data(&view.published.snapshot, sources, SystemTime::now())),
-        Err(problem) => vec![Warning::new("stale_data", format!("The data is stale: {}.", problem.detail))],
+        Ok(view) => view.with_own_warnings(partial_data(&view.published.snapshot, sources, Moment::now())),
+        Err(problem) => vec![Warning::new(Code::StaleData, format!("The data is stale: {}.", problem.detail))],
     }
 }

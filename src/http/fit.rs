@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::answer::Answer;
-use super::request::{ClusterParams, Query, Upload, View};
+use super::request::{ClusterParams, Query, View};
 use super::spec::JobFile;
+use super::upload::Upload;
 use super::{App, Problem, State};
-use crate::capacity::{self, Fit, Question, Size};
-use crate::document::{self, Error, Field, Value};
-use crate::job::{Job, MAX_INSTANCES};
+use crate::capacity::{self, Deadline, Fit, Question, Size};
+use crate::document::{self, Error, Value};
+use crate::job::{Job, MAX_INSTANCES, Overrides};
+use crate::warning::Warning;
 
-/// A longer file is parsed off the async workers, and so is one that YAML aliases may make longer.
-const LONGEST_QUICK_BODY: usize = 8 * 1024;
+/// A longer question is read off the async workers, and so is one that YAML aliases may make longer.
+const LONGEST_QUICK_QUESTION: usize = 1024;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[serde(default)]
@@ -42,13 +45,17 @@ pub struct FitParams {
     /// Turn `ok: false` into a 409, and `ok: null` into a 503.
     #[arg(long)]
     pub require: bool,
+    /// Refuse a file about which there is any doubt, such as an unknown key, in place of a warning.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
 }
 
-/// A short job.
+/// A short job or, beside a file, what to change in it.
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-#[group(conflicts_with = "file")]
+
 pub struct JobParams {
     /// Cpus for each instance, such as `0.5` or `500m`.
     #[serde(alias = "cpus")]
@@ -99,7 +106,7 @@ pub struct JobParams {
 }
 
 impl JobParams {
-    fn into_job(self) -> document::Result<Job> {
+    pub fn into_overrides(self) -> document::Result<Overrides> {
         let Self { cpu, ram, disk, ports, gpus, ips, constraint, role, environment, name, tier, priority, executor } =
             self;
         let constraints = constraint.iter().map(|text| {
@@ -112,14 +119,22 @@ impl JobParams {
         let key = [("role", role), ("environment", environment), ("name", name)];
         let given =
             amounts.into_iter().chain(key).chain([("tier", tier), ("priority", priority), ("executor", executor)]);
-        let mut entries: Vec<_> =
-            given.filter_map(|(name, text)| Some((name.to_owned(), Value::text(text?)))).collect();
-        entries.push(("constraints".into(), Value::list(constraints.collect::<document::Result<_>>()?)));
-        Job::read(&Field::root(&Value::map(entries)))
+        let is_given = |(name, text): (&str, Option<String>)| {
+            Some((name.to_owned(), Value::text(text.filter(|text| !text.is_empty())?)))
+        };
+        let mut entries: Vec<_> = given.filter_map(is_given).collect();
+        if !constraint.is_empty() {
+            entries.push(("constraints".into(), Value::list(constraints.collect::<document::Result<_>>()?)));
+        }
+        Ok(Overrides { entries, has_size: false })
     }
 }
 
 impl FitParams {
+    pub fn has_size(&self) -> bool {
+        self.instances.is_some() || self.add.is_some()
+    }
+
     pub(super) fn question(self, job: Job) -> document::Result<Question> {
         let (name, size) = match (self.instances, self.add) {
             (Some(_), Some(_)) => return Err(Error::invalid("add", "cannot go with `instances`; keep one")),
@@ -135,21 +150,15 @@ impl FitParams {
 
 /// Whether a job's deploy will complete, how many instances fit, and why no more do.
 #[utoipa::path(
-    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, ClusterParams), request_body = JobFile,
+    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, JobParams, ClusterParams), request_body = JobFile,
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn post_fit(app: State, mut query: Query, Upload(body): Upload) -> Result<Response, Problem> {
-    let params = query.take()?;
-    let view = query.view(&app)?;
-    let job = match body.len() {
-        0..=LONGEST_QUICK_BODY if !body.contains(&b'*') => Job::parse(&body)?,
-        _ => app.questions.run(move || Ok(Job::parse(&body)?)).await?,
-    };
-    respond(&app, view, job, params).await
+pub async fn post_fit(app: State, query: Query, upload: Upload) -> Result<Response, Problem> {
+    respond(app.0, query, Some(upload)).await
 }
 
 /// The same for a short job that is given as parameters.
@@ -161,21 +170,64 @@ pub async fn post_fit(app: State, mut query: Query, Upload(body): Upload) -> Res
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn get_fit(app: State, mut query: Query) -> Result<Response, Problem> {
-    let (job, params): (JobParams, _) = (query.take()?, query.take()?);
-    let view = query.view(&app)?;
-    respond(&app, view, job.into_job()?, params).await
+pub async fn get_fit(app: State, query: Query) -> Result<Response, Problem> {
+    respond(app.0, query, None).await
 }
 
-async fn respond(app: &Arc<App>, view: View, job: Job, params: FitParams) -> Result<Response, Problem> {
-    let question = params.question(job)?;
-    let is_quick = question.is_quick(&view.published.snapshot);
-    let work = move || {
-        let answer =
-            view.answer(capacity::fit(&view.published.snapshot, &question, view.assuming(params.include_scheduled))?);
+async fn respond(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<Response, Problem> {
+    let body = upload.as_ref().map_or(&[][..], |upload| &upload.bytes);
+    if query.size() + body.len() > LONGEST_QUICK_QUESTION || body.contains(&b'*') {
+        let shared = app.clone();
+        return app.questions.reply(move |deadline| Asked::read(&shared, query, upload)?.answer(deadline)).await;
+    }
+    let asked = Asked::read(&app, query, upload)?;
+    if asked.question.is_quick(&asked.view.published.snapshot) {
+        return asked.answer(Deadline::NONE);
+    }
+    app.questions.reply(move |deadline| asked.answer(deadline)).await
+}
+
+/// A request that has been read.
+struct Asked {
+    view: View,
+    question: Question,
+    params: FitParams,
+}
+
+impl Asked {
+    fn read(app: &App, mut query: Query, upload: Option<Upload>) -> Result<Self, Problem> {
+        let job_params: JobParams = query.take()?;
+        let params: FitParams = query.take()?;
+        let (cluster, max_age) = query.finish()?;
+        let overrides = Overrides { has_size: params.has_size(), ..job_params.into_overrides()? };
+        let mut job = match upload {
+            Some(upload) => Job::parse(upload.file()?, &overrides)?,
+            None => overrides.into_job()?,
+        };
+        let cluster = app.cluster_for_file(cluster.as_deref(), job.cluster.as_deref())?;
+        app.warn_if_for_another_cluster(&mut job, cluster);
+        Ok(Self { view: View::fresh(cluster, max_age)?, question: params.question(job)?, params })
+    }
+
+    fn answer(&self, deadline: Deadline<'_>) -> Result<Response, Problem> {
+        let Self { view, question, params } = self;
+        let assumptions = view.assuming(params.include_scheduled);
+        let answer = view.answer(capacity::fit(&view.published.snapshot, question, assumptions, deadline)?);
+        if params.strict {
+            refuse_doubts(&answer.envelope.warnings)?;
+        }
         Ok(required(params.require, answer.body.ok, &answer.body.summary, &answer))
-    };
-    if is_quick { work() } else { app.questions.run(work).await }
+    }
+}
+
+/// What `strict` does.
+pub(super) fn refuse_doubts(warnings: &[Warning]) -> Result<(), Problem> {
+    let doubts = warnings.iter().filter(|warning| warning.code.doubts_the_file());
+    let messages = doubts.map(|warning| &warning.message).join(" ");
+    if messages.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, format!("`strict` allows no doubt about the file: {messages}")))
 }
 
 /// With `require`, anything but a yes is an error, for `curl --fail --retry`.

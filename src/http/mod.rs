@@ -2,8 +2,10 @@
 
 mod answer;
 mod auth;
+mod budget;
 mod cached;
 mod clusters;
+mod connection;
 mod fit;
 mod lanes;
 mod offers;
@@ -17,14 +19,14 @@ mod scrape;
 pub mod server;
 mod spec;
 mod trace;
+mod upload;
 
 use std::sync::Arc;
 
-pub use answer::Envelope;
 pub use auth::Tokens;
 use axum::http::{Method, StatusCode, Uri};
 use axum::{Router, middleware};
-pub use cached::Capture;
+use budget::Budget;
 pub use fit::{FitParams, JobParams};
 use lanes::Lane;
 pub use plan::{PlanParams, ResilienceParams};
@@ -32,7 +34,7 @@ use problem::Problem;
 pub use report::{Format, ReportParams};
 pub use request::ClusterParams;
 use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::request_id::{PropagateRequestIdLayer, SetRequestIdLayer};
+
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -45,16 +47,28 @@ struct App {
     service: Arc<Service>,
     limits: Limits,
     tokens: Option<Tokens>,
-    /// Apart from `plans`, so that a deploy never queues behind a what-if.
+    bodies: Budget,
+    // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if or a long list.
     questions: Lane,
     plans: Lane,
+    listings: Lane,
+    scrapes: Lane,
 }
 
 type State = axum::extract::State<Arc<App>>;
 
 pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> Router {
-    let lane = || Lane::new(limits.heavy_requests);
-    let app = Arc::new(App { service, limits, tokens, questions: lane(), plans: lane() });
+    let lane = || Lane::new(limits.heavy_requests, limits.plan_deadline);
+    let app = Arc::new(App {
+        service,
+        limits,
+        tokens,
+        bodies: Budget::of_megabytes(upload::BODIES_MB),
+        questions: lane(),
+        plans: lane(),
+        listings: lane(),
+        scrapes: lane(),
+    });
     let guarded = OpenApiRouter::new()
         .routes(routes!(fit::post_fit, fit::get_fit))
         .routes(routes!(report::report))
@@ -90,7 +104,5 @@ pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> 
         })
         .layer(CatchPanicLayer::custom(|_| axum::response::IntoResponse::into_response(Problem::bug())))
         .layer(middleware::from_fn_with_state(app.clone(), trace::record))
-        .layer(PropagateRequestIdLayer::x_request_id())
-        .layer(SetRequestIdLayer::x_request_id(trace::RandomId))
         .with_state(app)
 }

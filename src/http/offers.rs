@@ -75,8 +75,8 @@ struct CachedOffer {
 pub async fn offers(app: State, mut query: Query) -> Result<Response, Problem> {
     let params: OfferParams = query.take()?;
     let view = query.view(&app)?;
-    app.questions
-        .run(move || {
+    app.listings
+        .reply(move |_| {
             let snapshot = &view.published.snapshot;
             let page = params.page(snapshot, view.published.offers_by_hostname())?;
             let mut warnings = partial_data(snapshot, &[Source::Agents], view.now);

@@ -1,10 +1,11 @@
 //! Health and metrics.
 
 use axum::http::header;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 
 use super::{Problem, State, scrape};
+use crate::capacity::Deadline;
 
 /// Whether the process is alive. It never needs a token.
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses((status = OK, body = String, description = "`ok`")))]
@@ -33,7 +34,11 @@ pub async fn readyz(app: State) -> Result<&'static str, Problem> {
 
 /// Metrics, in Prometheus' text format.
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses((status = OK, body = String, description = "The metrics.")))]
-pub async fn metrics(app: State) -> Result<impl IntoResponse, Problem> {
-    let text = scrape::render(&app.service).map_err(|_| Problem::bug())?;
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+pub async fn metrics(app: State) -> Result<Response, Problem> {
+    let service = app.service.clone();
+    let work = move |_: Deadline<'_>| {
+        let text = scrape::render(&service).map_err(|_| Problem::bug())?;
+        Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+    };
+    app.scrapes.reply(work).await
 }

@@ -1,17 +1,15 @@
 //! `/v1/plan` and `/v1/resilience`.
 
-use std::sync::Arc;
-use std::time::Instant;
-
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use super::answer::Answer;
-use super::fit::required;
-use super::request::{ClusterParams, Query, Upload};
+use super::fit::{refuse_doubts, required};
+use super::request::{ClusterParams, Query, View};
 use super::spec::PlanFile;
-use super::{App, Problem, State};
+use super::upload::Upload;
+use super::{Problem, State};
 use crate::capacity::{self, Deadline, Plan, PlanAnswer, Resilience};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
@@ -27,6 +25,10 @@ pub struct PlanParams {
     /// Turn `ok: false` into a 409, and `ok: null` into a 503.
     #[arg(long)]
     require: bool,
+    /// Refuse a file about which there is any doubt, such as an unknown key, in place of a warning.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    strict: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
@@ -51,16 +53,27 @@ pub struct ResilienceParams {
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn plan(app: State, mut query: Query, Upload(body): Upload) -> Result<Response, Problem> {
+pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Response, Problem> {
     let params: PlanParams = query.take()?;
-    let view = query.view(&app)?;
-    within_deadline(&app, move |deadline| {
-        let (snapshot, assumptions) = (&view.published.snapshot, view.assuming(params.include_scheduled));
+    let (cluster, max_age) = query.finish()?;
+    let shared = app.0.clone();
+    let work = move |deadline: Deadline<'_>| {
+        let mut plan = Plan::parse(upload.file()?)?;
+        drop(upload);
+        let cluster = shared.cluster_for_file(cluster.as_deref(), plan.cluster())?;
+        for job in &mut plan.jobs {
+            shared.warn_if_for_another_cluster(job, cluster);
+        }
+        let view = View::fresh(cluster, max_age)?;
+        let assumptions = view.assuming(params.include_scheduled);
         let answer =
-            view.answer(capacity::plan(snapshot, &Plan::parse(&body)?, params.placement, assumptions, deadline)?);
+            view.answer(capacity::plan(&view.published.snapshot, &plan, params.placement, assumptions, deadline)?);
+        if params.strict {
+            refuse_doubts(&answer.envelope.warnings)?;
+        }
         Ok(required(params.require, answer.body.ok, &answer.body.summary, &answer))
-    })
-    .await
+    };
+    app.plans.reply(work).await
 }
 
 /// For each value of an attribute, whether its tasks could all be placed elsewhere if it were lost.
@@ -68,27 +81,13 @@ pub async fn plan(app: State, mut query: Query, Upload(body): Upload) -> Result<
     get, path = "/v1/resilience", tag = "planning", params(ResilienceParams, ClusterParams),
     responses((status = OK, body = Answer<Resilience>, description = "The domains, worst first.")),
 )]
-pub async fn resilience(app: State, mut query: Query) -> Result<Answer<Resilience>, Problem> {
+pub async fn resilience(app: State, mut query: Query) -> Result<Response, Problem> {
     let ResilienceParams { by, include_scheduled } = query.take()?;
     let view = query.view(&app)?;
-    within_deadline(&app, move |deadline| {
+    let work = move |deadline: Deadline<'_>| {
         let by = by.as_deref().unwrap_or("rack");
-        Ok(view.answer(capacity::resilience(&view.published.snapshot, by, view.assuming(include_scheduled), deadline)?))
-    })
-    .await
-}
-
-/// The work stops when its time is up, or when the client has gone.
-async fn within_deadline<T: Send + 'static>(
-    app: &App,
-    work: impl FnOnce(Deadline<'_>) -> Result<T, Problem> + Send + 'static,
-) -> Result<T, Problem> {
-    let (request, allowed) = (Arc::new(()), app.limits.plan_deadline);
-    let client = Arc::downgrade(&request);
-    app.plans
-        .run(move || {
-            let started = Instant::now();
-            work(Deadline(&|| started.elapsed() > allowed || client.strong_count() == 0))
-        })
-        .await
+        let answer = capacity::resilience(&view.published.snapshot, by, view.assuming(include_scheduled), deadline)?;
+        Ok(view.answer(answer).into_response())
+    };
+    app.plans.reply(work).await
 }

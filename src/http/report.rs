@@ -1,7 +1,5 @@
 //! `/v1/available-offer-report`.
 
-use std::collections::BTreeMap;
-
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
@@ -10,12 +8,13 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::answer::Answer;
+use super::lanes::LARGEST_SMALL_REPLY;
 use super::request::{ClusterParams, Query, View};
 use super::{Problem, State};
-use crate::capacity::{Report, partial_data, unknown_attribute};
+use crate::capacity::{Histogram, Report, partial_data, unknown_attribute};
 use crate::cluster::Source;
-use crate::resources::Thousandths;
-use crate::warning::Warning;
+
+use crate::warning;
 use crate::words::{printable, table};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
@@ -59,10 +58,13 @@ pub async fn report(app: State, mut query: Query) -> Result<Response, Problem> {
     let params: ReportParams = query.take()?;
     let view = query.view(&app)?;
     let is_json = params.format.is_none_or(|format| format == Format::Json);
-    if is_json && view.published.cached_report(params.group_by.as_deref()).is_some() {
+    let by = params.group_by.as_deref();
+    let needs_hint = by.is_some_and(|name| view.published.snapshot.agents.attribute(name).is_none());
+    let size = view.published.cached_report(by).and_then(|cached| cached.json_size());
+    if is_json && !needs_hint && size.is_some_and(|size| size <= LARGEST_SMALL_REPLY) {
         return render(&view, &params);
     }
-    app.questions.run(move || render(&view, &params)).await
+    app.listings.reply(move |_| render(&view, &params)).await
 }
 
 fn render(view: &View, params: &ReportParams) -> Result<Response, Problem> {
@@ -72,35 +74,30 @@ fn render(view: &View, params: &ReportParams) -> Result<Response, Problem> {
     warnings.extend(by.and_then(|name| unknown_attribute(snapshot, name)));
     Ok(match params.format.unwrap_or(Format::Json) {
         Format::Json => {
-            view.answer((OfferReport { groups: &cached.groups, totals: &cached.totals }, warnings)).into_response()
+            let [groups, totals] = cached.json();
+            view.answer((OfferReport { groups, totals }, warnings)).into_response()
         }
-        Format::Table => (summary(&cached.report) + &Warning::lines(&view.with_own_warnings(warnings))).into_response(),
+        Format::Table => {
+            let warnings = view.with_own_warnings(warnings);
+            let messages = warnings.iter().map(|warning| &warning.message);
+            (summary(&cached.report) + &warning::lines(messages)).into_response()
+        }
         Format::Csv => {
-            let codes = view.with_own_warnings(warnings).iter().map(|warning| &warning.code).join(",");
+            let codes = view.with_own_warnings(warnings).iter().map(|warning| warning.code.name()).join(",");
             let codes = (!codes.is_empty()).then_some([("x-headroom-warnings", codes)]);
-            (
-                [(header::CONTENT_TYPE, "text/csv; charset=utf-8")],
-                codes,
-                csv(&cached.report).map_err(|_| Problem::bug())?,
-            )
-                .into_response()
+            let body = csv(&cached.report).map_err(|_| Problem::bug())?;
+            ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], codes, body).into_response()
         }
     })
 }
 
 fn summary(report: &Report) -> String {
-    let row = |(group, resource, amounts): (&str, &str, &BTreeMap<Thousandths, u64>)| {
-        let offers: u64 = amounts.values().sum();
-        let at = |rank: u64| {
-            let mut passed = 0;
-            amounts.iter().find_map(|(amount, count)| {
-                passed += count;
-                (passed > rank).then(|| amount.to_string())
-            })
-        };
-        let total = report.totals.get(group).and_then(|totals| totals.get(resource)).map(Thousandths::to_string);
-        let figures = [Some(offers.to_string()), total, at(0), at(offers / 2), at(offers - 1)];
-        [group.to_owned(), resource.to_owned()].into_iter().chain(figures.map(Option::unwrap_or_default)).collect()
+    let row = |(group, histogram): (&str, &Histogram)| {
+        let offers = histogram.offers();
+        let mut row =
+            vec![group.to_owned(), histogram.resource.clone(), offers.to_string(), histogram.total().to_string()];
+        row.extend([0, offers / 2, offers - 1].map(|rank| histogram.amount_at(rank).to_string()));
+        row
     };
     table(&["GROUP", "RESOURCE", "OFFERS", "TOTAL", "SMALLEST", "MEDIAN", "LARGEST"], report.rows().map(row))
 }
@@ -112,9 +109,9 @@ fn csv(report: &Report) -> csv::Result<Vec<u8>> {
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["group", "resource", "amount", "offers"])?;
-    for (group, resource, amounts) in report.rows() {
-        let (group, resource) = (text(group), text(resource));
-        for (amount, offers) in amounts {
+    for (group, histogram) in report.rows() {
+        let (group, resource) = (text(group), text(&histogram.resource));
+        for (amount, offers) in &histogram.counts {
             writer.write_record([&group, &resource, &amount.to_string(), &offers.to_string()])?;
         }
     }

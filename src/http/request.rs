@@ -1,13 +1,11 @@
-//! What every route takes from a request: its parameters, its cluster and its body.
+//! What every route takes from a request: its parameters and its cluster.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use axum::body::{Bytes, HttpBody};
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +13,9 @@ use utoipa::IntoParams;
 
 use super::{App, Problem};
 use crate::capacity::Assumptions;
+use crate::clock::Moment;
+use crate::config::ClusterSettings;
+use crate::job::Job;
 use crate::service::{Cluster, Published};
 use crate::words::did_you_mean;
 
@@ -86,6 +87,11 @@ impl Query {
         let (name, max_age) = self.finish()?;
         View::fresh(app.cluster(name.as_deref())?, max_age)
     }
+
+    /// The length of the values that have not been taken yet.
+    pub fn size(&self) -> usize {
+        self.pairs.iter().map(|(_, value)| value.len()).sum()
+    }
 }
 
 impl App {
@@ -94,10 +100,25 @@ impl App {
         match (name, &self.service.clusters[..]) {
             (None, [only]) => Ok(only),
             (None, _) => Err(Problem::bad_request(format!("say which `cluster`: {}", names()))),
-            (Some(name), clusters) => (clusters.iter().find(|cluster| cluster.name() == name)).ok_or_else(|| {
+            (Some(name), _) => self.find_cluster(name).ok_or_else(|| {
                 Problem::new(StatusCode::NOT_FOUND, format!("there is no `cluster` {name}, only {}", names()))
             }),
         }
+    }
+
+    /// The cluster for a question whose file may name its `own`. The parameter counts first.
+    pub fn cluster_for_file(&self, parameter: Option<&str>, own: Option<&str>) -> Result<&Arc<Cluster>, Problem> {
+        let has_choice = self.service.clusters.len() > 1;
+        self.cluster(parameter.or(own.filter(|_| has_choice)))
+    }
+
+    pub fn warn_if_for_another_cluster(&self, job: &mut Job, asked: &Cluster) {
+        job.warn_if_asked_of(|own| asked.settings.name_if_other_than(own, self.service.clusters.len()));
+    }
+
+    fn find_cluster(&self, name: &str) -> Option<&Arc<Cluster>> {
+        let clusters = &self.service.clusters;
+        clusters.get(ClusterSettings::position(clusters.iter().map(|cluster| &cluster.settings), name)?)
     }
 }
 
@@ -106,7 +127,7 @@ impl App {
 pub struct View {
     pub cluster: Arc<Cluster>,
     pub published: Arc<Published>,
-    pub now: SystemTime,
+    pub now: Moment,
 }
 
 impl View {
@@ -115,59 +136,10 @@ impl View {
     }
 
     pub fn of(cluster: &Arc<Cluster>, published: Arc<Published>) -> Self {
-        Self { cluster: cluster.clone(), published, now: SystemTime::now() }
+        Self { cluster: cluster.clone(), published, now: Moment::now() }
     }
 
     pub fn assuming(&self, include_scheduled: bool) -> Assumptions {
         Assumptions { now: self.now, include_scheduled }
     }
-}
-
-/// A request's body, whatever its `Content-Type`, within the limits on size and time.
-pub struct Upload(pub Bytes);
-
-impl FromRequest<Arc<App>> for Upload {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        let (limit_mb, timeout) = (app.limits.body_mb, app.limits.read_timeout);
-        let limit = usize::try_from(limit_mb.saturating_mul(1 << 20)).unwrap_or(usize::MAX);
-        let too_large = || {
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {limit_mb} MB"))
-        };
-        // A client that waits to be told to go on can be refused before it sends anything.
-        if request.headers().contains_key(header::EXPECT) && request.body().size_hint().lower() > limit as u64 {
-            return Err(too_large());
-        }
-        let is_form =
-            request.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/x-www-form-urlencoded");
-        let mut body = request.into_body();
-        let read = tokio::time::timeout(timeout, Limited::new(&mut body, limit).collect());
-        match read.await {
-            Ok(Ok(bytes)) => match bytes.to_bytes() {
-                bytes if is_form && is_joined_at_a_comment(&bytes) => Err(Problem::bad_request(
-                    "the body is one line with a # comment, which hides the rest; curl's -d joins the lines of a file, so use --data-binary",
-                )),
-                bytes => Ok(Self(bytes)),
-            },
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                // Closing on a client that is still sending would reset the connection before it reads why.
-                let drain = async { while let Some(Ok(_)) = body.frame().await {} };
-                let _ = tokio::time::timeout(Duration::from_secs(1), drain).await;
-                Err(too_large())
-            }
-            Ok(Err(_)) => Err(Problem::bad_request("the body was cut short")),
-            Err(_) => {
-                let timeout = humantime::format_duration(timeout);
-                Err(Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {timeout}")))
-            }
-        }
-    }
-}
-
-fn is_joined_at_a_comment(body: &[u8]) -> bool {
-    let has_comment = || body.starts_with(b"#") || body.windows(2).any(|pair| pair == b" #");
-    !body.iter().any(|byte| matches!(byte, b'\n' | b'\r'))
-        && has_comment()
-        && serde_json::from_slice::<serde::de::IgnoredAny>(body).is_err()
 }

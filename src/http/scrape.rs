@@ -29,7 +29,7 @@ fn of_cluster(cluster: &Cluster) -> Vec<MetricFamily> {
     let up = matches!(cluster.health(), Health::Up { .. });
     gauges.add("aurora_up", "Whether the last poll of offers and maintenance succeeded.", &[], f64::from(u8::from(up)));
     if let Some(latest) = cluster.latest() {
-        let seconds = latest.snapshot.taken_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        let seconds = latest.snapshot.taken_at.wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         gauges.add("snapshot_timestamp_seconds", "When the last snapshot was taken.", &[], seconds);
     }
     add_watches(&mut gauges, &cluster.watches(None));

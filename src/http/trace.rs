@@ -1,39 +1,45 @@
-//! A log line and the metrics of each request.
+//! The id, the log line and the metrics of each request.
 
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request};
+use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::Next;
 use axum::response::Response;
-use tower_http::request_id::{MakeRequestId, RequestId};
 
 use super::State;
 
-#[derive(Clone)]
-pub struct RandomId;
-
-impl MakeRequestId for RandomId {
-    fn make_request_id<B>(&mut self, _: &axum::http::Request<B>) -> Option<RequestId> {
-        format!("{:016x}", fastrand::u64(..)).parse().ok().map(RequestId::new)
-    }
-}
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const LONGEST_ID: usize = 128;
 
 pub(super) async fn record(app: State, request: Request, next: Next) -> Response {
-    let (started, method) = (Instant::now(), request.method().clone());
-    let (route, id) =
-        (request.extensions().get::<MatchedPath>().cloned(), request.extensions().get::<RequestId>().cloned());
+    let started = Instant::now();
+    let method = request.method().clone();
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let request_id = id_of(&request);
     app.service.traffic.count_request();
-    let response = next.run(request).await;
+    let mut response = next.run(request).await;
+    if let Ok(id) = HeaderValue::from_str(&request_id) {
+        response.headers_mut().insert(REQUEST_ID, id);
+    }
 
     // The pattern, never the path itself, so that requests cannot make up series.
-    let (route, status) = (route.as_ref().map_or("unmatched", MatchedPath::as_str), response.status());
-    let (took, request_id) = (started.elapsed(), id.as_ref().and_then(|id| id.header_value().to_str().ok()));
-    app.service.instruments.record_request(route, status.as_str(), took);
-    let (status, micros) = (status.as_u16(), took.as_micros() as u64);
+    let route = route.as_ref().map_or("unmatched", MatchedPath::as_str);
+    let took = started.elapsed();
+    app.service.instruments.record_request(route, response.status().as_str(), took);
+    let (status, micros) = (response.status().as_u16(), took.as_micros() as u64);
     if matches!(route, "/healthz" | "/readyz" | "/metrics") {
         tracing::debug!(request_id, %method, route, status, micros, "request");
     } else {
         tracing::info!(request_id, %method, route, status, micros, "request");
     }
     response
+}
+
+/// The client's own id, cut short if it would flood the log, or else a random one.
+fn id_of(request: &Request) -> String {
+    match request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()) {
+        Some(given) if !given.is_empty() => given.chars().take(LONGEST_ID).collect(),
+        _ => format!("{:016x}", fastrand::u64(..)),
+    }
 }

@@ -1,6 +1,7 @@
 //! Placement constraints, in each of their spellings.
 
 use super::Job;
+use super::draft::{HASH_CODE, union_in_state};
 use crate::document::{Field, Fields, Result};
 
 pub const DEDICATED: &str = "dedicated";
@@ -10,6 +11,12 @@ pub struct Constraint {
     /// The attribute.
     pub name: String,
     pub test: Test,
+}
+
+impl Constraint {
+    pub fn is_limit(&self) -> bool {
+        matches!(self.test, Test::Limit(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,25 +58,52 @@ fn read_string(field: &Field<'_>) -> Result<Test> {
         return Ok(Test::Values { values, negated: false });
     }
     // Aurora does not trim: "a, b" asks for " b".
-    let text = field.verbatim()?;
-    let lowered = text.trim().to_lowercase();
-    if let Some(limit) = lowered.strip_prefix("limit").and_then(|rest| rest.trim_start().strip_prefix(':')) {
+    let text = read_text(field)?;
+    if let Some(limit) = after_limit(text) {
         let not_a_limit = |_| field.invalid(format!("`{text}` is not a limit; write a whole number, as in limit:2"));
         return limit.trim().parse().map(Test::Limit).map_err(not_a_limit);
     }
-    if text.is_empty() {
-        return Err(field.invalid("has no value"));
-    }
     let (negated, values) = text.strip_prefix('!').map_or((false, text), |values| (true, values));
+    if values.trim().is_empty() {
+        return Err(field.invalid("has no value after the `!`"));
+    }
     Ok(Test::Values { values: values.split(',').map(str::to_owned).collect(), negated })
+}
+
+/// What follows `limit:`, in any letter case and spacing.
+fn after_limit(text: &str) -> Option<&str> {
+    let (word, rest) = text.split_once(':')?;
+    word.trim().eq_ignore_ascii_case("limit").then_some(rest)
+}
+
+/// To Aurora's own client, `Limit:1` is no limit but a value to match, which no agent has.
+pub(super) fn refuse_loosely_spelt_limits(constraints: &Field<'_>) -> Result<()> {
+    for (_, field) in constraints.entries().unwrap_or_default() {
+        let text = field.verbatim().unwrap_or_default();
+        if after_limit(text).is_some() && !text.starts_with("limit:") {
+            return Err(field.invalid(format!("Aurora's client reads `{text}` as a value to match; write `limit:N`")));
+        }
+    }
+    Ok(())
+}
+
+/// No agent has such a value, so a negated constraint would pass them all.
+fn read_text<'a>(field: &Field<'a>) -> Result<&'a str> {
+    let text = field.verbatim()?;
+    if text.contains(['“', '”', '‘', '’']) {
+        return Err(field.invalid(format!("`{text}` has curly quotes; use plain ones")));
+    }
+    if text.contains("${") || text.contains("{{") {
+        return Err(field.invalid(format!("`{text}` looks like a template's variable that was not filled in")));
+    }
+    Ok(text)
 }
 
 fn read_thrift(constraint: &Field<'_>) -> Result<Constraint> {
     read_named(constraint, |fields| {
+        fields.ignore(&[HASH_CODE]);
         let union = fields.require("constraint")?;
-        let mut choices = union.fields()?;
-        let (limit, value) = (choices.get(&["limit"])?, choices.get(&["value"])?);
-        choices.finish_strictly()?;
+        let (limit, value) = limit_or_value(&union)?;
         let (chosen, read): (_, fn(&mut Fields<'_>) -> _) = match (limit, value) {
             (Some(limit), None) => (limit, read_limit),
             (None, Some(value)) => (value, read_values),
@@ -77,8 +111,21 @@ fn read_thrift(constraint: &Field<'_>) -> Result<Constraint> {
         };
         let mut fields = chosen.fields()?;
         let test = read(&mut fields)?;
+        fields.ignore(&[HASH_CODE]);
         fields.finish_strictly().map(|()| test)
     })
+}
+
+fn limit_or_value<'a>(union: &Field<'a>) -> Result<(Option<Field<'a>>, Option<Field<'a>>)> {
+    if let Some((choice, chosen)) = union_in_state(union)? {
+        let if_chosen = |name: &str| choice.eq_ignore_ascii_case(name).then(|| chosen.clone());
+        return Ok((if_chosen("limit"), if_chosen("value")));
+    }
+    let mut choices = union.fields()?;
+    let limit = choices.get(&["limit"])?;
+    let value = choices.get(&["value"])?;
+    choices.finish_strictly()?;
+    Ok((limit, value))
 }
 
 /// Reads `{name, …}`, where `read_test` takes the other keys.
@@ -87,7 +134,7 @@ pub(super) fn read_named(
     read_test: impl FnOnce(&mut Fields<'_>) -> Result<Test>,
 ) -> Result<Constraint> {
     let mut fields = constraint.fields()?;
-    let name = fields.require("name")?.verbatim()?.to_owned();
+    let name = read_text(&fields.require("name")?)?.to_owned();
     let test = read_test(&mut fields)?;
     fields.finish_strictly().map(|()| Constraint { name, test })
 }
@@ -102,7 +149,7 @@ pub(super) fn read_values(fields: &mut Fields<'_>) -> Result<Test> {
 }
 
 fn read_list(list: &Field<'_>) -> Result<Vec<String>> {
-    list.items().iter().map(|value| value.verbatim().map(str::to_owned)).collect()
+    list.items().iter().map(|value| read_text(value).map(str::to_owned)).collect()
 }
 
 /// Aurora's conditions on a `dedicated` constraint. The role is checked only if the job has one.

@@ -1,60 +1,86 @@
-//! Aurora's `TaskConfig` and `JobConfiguration`, as `/apibeta` and gorealis print them.
+//! Aurora's `TaskConfig` and the structs around it, as `/apibeta`, `/state` and gorealis print them.
 
 use foldhash::HashSet;
 
-use super::{Job, JobKey, MAX_INSTANCES, constraint, executor_name, is_docker, slips, update};
-use crate::document::{Field, Result, Unit};
+use super::draft::{self, Draft, Form, HASH_CODE, executor_name, read_size, union_in_state};
+use super::{JobKey, unread, update};
+use crate::document::{Field, Fields, Result, Unit, same_key};
 use crate::resources::Resource;
 
 const SIZE: &[&str] = &["instanceCount", "instances"];
+/// The choices of the `Resource` union.
+const RESOURCES: [(&str, Resource); 6] = [
+    ("numCpus", Resource::Cpus),
+    ("ramMb", Resource::Ram),
+    ("diskMb", Resource::Disk),
+    ("namedPort", Resource::Ports),
+    ("numGpus", Resource::Gpus),
+    ("ipAddr", Resource::Ips),
+];
 
 /// A `JobConfiguration`, or a `JobUpdateRequest`, which has `settings` in place of a key.
-pub(super) fn read_job(file: &Field<'_>) -> Result<Job> {
+pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = file.fields()?;
-    let mut job = read_task(&fields.require("taskConfig")?)?;
+    let mut draft = read_task(&fields.require("taskConfig")?)?;
     if let Some(field) = fields.get(&["key"])? {
         let key = read_key(&field)?;
-        if key.is_complete() && job.key.is_complete() && key != job.key {
-            return Err(field.invalid(format!("is {key}, but `taskConfig.job` is {}", job.key)));
+        let own = &mut draft.job.key;
+        if key.is_complete() && own.is_complete() && key != *own {
+            return Err(field.invalid(format!("is {key}, but `taskConfig.job` is {own}")));
         }
-        if !job.key.is_complete() && key != JobKey::default() {
-            job.key = key;
+        if !own.is_complete() && key != JobKey::default() {
+            *own = key;
         }
     }
-    // gorealis prints a count that was never set as zero.
-    let instances = fields.read(SIZE, |count| count.count_within(0..=MAX_INSTANCES))?;
-    job.instances = instances.filter(|&count| count > 0).or(job.instances);
-    fields.read(&["settings", "updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
-    fields.ignore(&["owner", "cronSchedule", "cronCollisionPolicy", "metadata"]);
-    job.warnings.extend(fields.warn_of_empty(SIZE));
-    slips::check(fields, &mut job)?;
-    Ok(job)
+    draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
+    if let Some(settings) = fields.get(&["settings", "updateSettings"])? {
+        update::read_beside_size(&settings, &mut draft)?;
+    }
+    if file.has("settings") {
+        draft.form = Form::Update;
+    }
+    draft.is_cron = fields.get(&["cronSchedule"])?.is_some();
+    fields.accept_blank(&["cronSchedule"]);
+    fields.ignore(&["owner", "cronCollisionPolicy", "metadata", HASH_CODE]);
+    draft.warn_of_null(&fields, SIZE);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
 }
 
-pub(super) fn read_task(task: &Field<'_>) -> Result<Job> {
-    let mut fields = task.fields()?;
-    let mut job = Job {
-        key: fields.read(&["job"], read_key)?.unwrap_or_default(),
-        // Not part of a TaskConfig, but the obvious way to give one a size.
-        instances: fields.read(SIZE, super::read_instances)?,
-        tier: fields.string(&["tier"])?,
-        priority: fields.read(&["priority"], Field::integer)?.unwrap_or(0),
-        production: fields.flag(&["production"])?,
-        constraints: fields.read(&["constraints"], constraint::read_all)?.unwrap_or_default(),
-        ..Job::default()
+/// A `ScheduledTask`, or the `AssignedTask` in one. Only its config matters.
+pub(super) fn read_scheduled_task<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = file.fields()?;
+    let mut draft = match fields.get(&["assignedTask"])? {
+        Some(assigned) => read_scheduled_task(&assigned)?,
+        None => read_task(&fields.require("task")?)?,
     };
-    fields.read(&["resources"], |resources| read_resources(resources, &mut job))?;
-    job.note_missing_resources();
+    draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
+    fields.ignore(&["status", "failureCount", "timesPartitioned", "taskEvents", "ancestorId", HASH_CODE]);
+    fields.ignore(&["taskId", "slaveId", "slaveHost", "assignedPorts", "instanceId"]);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
+}
+
+pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = task.fields()?;
+    let mut draft = Draft { form: Form::Whole, ..Draft::default() };
+    draft.job.key = fields.read(&["job"], read_key)?.unwrap_or_default();
+    // Not part of a TaskConfig, but the obvious way to give one a size.
+    draft.job.instances = fields.read(SIZE, read_size)?;
+    draft.read_placement(&mut fields)?;
+    draft.has_empty_tier = !fields.accept_blank(&["tier"]).is_empty();
+    draft.is_service = fields.flag(&["isService"])?;
+    draft.has_sla_policy = fields.get(&["slaPolicy"])?.is_some();
+    read_resources(&mut fields, &mut draft)?;
 
     let executor = fields.read(&["executorConfig"], executor_name)?;
-    let bare_docker = fields.read(&["container"], is_docker)?.unwrap_or(false) && executor.is_none();
-    match &executor {
-        None if !bare_docker => job.lacks.push("executor or Docker container"),
-        Some(None) => job.lacks.push("name in its `executorConfig`"),
-        _ => {}
+    let is_docker = fields.read(&["container"], |container| draft.read_container(container))?;
+    let is_bare_docker = is_docker == Some(true) && executor.is_none();
+    draft.has_nameless_executor = executor == Some(None);
+    draft.set_executor(executor.flatten(), is_bare_docker);
+    if let Some(settings) = fields.get(&["updateSettings"])? {
+        update::read_beside_size(&settings, &mut draft)?;
     }
-    job.set_executor(executor.flatten(), bare_docker);
-    fields.read(&["updateSettings"], |settings| update::read_beside_size(settings, &mut job))?;
 
     for name in ["cpu", "cpus", "ram", "mem", "memory", "disk", "gpu", "ports", "role", "environment", "name"] {
         if task.has(name) {
@@ -63,62 +89,89 @@ pub(super) fn read_task(task: &Field<'_>) -> Result<Job> {
             )));
         }
     }
-    fields.ignore(&[
-        "owner",
-        "isService",
-        "maxTaskFailures",
-        "mesosFetcherUris",
-        "taskLinks",
-        "contactEmail",
-        "metadata",
-        "partitionPolicy",
-        "slaPolicy",
-    ]);
-    job.warnings.extend(fields.warn_of_empty(SIZE));
-    slips::check(fields, &mut job)?;
-    Ok(job)
+    fields.ignore(&["owner", "maxTaskFailures", "mesosFetcherUris", "taskLinks", "contactEmail", "metadata"]);
+    fields.ignore(&["partitionPolicy", HASH_CODE]);
+    draft.warn_of_null(&fields, SIZE);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
 }
 
 fn read_key(key: &Field<'_>) -> Result<JobKey> {
     let mut fields = key.fields()?;
-    let read = JobKey::read(&mut fields)?;
-    fields.finish_strictly().map(|()| read)
+    let read = draft::read_key(&mut fields)?;
+    // gorealis prints a key that was never set as three empty parts.
+    if read.parts().iter().filter(|part| !part.is_empty()).count() < 2 {
+        fields.accept_blank(&JobKey::PART_NAMES);
+    }
+    fields.ignore(&[HASH_CODE]);
+    fields.finish_strictly()?;
+    Ok(read)
 }
 
 /// A Thrift set: equal entries are one entry, and only ports may have several.
-fn read_resources(resources: &Field<'_>, job: &mut Job) -> Result<()> {
-    if resources.has("cpu") || resources.has("cpus") {
-        return Err(resources.invalid(
-            "in the short form `cpu`, `ram` and `disk` are at the top; a TaskConfig lists `numCpus` and so on",
-        ));
-    }
-    let (mut cpus, mut amounts, mut ports) = (None, [None; 4], HashSet::default());
-    let names = ["ramMb", "diskMb", "numGpus", "ipAddr"];
-    let kinds = [Resource::Ram, Resource::Disk, Resource::Gpus, Resource::Ips];
-    for entry in resources.items() {
-        let mut fields = entry.fields()?;
-        fields.read(&["numCpus"], |field| set_once(&mut cpus, field.cpus()?, field))?;
-        for ((name, kind), slot) in names.into_iter().zip(kinds).zip(&mut amounts) {
-            fields.read(&[name], |field| {
-                let is_size = matches!(kind, Resource::Ram | Resource::Disk);
-                set_once(slot, if is_size { field.megabytes(Unit::Megabytes)? } else { field.count()?.into() }, field)
-            })?;
+fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let mut entries = Vec::new();
+    if let Some(resources) = task.get(&["resources"])? {
+        if resources.has("cpu") || resources.has("cpus") {
+            return Err(resources.invalid(
+                "in the short form `cpu`, `ram` and `disk` are at the top; a TaskConfig lists `numCpus` and so on",
+            ));
         }
-        ports.extend(fields.read(&["namedPort"], Field::text)?);
-        fields.finish_strictly()?;
+        for union in resources.items() {
+            entries.extend(read_resource_union(&union)?);
+        }
     }
-    job.set_cpus(cpus.unwrap_or(0.0));
-    for (kind, amount) in kinds.into_iter().zip(amounts) {
-        job.resources[kind] = amount.unwrap_or(0);
+    // Older releases have fields of their own for these, which count only if there is no such set.
+    let older_fields = read_older_fields(task)?;
+    if entries.is_empty() {
+        entries = older_fields;
     }
-    job.resources[Resource::Ports] = ports.len() as u64;
+
+    let mut ports = HashSet::default();
+    let mut amounts = [None; Resource::ALL.len()];
+    for (resource, field) in entries {
+        let amount = match resource {
+            Resource::Ports => {
+                ports.insert(field.text()?);
+                continue;
+            }
+            Resource::Cpus => field.cpus()?,
+            Resource::Ram | Resource::Disk => field.megabytes(Unit::Megabytes)? as f64,
+            Resource::Gpus | Resource::Ips => field.count()?.into(),
+        };
+        if *amounts[resource as usize].get_or_insert(amount) != amount {
+            return Err(field.invalid("Aurora refuses a task with two different amounts of one resource"));
+        }
+        match resource {
+            Resource::Cpus => draft.job.set_cpus(amount),
+            _ => draft.job.resources[resource] = amount as u64,
+        }
+    }
+    draft.job.resources[Resource::Ports] = ports.len() as u64;
     Ok(())
 }
 
-fn set_once<T: PartialEq + Copy>(slot: &mut Option<T>, amount: T, field: &Field<'_>) -> Result<()> {
-    if *slot.get_or_insert(amount) == amount {
-        Ok(())
-    } else {
-        Err(field.invalid("Aurora refuses a task with two different amounts of one resource"))
+fn read_resource_union<'a>(union: &Field<'a>) -> Result<Vec<(Resource, Field<'a>)>> {
+    if let Some((choice, value)) = union_in_state(union)? {
+        let known = RESOURCES.iter().find(|(name, _)| same_key(choice, name));
+        let (_, resource) =
+            known.ok_or_else(|| union.invalid(format!("`{choice}` is not one of Aurora's resources")))?;
+        return Ok(vec![(*resource, value)]);
     }
+    let mut fields = union.fields()?;
+    let mut entries = Vec::new();
+    for (name, resource) in RESOURCES {
+        entries.extend(fields.get(&[name])?.map(|value| (resource, value)));
+    }
+    fields.finish_strictly()?;
+    Ok(entries)
+}
+
+fn read_older_fields<'a>(task: &mut Fields<'a>) -> Result<Vec<(Resource, Field<'a>)>> {
+    let mut entries = Vec::new();
+    for &(name, resource) in &RESOURCES[..3] {
+        entries.extend(task.get(&[name])?.map(|value| (resource, value)));
+    }
+    entries.extend(task.items(&["requestedPorts"])?.into_iter().map(|port| (Resource::Ports, port)));
+    Ok(entries)
 }

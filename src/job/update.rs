@@ -1,8 +1,9 @@
 //! How an update paces itself.
 
-use super::{Job, slips};
+use super::draft::{Draft, read_size};
+use super::unread;
 use crate::document::{Field, Fields, Result};
-use crate::warning::Warning;
+use crate::warning::Code;
 use crate::words::counted;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +21,13 @@ impl Default for Strategy {
 }
 
 impl Strategy {
+    /// A cron job is never updated in place: its next run launches afresh, once the last one has gone.
+    pub const ALL_AT_ONCE: Self = Self::Queue(u32::MAX);
+
+    pub(super) fn of_groups(size: u32, waits_for_each: bool) -> Self {
+        if waits_for_each { Self::Batches(vec![size]) } else { Self::Queue(size) }
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Queue(size) => format!("a queue of {size}"),
@@ -29,73 +37,83 @@ impl Strategy {
     }
 }
 
-pub(super) fn read_size(size: &Field<'_>) -> Result<u32> {
-    size.count_within(1..=i32::MAX as u32)
+pub(super) fn set_strategy(strategy: Strategy, draft: &mut Draft<'_>) {
+    draft.has_group_size_zero = match &strategy {
+        Strategy::Queue(size) => *size == 0,
+        Strategy::Batches(sizes) => sizes.is_empty() || sizes.contains(&0),
+    };
+    draft.job.strategy = if draft.has_group_size_zero { Strategy::default() } else { strategy };
 }
 
-pub(super) fn read_sizes(sizes: &Field<'_>) -> Result<Strategy> {
-    let read: Vec<_> = sizes.items().iter().map(read_size).collect::<Result<_>>()?;
-    if read.is_empty() { Err(sizes.invalid("needs at least one size")) } else { Ok(Strategy::Batches(read)) }
+pub(super) fn read_batches(sizes: &Field<'_>) -> Result<Strategy> {
+    sizes.items().iter().map(Field::count).collect::<Result<_>>().map(Strategy::Batches)
 }
 
 /// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`, if there is one.
-pub(super) fn read_settings(settings: &Field<'_>, job: &mut Job) -> Result<Option<u32>> {
+pub(super) fn read_settings<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) -> Result<Option<u32>> {
     let mut fields = settings.fields()?;
-    let group_size = fields.read(&["updateGroupSize"], Field::count)?.unwrap_or(1).max(1);
+    let group_size = fields.read(&["updateGroupSize"], Field::count)?.unwrap_or(1);
     let waits = fields.flag(&["waitForBatchCompletion"])?;
-    job.strategy = match fields.read(&["strategy", "updateStrategy"], read_strategy)?.flatten() {
-        Some(strategy) => strategy,
-        None if waits => Strategy::Batches(vec![group_size]),
-        None => Strategy::Queue(group_size),
-    };
+    let strategy = fields.read(&["strategy", "updateStrategy"], |strategy| read_strategy(strategy, draft))?;
+    set_strategy(strategy.flatten().unwrap_or(Strategy::of_groups(group_size, waits)), draft);
+
     if !fields.items(&["instanceRanges", "updateOnlyTheseInstances"])?.is_empty() {
-        let message = "This update covers only some instances. It was checked as a deploy of the whole job.";
-        job.warnings.push(Warning::new("canary", message));
+        draft
+            .warn(Code::Canary, "This update covers only some instances. It was checked as a deploy of the whole job.");
     }
-    let instances = fields.read(&["instanceCount"], super::read_instances)?;
-    fields.ignore(&[
-        "maxPerInstanceFailures",
-        "maxFailedInstances",
-        "minTimeInRunning",
-        "minWaitInInstanceRunningMs",
-        "rollbackOnFailure",
-        "pulseTimeout",
-        "blockIfNoPulsesAfterMs",
-        "slaAware",
-    ]);
-    slips::check(fields, job)?;
+    draft.is_sla_aware = fields.flag(&["slaAware"])?;
+    let instances = fields.read(&["instanceCount"], read_size)?;
+    fields.ignore(&["maxPerInstanceFailures", "maxFailedInstances", "minTimeInRunning", "minWaitInInstanceRunningMs"]);
+    fields.ignore(&["rollbackOnFailure", "pulseTimeout", "blockIfNoPulsesAfterMs", "blockIfNoPulseAfter"]);
+    unread::finish(fields, draft)?;
     Ok(instances)
 }
 
 /// [`read_settings`], for a job that may have a size of its own.
-pub(super) fn read_beside_size(settings: &Field<'_>, job: &mut Job) -> Result<()> {
-    match read_settings(settings, job)? {
-        Some(count) if *job.instances.get_or_insert(count) != count => {
-            Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"))
-        }
-        _ => Ok(()),
+pub(super) fn read_beside_size<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let Some(count) = read_settings(settings, draft)? else { return Ok(()) };
+    if *draft.job.instances.get_or_insert(count) != count {
+        return Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"));
     }
+    Ok(())
 }
 
-fn read_strategy(strategy: &Field<'_>) -> Result<Option<Strategy>> {
+fn read_strategy(strategy: &Field<'_>, draft: &mut Draft<'_>) -> Result<Option<Strategy>> {
     let mut choices = strategy.fields()?;
-    let mut read = |names: &[&'static str], read: fn(&mut Fields<'_>) -> Result<Strategy>| {
-        choices.read(names, |choice| {
-            let mut fields = choice.fields()?;
-            fields.ignore(&["autoPause", "autopauseAfterBatch"]);
-            let strategy = read(&mut fields)?;
-            fields.finish_strictly().map(|()| strategy)
-        })
-    };
-    let given = [
-        read(&["queue", "queueStrategy"], |queue| read_size(&queue.require("groupSize")?).map(Strategy::Queue))?,
-        read(&["batch", "batchStrategy"], |batch| read_sizes(&batch.require("groupSize")?))?,
-        read(&["variableBatch", "varBatchStrategy"], |batches| read_sizes(&batches.require("groupSizes")?))?,
-    ];
-    choices.finish_strictly()?;
-    let mut given = given.into_iter().flatten();
-    match (given.next(), given.next()) {
-        (only, None) => Ok(only),
-        (_, Some(_)) => Err(strategy.invalid("give only one of `queue`, `batch` and `variableBatch`")),
+    let queue =
+        read_choice(&mut choices, &["queue", "queueStrategy"], "groupSize", |size| size.count().map(Strategy::Queue))?;
+    let batch = read_choice(&mut choices, &["batch", "batchStrategy"], "groupSize", read_batches)?;
+    let variable = read_choice(&mut choices, &["variableBatch", "varBatchStrategy"], "groupSizes", read_batches)?;
+    let mut given = [queue, batch, variable].into_iter().flatten();
+    let chosen = given.next();
+    if given.next().is_some() {
+        return Err(strategy.invalid("give only one of `queue`, `batch` and `variableBatch`"));
     }
+
+    // australis' own examples name a strategy in this way, but it does not read the name.
+    if strategy.has("name") && chosen.is_none() {
+        choices.ignore(&["name", "groupSize", "groupSizes", "autoPause"]);
+        let message = format!(
+            "australis ignores `name` and `groupSize` under `{}`, so this was checked as a queue of 1. \
+             Write, for example, `batch: {{groupSize: 2}}`.",
+            strategy.path()
+        );
+        draft.warn(Code::IgnoredStrategy, message);
+    }
+    choices.finish_strictly()?;
+    Ok(chosen)
+}
+
+fn read_choice(
+    choices: &mut Fields<'_>,
+    names: &[&'static str],
+    size_key: &'static str,
+    read_size: impl FnOnce(&Field<'_>) -> Result<Strategy>,
+) -> Result<Option<Strategy>> {
+    let Some(choice) = choices.get(names)? else { return Ok(None) };
+    let mut fields = choice.fields()?;
+    fields.ignore(&["autoPause", "autopauseAfterBatch"]);
+    let strategy = read_size(&fields.require(size_key)?)?;
+    fields.finish_strictly()?;
+    Ok(Some(strategy))
 }

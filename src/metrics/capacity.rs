@@ -1,11 +1,10 @@
 //! The gauges that depend on nothing but a snapshot.
 
-use std::time::SystemTime;
-
 use prometheus::proto::MetricFamily;
 
 use super::Gauges;
 use crate::capacity::Census;
+use crate::clock::Moment;
 use crate::cluster::{Mode, Snapshot, Source, Trust};
 use crate::config::ClusterSettings;
 use crate::resources::{Resource, Resources};
@@ -32,12 +31,7 @@ impl Gauges<'_> {
     }
 }
 
-pub fn capacity(
-    settings: &ClusterSettings,
-    snapshot: &Snapshot,
-    census: &Census,
-    now: SystemTime,
-) -> Vec<MetricFamily> {
+pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census, now: Moment) -> Vec<MetricFamily> {
     let mut gauges = Gauges::new(&settings.name);
     let trust = |source| snapshot.trust(source, now);
     for (group, counted) in &census.0 {

@@ -199,7 +199,7 @@ impl World {
     fn needs(&self, job: &Job) -> (Resources, u64) {
         let overhead = job.executor.as_ref().and_then(|name| Policy::default().executors.remove(name));
         let needs = job.resources + overhead.unwrap_or_default();
-        match self.tiers.find(job.tier.as_deref()) {
+        match self.tiers.of(job) {
             Some(tier) if tier.revocable => (needs.with(Resource::Cpus, 0), needs[Resource::Cpus]),
             _ => (needs, 0),
         }
@@ -220,9 +220,8 @@ impl World {
     }
 
     pub fn quota_used(&self, role: &str) -> Resources {
-        let is_charged = |job: &Job| {
-            job.key.role == role && self.tiers.find(job.tier.as_deref()).is_some_and(|tier| tier.needs_quota(job))
-        };
+        let is_charged =
+            |job: &Job| job.key.role == role && self.tiers.of(job).is_some_and(|tier| tier.needs_quota(job));
         let charges: Vec<_> = self.configs.iter().map(|job| is_charged(job).then_some(job.resources)).collect();
         self.hosts.iter().flat_map(|host| &host.tasks).filter_map(|&config| charges[config as usize]).sum()
     }

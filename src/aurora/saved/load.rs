@@ -5,13 +5,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Context, bail};
 
 use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::fault::Fault;
 use crate::aurora::wire::{self, Body};
+use crate::clock::Moment;
 use crate::cluster::{Details, Policy, Poll, Quota, Reading, Snapshot, Source};
 use crate::resources::{Amounts, Resources};
 
@@ -26,7 +26,8 @@ pub fn load_with<'a>(
     adjust: impl FnOnce(&mut Policy),
 ) -> anyhow::Result<Snapshot> {
     let manifest = if_present(open(MANIFEST)).context(MANIFEST)?.map(read_manifest).transpose().context(MANIFEST)?;
-    let taken_at = manifest.as_ref().map_or_else(SystemTime::now, |manifest| manifest.taken_at);
+    let now = Moment::now();
+    let taken_at = manifest.as_ref().map_or(now, |manifest| Moment { wall: manifest.taken_at, ..now });
     let mut folder = Folder { open, taken_at, readings: BTreeMap::new() };
     let offers = folder
         .read(&file_name(Source::Offers), |body| wire::offers::read(body, Default::default()))?
@@ -61,6 +62,12 @@ pub fn load_with<'a>(
     }))
 }
 
+/// When the capture in `folder` was taken. An error if its manifest is missing, or is not one of ours.
+pub fn taken_at(folder: &Path) -> anyhow::Result<std::time::SystemTime> {
+    let file = File::open(folder.join(MANIFEST)).context(MANIFEST)?;
+    Ok(read_manifest(file).context(MANIFEST)?.taken_at)
+}
+
 fn if_present<T>(file: io::Result<T>) -> io::Result<Option<T>> {
     match file {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -81,7 +88,7 @@ fn read_manifest(file: impl Read) -> anyhow::Result<Manifest> {
 
 struct Folder<'a, 'b> {
     open: &'a dyn Fn(&str) -> io::Result<Box<dyn Read + 'b>>,
-    taken_at: SystemTime,
+    taken_at: Moment,
     readings: BTreeMap<Source, Reading>,
 }
 

@@ -6,7 +6,7 @@ mod save;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-pub use load::{load, load_with};
+pub use load::{load, load_with, taken_at};
 pub use save::save;
 use serde::{Deserialize, Serialize};
 

@@ -1,15 +1,15 @@
 //! Writes a saved cluster from a snapshot rather than from replies, so that executor data cannot get in.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::wire;
+use crate::clock::Moment;
 use crate::cluster::{Marks, Snapshot, Source, Trust};
 use crate::job::DEDICATED;
 
 /// Each file's name and content. Carried offers and doubtful sources are left out, since a saved cluster is trusted.
-pub fn save(snapshot: &Snapshot, now: SystemTime) -> BTreeMap<String, String> {
+pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
     let (agents, details) = (&snapshot.agents, &snapshot.details);
     let marked = |agent: usize, marks| agents.marks()[agent].intersects(marks);
     // An agent is dedicated even if Aurora drops the attribute's value.
@@ -32,7 +32,7 @@ pub fn save(snapshot: &Snapshot, now: SystemTime) -> BTreeMap<String, String> {
     let growth = (0..agents.len()).map(|agent| (agent, snapshot.growth(agent))).filter(|(_, grown)| !grown.is_zero());
     let manifest = Manifest {
         format_version: FORMAT_VERSION,
-        taken_at: snapshot.taken_at,
+        taken_at: snapshot.taken_at.wall,
         details: !details.readings.is_empty(),
         skipped_offers: snapshot.skipped_offers,
         executors: snapshot.policy.executors.iter().map(|(name, &overhead)| (name.clone(), overhead.into())).collect(),

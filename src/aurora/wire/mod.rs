@@ -14,6 +14,7 @@ use std::io::{BufRead, BufReader, Read};
 use serde::de::DeserializeSeed;
 
 use super::fault::Fault;
+use crate::resources::Resource;
 
 /// How much is taken from a body at a time. Decoding can give way to requests only in between.
 const SLICE: usize = 16 * 1024;
@@ -41,4 +42,15 @@ fn json<T: serde::de::DeserializeOwned>(body: Body<'_>) -> Result<T, Fault> {
 
 fn refuse_html(start: &[u8]) -> Result<(), Fault> {
     if start.trim_ascii_start().starts_with(b"<") { Err(Fault::Html) } else { Ok(()) }
+}
+
+/// Whether one host could have this much. An absurd amount is a fault somewhere, and must not count as room.
+fn is_plausible(resource: Option<Resource>, amount: f64) -> bool {
+    let most = match resource {
+        Some(Resource::Cpus | Resource::Gpus) => 1e6,
+        Some(Resource::Ram | Resource::Ports | Resource::Ips) => 1e10,
+        Some(Resource::Disk) => 1e12,
+        None => 1e15,
+    };
+    (0.0..=most).contains(&amount)
 }

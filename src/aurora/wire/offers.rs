@@ -193,14 +193,15 @@ impl<'de: 'a, 'a> Deserialize<'de> for Entry<Cow<'a, str>> {
 impl WireResource<'_> {
     /// `None` if the entry is malformed, which one of Aurora's resources with the wrong type is too.
     fn amount(&self) -> Option<Thousandths> {
-        let count = match (Resource::named(&self.name), &self.scalar, &self.ranges, &self.set) {
-            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range.0,
+        let resource = Resource::named(&self.name);
+        let amount = match (resource, &self.scalar, &self.ranges, &self.set) {
+            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range.0 as f64,
             (Some(Resource::Ports), ..) => return None,
-            (_, Some(Scalar { value }), ..) => return (*value >= 0.0).then(|| Thousandths::nearest(*value)),
-            (None, _, _, Some(Set { item })) => item.len() as u64,
+            (_, Some(Scalar { value }), ..) => *value,
+            (None, _, _, Some(Set { item })) => item.len() as f64,
             _ => return None,
         };
-        count.checked_mul(1000).map(Thousandths)
+        super::is_plausible(resource, amount).then(|| Thousandths::nearest(amount))
     }
 }
 

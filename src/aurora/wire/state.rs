@@ -65,8 +65,10 @@ enum ConstraintUnion {
     Limit { limit: i32 },
 }
 
-impl From<Config> for Job {
-    fn from(config: Config) -> Self {
+impl TryFrom<Config> for Job {
+    type Error = &'static str;
+
+    fn try_from(config: Config) -> Result<Self, Self::Error> {
         let constraint = |NamedConstraint { name, constraint }| match constraint {
             ConstraintUnion::Value { negated, values } => Constraint { name, test: Test::Values { values, negated } },
             ConstraintUnion::Limit { limit } => Constraint { name, test: Test::Limit(limit) },
@@ -81,15 +83,16 @@ impl From<Config> for Job {
             ..Job::default()
         };
         for ResourceUnion { set_field, value } in config.resources {
-            let amount = value.as_f64().unwrap_or(0.0).clamp(0.0, u32::MAX.into());
-            match FIELDS.iter().find(|(_, field)| *field == set_field) {
-                Some((Resource::Cpus, _)) => job.set_cpus(amount),
-                Some((Resource::Ports, _)) => job.resources[Resource::Ports] += 1,
-                Some(&(resource, _)) => job.resources[resource] = amount as u64,
-                None => {}
+            let Some(&(resource, _)) = FIELDS.iter().find(|(_, field)| *field == set_field) else { continue };
+            let amount = value.as_f64().unwrap_or(0.0).max(0.0);
+            match resource {
+                Resource::Ports => job.resources[Resource::Ports] += 1,
+                _ if !super::is_plausible(Some(resource), amount) => return Err("a task has an absurd amount"),
+                Resource::Cpus => job.set_cpus(amount),
+                _ => job.resources[resource] = amount as u64,
             }
         }
-        job
+        Ok(job)
     }
 }
 
@@ -157,7 +160,8 @@ seed!(
     (),
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key_seed(ConfigKey(&mut self.0.keys))? {
-            self.0.tasks.set_config(key, map.next_value::<Config>()?.into());
+            let config = map.next_value::<Config>()?.try_into().map_err(de::Error::custom)?;
+            self.0.tasks.set_config(key, config);
         }
         Ok(())
     }

@@ -102,7 +102,7 @@ impl<'a> Demand<'a> {
                 format!("`{name}` is unknown; the configured executors are {known}"),
             ));
         }
-        if let (None, Some(_)) = (tiers.find(job.tier.as_deref()), snapshot.details.read_at(Source::Tiers)) {
+        if let (None, Some(_)) = (tiers.of(job), snapshot.details.read_at(Source::Tiers)) {
             let (name, known) = (job.tier.as_ref().unwrap_or(&tiers.default), tiers.by_name.keys().join(", "));
             return Err(Error::invalid("tier", format!("`{name}` is unknown; the cluster has {known}")));
         }
@@ -118,7 +118,7 @@ impl<'a> Demand<'a> {
         let exact_cpus = job.exact_cpus + Thousandths(overhead[Resource::Cpus]).to_f64();
 
         let details = &snapshot.details;
-        let tier = details.tiers.find(job.tier.as_deref());
+        let tier = details.tiers.of(job);
         Self {
             job,
             tier: tier.unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::vetoes::blame;
@@ -25,7 +25,7 @@ pub struct Fill {
     blame: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Dedicated,
@@ -50,11 +50,11 @@ impl Reason {
 }
 
 /// The agents that refuse the next instance for one reason.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Blocked {
     pub reason: Reason,
     /// The attribute or the resource.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub agents: u64,
 }
@@ -90,7 +90,7 @@ impl Placer<'_> {
 
         let mut left: Vec<_> = shared.iter().map(|limit| limit.left(occupied())).collect();
         let nested = nest(shared, (0..placed.len()).filter(|&agent| placed[agent] > 0));
-        let bounds = (!nested).then(|| crossing::bounds(shared, &left, &placed));
+        let bounds = (!nested).then(|| crossing::bounds(shared, &left, &placed, self.deadline));
         if nested {
             // Trimming to the finest limit first leaves a packing to which nothing can be added.
             shared.iter().zip(&mut left).for_each(|(limit, left)| trim(&mut placed, limit, left));

@@ -15,13 +15,13 @@ mod fill;
 mod limits;
 mod vetoes;
 
-use std::time::SystemTime;
-
 pub use demand::{Demand, Room};
 pub use fill::{Blocked, Fill, Reason};
 pub use limits::{Limit, Tally, nest, reach};
 use vetoes::Vetoes;
 
+use super::Deadline;
+use crate::clock::Moment;
 use crate::cluster::Snapshot;
 use crate::resources::Resources;
 
@@ -31,12 +31,13 @@ pub struct Placer<'a> {
     /// One for each limited attribute, finest first.
     pub limits: Vec<Limit<'a>>,
     vetoes: Vetoes<'a>,
+    deadline: Deadline<'a>,
 }
 
 /// What a question assumes besides the snapshot.
 #[derive(Clone, Copy)]
 pub struct Assumptions {
-    pub now: SystemTime,
+    pub now: Moment,
     /// Aurora uses SCHEDULED hosts, but they are about to drain.
     pub include_scheduled: bool,
 }
@@ -44,7 +45,12 @@ pub struct Assumptions {
 impl<'a> Placer<'a> {
     pub fn new(snapshot: &'a Snapshot, demand: Demand<'a>, assumptions: Assumptions) -> Self {
         let (limits, vetoes) = (limits::of(snapshot, demand.job), Vetoes::new(snapshot, demand.job, assumptions));
-        Self { snapshot, demand, limits, vetoes }
+        Self { snapshot, demand, limits, vetoes, deadline: Deadline::NONE }
+    }
+
+    /// Past the deadline, counts that take long are cut short, and err low.
+    pub fn until(self, deadline: Deadline<'a>) -> Self {
+        Self { deadline, ..self }
     }
 
     pub fn reach(&self) -> u64 {

@@ -1,10 +1,9 @@
 //! The rules that shut a job out of an agent, whatever is free there.
 
-use std::time::SystemTime;
-
 use itertools::Itertools;
 
 use super::Assumptions;
+use crate::clock::Moment;
 use crate::cluster::{Column, Marks, Snapshot};
 use crate::job::{Constraint, Job, MAX_CONSTRAINTS, Test};
 
@@ -27,6 +26,8 @@ pub(super) mod blame {
     pub const LIMIT: u8 = RESOURCE + 8;
 }
 
+const MOST_CLASSES_IN_A_TABLE: usize = 512;
+
 struct Check<'a> {
     name: &'a str,
     rule: Rule<'a>,
@@ -38,6 +39,8 @@ enum Rule<'a> {
     Fixed(bool),
     /// Whether each class of agent passes.
     Values(&'a Column, Vec<bool>),
+    /// The values' numbers, sorted, for an attribute such as `host`: a table of its classes would be as long as the cluster.
+    ValuesAmongMany { column: &'a Column, values: Vec<u32>, negated: bool },
     /// A limit shuts out an agent that lacks its attribute.
     Present(&'a Column),
 }
@@ -48,6 +51,9 @@ impl Rule<'_> {
         match self {
             Self::Fixed(passes) => *passes,
             Self::Values(column, passes) => passes[column.classes[agent] as usize],
+            Self::ValuesAmongMany { column, values, negated } => {
+                column.values_of(agent).iter().any(|value| values.binary_search(value).is_ok()) != *negated
+            }
             Self::Present(column) => column.classes[agent] != column.lacking(),
         }
     }
@@ -55,7 +61,7 @@ impl Rule<'_> {
 
 pub(super) struct Vetoes<'a> {
     snapshot: &'a Snapshot,
-    now: SystemTime,
+    now: Moment,
     /// The marks that shut this job out.
     barred: Marks,
     /// Those of value constraints first.
@@ -71,6 +77,13 @@ impl<'a> Vetoes<'a> {
         let check = |Constraint { name, test }: &'a Constraint| {
             let found = snapshot.agents.attribute(name).map(|attribute| (attribute, snapshot.agents.column(attribute)));
             let rule = match (test, found) {
+                (Test::Values { values, negated }, Some((attribute, column)))
+                    if column.class_count() > MOST_CLASSES_IN_A_TABLE =>
+                {
+                    let values =
+                        values.iter().filter_map(|value| attribute.values.find(value)).sorted_unstable().collect();
+                    Rule::ValuesAmongMany { column, values, negated: *negated }
+                }
                 (Test::Values { values, negated }, Some((attribute, column))) => {
                     let matches =
                         column.classes_with_any(values.iter().filter_map(|value| attribute.values.find(value)));

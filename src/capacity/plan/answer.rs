@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::capacity::fit::Placement;
 use crate::capacity::placement::Blocked;
 use crate::capacity::verdict::Cause;
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PlanAnswer {
     pub summary: String,
     /// Whether the plan as given succeeds in every order tried. `null` is "can't tell".
@@ -26,12 +26,12 @@ pub struct PlanAnswer {
     #[schema(required)]
     pub hosts_to_add: Option<u32>,
     /// Why no number of hosts helps.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub hosts_to_add_reason: Option<String>,
     pub orders: OrdersTried,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PlannedJob {
     pub job: String,
     pub instances: u64,
@@ -40,12 +40,12 @@ pub struct PlannedJob {
     /// Why one more instance has nowhere to go, once the job has taken all it could.
     pub blocked_by: Vec<Blocked>,
     /// With `placement=true`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Vec<Placement>>,
 }
 
 /// The tasks of drained hosts.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Displaced {
     pub tasks: u64,
     /// Those that found no other place.
@@ -53,16 +53,16 @@ pub struct Displaced {
     /// The jobs with stranded tasks, worst first.
     pub jobs: Vec<StrandedJob>,
     /// With `placement=true`: where each job's tasks went.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<BTreeMap<String, Vec<Placement>>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct StrandedJob {
     pub job: String,
     pub stranded: u64,
     /// Plans give it, and resilience does not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
@@ -79,7 +79,7 @@ impl StrandedJob {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Together {
     pub name: String,
     /// The tightest value that works.
@@ -90,7 +90,7 @@ pub struct Together {
     pub constraint: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct OrdersTried {
     pub tried: u32,
     pub succeeded: u32,

@@ -3,22 +3,26 @@
 use itertools::Itertools;
 
 use crate::capacity::Size;
-use crate::document::{self, Error, Field, Result};
-use crate::job::{DEDICATED, Job, JobKey};
+use crate::document::{Error, Field, Result};
+use crate::job::{self, DEDICATED, Job, JobKey};
 use crate::pool::Pool;
 use crate::selector::Selector;
-use crate::warning::Warning;
+use crate::warning::{Code, Warning};
 
+const KEYS: [&str; 6] = ["add", "drain", "stop", "jobs", "together", "size_with"];
 const MAX_JOBS: usize = 200;
 const MAX_INSTANCES: u64 = 100_000;
 const MAX_CHANGES: usize = 10_000;
-pub const MAX_VIRTUAL_HOSTS: u32 = 50_000;
+const MAX_VIRTUAL_HOSTS: u32 = 50_000;
+/// Each attribute that a job asks about costs a column as long as the cluster.
+const MAX_VIRTUAL_ATTRIBUTES: usize = 128;
+const MAX_VIRTUAL_HOSTS_MB: usize = 32;
 
 pub struct Plan {
     pub(super) add: Vec<Pool>,
     pub(super) drain: Vec<Selector>,
     pub(super) stop: Vec<JobKey>,
-    pub(super) jobs: Vec<Job>,
+    pub jobs: Vec<Job>,
     pub(super) together: Option<String>,
     pub(super) size_with: Option<Pool>,
     pub(super) warnings: Vec<Warning>,
@@ -26,8 +30,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let document = document::parse(bytes)?;
-        let mut fields = Field::root(&document).fields()?;
+        job::parse_document(bytes, Self::read)
+    }
+
+    fn read(file: &Field<'_>) -> Result<Self> {
+        let mut fields = file.fields()?;
         let mut list = |name: &'static str, most: usize| {
             let items = fields.items(&[name])?;
             if items.len() > most {
@@ -37,12 +44,21 @@ impl Plan {
             }
         };
         let add = Pool::read_all(&list("add", MAX_CHANGES)?, MAX_VIRTUAL_HOSTS)?;
-        let drain = list("drain", MAX_CHANGES)?.iter().map(Selector::read).collect::<Result<_>>()?;
+        let drain: Vec<_> = list("drain", MAX_CHANGES)?.iter().map(Selector::read).collect::<Result<_>>()?;
         let stop: Vec<_> = list("stop", MAX_CHANGES)?.iter().map(read_key).collect::<Result<_>>()?;
-        let jobs = list("jobs", MAX_JOBS)?.iter().map(Job::read).collect::<Result<_>>()?;
+        let jobs: Vec<_> = list("jobs", MAX_JOBS)?.iter().map(Job::read).collect::<Result<_>>()?;
         let together = fields.string(&["together"])?;
         let size_with = fields.read(&["size_with"], |pool| Pool::read(pool, format!("pool{}", add.len() + 1)))?;
-        let warnings = fields.warn_of_empty(&["add", "drain", "stop", "jobs", "together", "size_with"]);
+        // A template's loop may have nothing to list. But with nothing to place, a plan could only say yes.
+        if !(jobs.is_empty() && drain.is_empty()) {
+            fields.accept_blank(&["drain", "jobs"]);
+        }
+        fields.accept_blank(&["add", "stop", "size_with"]);
+        let written = KEYS.iter().filter_map(|key| fields.written(key));
+        let left_out = |field: Field<'_>| {
+            Warning::new(Code::EmptyValue, format!("`{}` is empty, and was left out.", field.path()))
+        };
+        let warnings = written.filter(Field::is_empty).map(left_out).collect();
         // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
         fields.finish_strictly()?;
 
@@ -60,6 +76,19 @@ impl Plan {
         if let Some(key) = named.chain(&self.stop).duplicates().next() {
             return Err(Error::invalid("jobs", format!("{key} is there twice, or under `stop` too; keep one")));
         }
+        let pools = || self.add.iter().chain(&self.size_with);
+        if pools().flat_map(Pool::attribute_names).unique().count() > MAX_VIRTUAL_ATTRIBUTES {
+            return Err(Error::invalid(
+                "add",
+                format!("a plan's hosts may have {MAX_VIRTUAL_ATTRIBUTES} different `attributes` in all"),
+            ));
+        }
+        if self.most_virtual_hosts() < self.virtual_hosts() {
+            return Err(Error::invalid(
+                "add",
+                format!("the names and attributes of a plan's hosts may take {MAX_VIRTUAL_HOSTS_MB} MB in all"),
+            ));
+        }
         if self.together.is_some() && self.jobs.is_empty() {
             return Err(Error::invalid("together", "there are no `jobs` to keep together"));
         }
@@ -75,10 +104,26 @@ impl Plan {
             }
             if pool.count > 0 {
                 self.warnings
-                    .push(Warning::new("count_ignored", "`size_with.count` was ignored: it is what is asked for."));
+                    .push(Warning::new(Code::CountIgnored, "`size_with.count` was ignored: it is what is asked for."));
             }
         }
         Ok(())
+    }
+
+    /// The cluster that the jobs say they are for, if they agree.
+    pub fn cluster(&self) -> Option<&str> {
+        self.jobs.iter().filter_map(|job| job.cluster.as_deref()).all_equal_value().ok()
+    }
+
+    pub(super) fn virtual_hosts(&self) -> u32 {
+        self.add.iter().map(|pool| pool.count).sum()
+    }
+
+    /// Fewer than the usual limit, if their names or attributes are unusually long.
+    pub(super) fn most_virtual_hosts(&self) -> u32 {
+        let pools = self.add.iter().chain(&self.size_with);
+        let largest = pools.map(Pool::bytes_per_host).max().unwrap_or(1);
+        MAX_VIRTUAL_HOSTS.min(((MAX_VIRTUAL_HOSTS_MB << 20) / largest) as u32)
     }
 
     pub(super) fn launches(&self) -> u64 {

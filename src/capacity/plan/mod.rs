@@ -35,7 +35,13 @@ use crate::warning::Warning;
 pub struct Deadline<'a>(pub &'a dyn Fn() -> bool);
 
 impl Deadline<'_> {
-    fn check(self) -> Result<(), PlanError> {
+    pub const NONE: Deadline<'static> = Deadline(&|| false);
+
+    pub fn has_passed(self) -> bool {
+        self.0()
+    }
+
+    pub fn check(self) -> Result<(), PlanError> {
         if self.0() { Err(PlanError::OutOfTime) } else { Ok(()) }
     }
 }
@@ -71,8 +77,10 @@ pub fn plan(
         planner.add_purchase(pool, &mut answer)?;
     }
 
+    deadline.check()?;
     let mut warnings = plan.warnings.clone();
     for (number, demand) in planner.demands.iter().enumerate() {
+        deadline.check()?;
         let of_job =
             |hint: Warning| Warning { message: format!("{}: {}", plan.job_name(number), hint.message), ..hint };
         warnings
@@ -188,7 +196,7 @@ impl<'a> Planner<'a> {
     /// Whether Aurora would accept the jobs at all, and if not, why. The jobs of one role draw on one quota.
     fn admission(&self) -> (Verdict, Option<String>) {
         let named = |number, reason| Some(format!("{}: {reason}", self.plan.job_name(number)));
-        if let Some((number, job)) = self.plan.jobs.iter().enumerate().find(|(_, job)| !job.lacks.is_empty()) {
+        if let Some((number, job)) = self.plan.jobs.iter().enumerate().find(|(_, job)| !job.rejections.is_empty()) {
             return (Verdict::No(Cause::Rejected), named(number, explain::rejection(job)));
         }
         let consumed = |key| quota::consumed_by(self.snapshot, &self.snapshot.instances_of(key));

@@ -1,7 +1,7 @@
 //! `size_with`: the fewest hosts to buy for a plan to succeed.
 
 use super::answer::PlannedJob;
-use super::file::MAX_VIRTUAL_HOSTS;
+
 use super::trial::Trial;
 use super::{PlanAnswer, PlanError, Planner, together};
 use crate::capacity::placement::{Demand, Placer};
@@ -13,7 +13,7 @@ use crate::words::counted;
 impl Planner<'_> {
     pub(super) fn add_purchase(&self, pool: &Pool, answer: &mut PlanAnswer) -> Result<(), PlanError> {
         let useful = (self.plan.launches() + answer.displaced.tasks).saturating_mul(pool.widest_spread().into());
-        let allowed = MAX_VIRTUAL_HOSTS - self.plan.add.iter().map(|pool| pool.count).sum::<u32>();
+        let allowed = self.plan.most_virtual_hosts() - self.plan.virtual_hosts();
         let most = useful.min(allowed.into()) as u32;
         answer.hosts_to_add = if answer.ok == Some(true) { Some(0) } else { self.fewest_hosts(most)? };
         match answer.hosts_to_add {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::board::{Board, Load, Work};
@@ -20,7 +20,7 @@ use crate::words::{counted, did_you_mean};
 const EFFORT: Effort = Effort { shuffles: 1, victims: 1 };
 const MOST_JOBS_LISTED: usize = 10;
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Resilience {
     pub summary: String,
     /// Whether any one domain can be lost without stranding a task. `null` is "can't tell".
@@ -33,7 +33,7 @@ pub struct Resilience {
     pub domains: Vec<Domain>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Domain {
     pub value: String,
     pub agents: u64,

@@ -63,7 +63,10 @@ impl<'a> Trial<'a> {
                 trial.kept.push(if size.replaces() { Vec::new() } else { scenario.staying(&config.key) });
             }
             trial.work.push((trial.loads.len(), size.launches() as u32));
-            trial.loads.push(Load { placer: Placer::new(snapshot, Demand::of(snapshot, config), assumptions), job });
+            trial.loads.push(Load {
+                placer: Placer::new(snapshot, Demand::of(snapshot, config), assumptions).until(deadline),
+                job,
+            });
         }
         Ok(trial)
     }

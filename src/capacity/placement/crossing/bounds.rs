@@ -6,6 +6,7 @@ use itertools::Itertools;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::Packing;
+use crate::capacity::Deadline;
 
 /// A maximum flow is not linear, so it is left out of larger parts.
 const MOST_ITEMS_IN_A_FLOW: usize = 5_000;
@@ -13,15 +14,21 @@ const MOST_ITEMS_IN_A_FLOW: usize = 5_000;
 const MOST_FAMILIES: usize = 4;
 
 impl Packing {
-    pub(super) fn bounds(&self) -> (u64, u64) {
-        let mut families: Vec<_> = self.families().into_iter().map(|family| (self.most_by(family), family)).collect();
+    pub(super) fn bounds(&self, deadline: Deadline<'_>) -> (u64, u64) {
+        let mut families: Vec<_> = self
+            .families()
+            .into_iter()
+            .take_while_inclusive(|_| !deadline.has_passed())
+            .map(|family| (self.most_by(family), family))
+            .collect();
         families.sort_unstable();
         families.truncate(MOST_FAMILIES);
         let (Some(&(mut upper, tightest)), greedy) = (families.first(), self.greedy()) else { return (0, 0) };
         if greedy < upper && self.items.len() <= MOST_ITEMS_IN_A_FLOW {
             upper = upper.min(self.most_by_flow(tightest, families.get(1).map_or(tightest, |&(_, next)| next)));
         }
-        let by_family = families.iter().map(|&(_, family)| self.fewest_by(family, greedy));
+        let by_family =
+            families.iter().take_while(|_| !deadline.has_passed()).map(|&(_, family)| self.fewest_by(family, greedy));
         (by_family.fold(self.fewest_by_exchange(greedy).max(self.fewest_by_waste()), u64::max), upper)
     }
 

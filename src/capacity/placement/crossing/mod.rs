@@ -10,6 +10,7 @@ mod reduce;
 mod search;
 
 use super::Limit;
+use crate::capacity::Deadline;
 
 /// Steps of search for one part, and for all parts beyond a share that grows with their size.
 const SEARCH_STEPS: u64 = 200_000;
@@ -62,13 +63,16 @@ impl Packing {
     }
 
     /// The fewest and most that any order places, or bounds that enclose them.
-    fn solve(mut self) -> (u64, u64) {
+    fn solve(mut self, deadline: Deadline<'_>) -> (u64, u64) {
         let mut steps = SEARCH_STEPS + SEARCH_STEPS_PER_ITEM * self.items.len() as u64;
-        let unlimited = self.reduce();
+        let unlimited = self.reduce(deadline);
         self.into_parts().iter().fold((unlimited, unlimited), |(fewest, most), part| {
+            if deadline.has_passed() {
+                return (fewest, most + part.items.iter().map(|item| item.room).sum::<u64>());
+            }
             let mut allowed = steps.min(SEARCH_STEPS);
             steps -= allowed;
-            let bounds = part.bounds();
+            let bounds = part.bounds(deadline);
             let (part_fewest, part_most) = part.search(bounds, &mut allowed).unwrap_or(bounds);
             steps += allowed;
             (fewest + part_fewest, most + part_most)
@@ -77,7 +81,7 @@ impl Packing {
 }
 
 /// `left` is what each value of each limit has left, and `rooms` what each agent would take if there were no limits.
-pub(super) fn bounds(limits: &[Limit<'_>], left: &[Vec<u32>], rooms: &[u32]) -> (u64, u64) {
+pub(super) fn bounds(limits: &[Limit<'_>], left: &[Vec<u32>], rooms: &[u32], deadline: Deadline<'_>) -> (u64, u64) {
     let mut packing = Packing::default();
     let mut first_groups = Vec::new();
     for (family, left) in left.iter().enumerate() {
@@ -92,7 +96,7 @@ pub(super) fn bounds(limits: &[Limit<'_>], left: &[Vec<u32>], rooms: &[u32]) -> 
         groups.sort_unstable();
         packing.items.push(Item { room: room.into(), groups });
     }
-    packing.solve()
+    packing.solve(deadline)
 }
 
 #[cfg(test)]
@@ -147,23 +151,23 @@ mod tests {
         for _ in 0..400 {
             let packing = random_packing(&mut random);
             let (fewest, most) = brute_force(&packing);
-            let (lower, upper) = packing.bounds();
+            let (lower, upper) = packing.bounds(Deadline::NONE);
             assert!(lower <= fewest && most <= upper, "{lower}..{upper} misses {fewest}..{most} on {packing:?}");
-            assert_eq!(packing.clone().solve(), (fewest, most), "{packing:?}");
+            assert_eq!(packing.clone().solve(Deadline::NONE), (fewest, most), "{packing:?}");
         }
     }
 
     #[test]
     fn racks_that_each_span_every_feed_are_bounded_exactly() {
-        assert_eq!(grid(250, 2, 3, 100).solve(), (300, 300));
-        assert_eq!(grid(250, 2, 3, 1000).solve(), (500, 500));
-        assert_eq!(grid(40, 5, 40, 5).solve(), (200, 200));
+        assert_eq!(grid(250, 2, 3, 100).solve(Deadline::NONE), (300, 300));
+        assert_eq!(grid(250, 2, 3, 1000).solve(Deadline::NONE), (500, 500));
+        assert_eq!(grid(40, 5, 40, 5).solve(Deadline::NONE), (200, 200));
     }
 
     #[test]
     fn a_long_chain_gets_a_third_at_worst_and_a_half_at_best() {
         let groups = (0..=300).map(|number| Group { cap: 1, family: number % 2 }).collect();
         let items = (0..300).map(|link| Item { room: 1, groups: vec![link, link + 1] }).collect();
-        assert_eq!(Packing { items, groups }.solve(), (100, 150));
+        assert_eq!(Packing { items, groups }.solve(Deadline::NONE), (100, 150));
     }
 }

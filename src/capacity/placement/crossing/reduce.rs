@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;
 
 use super::{Item, Packing};
+use crate::capacity::Deadline;
 
 /// Comparing families in pairs is quadratic in them.
 const MOST_PAIRED_FAMILIES: usize = 6;
@@ -12,10 +13,10 @@ impl Packing {
     /// Returns the room of the items that no group restricts any more, and removes them.
     ///
     /// Each round dissolves the innermost level of whatever nests, so nested parts vanish altogether.
-    pub(super) fn reduce(&mut self) -> u64 {
+    pub(super) fn reduce(&mut self, deadline: Deadline<'_>) -> u64 {
         for _ in 0..2 * self.families().len() + 4 {
             self.merge_alike();
-            if !self.drop_slack_groups() {
+            if !self.drop_slack_groups(deadline) {
                 break;
             }
         }
@@ -39,9 +40,9 @@ impl Packing {
 
     /// Drops the groups that could not be overfilled anyway. One family at a time, so that two groups cannot each
     /// be dropped on the strength of the other.
-    fn drop_slack_groups(&mut self) -> bool {
+    fn drop_slack_groups(&mut self, deadline: Deadline<'_>) -> bool {
         let (families, mut dropped) = (self.families(), false);
-        for &family in &families {
+        for &family in families.iter().take_while(|_| !deadline.has_passed()) {
             let mut most = self.group_rooms();
             if families.len() <= MOST_PAIRED_FAMILIES {
                 for &other in families.iter().filter(|&&other| other != family) {

@@ -1,0 +1,149 @@
+//! What the commands read of the service's answers.
+//!
+//! The server may be a later release, so these take any name where the API has an enum, and skip unknown fields.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::resources::Amounts;
+use crate::warning;
+
+/// What fits, plans and resilience have in common. The exit code rests on this alone.
+#[derive(Deserialize)]
+pub struct Conclusion {
+    pub summary: String,
+    /// Must be there, even if it is `null`, or this is some other JSON.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub ok: Option<bool>,
+    pub cause: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Envelope {
+    warnings: Vec<Warning>,
+    pub snapshot: Option<SnapshotInfo>,
+}
+
+impl Envelope {
+    pub fn warning_lines(&self) -> String {
+        warning::lines(self.warnings.iter().map(|warning| &warning.message))
+    }
+}
+
+#[derive(Deserialize)]
+struct Warning {
+    message: String,
+}
+
+#[derive(Deserialize)]
+pub struct SnapshotInfo {
+    pub age_seconds: f64,
+    pub offer_grace_seconds: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Capture {
+    pub files: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+pub struct Fit {
+    pub fits: u64,
+    pub fits_at_most: u64,
+    pub fits_with_preemption: Option<u64>,
+    pub running: u64,
+    pub needs: Amounts,
+    pub blocked_by: Vec<Blocked>,
+    pub quota: Option<Quota>,
+    pub at_risk: Option<Vec<AtRisk>>,
+    pub placement: Option<Vec<Placement>>,
+}
+
+#[derive(Deserialize)]
+pub struct Blocked {
+    pub reason: String,
+    pub name: Option<String>,
+    pub agents: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Quota {
+    pub allows: u64,
+    pub scarcest: String,
+}
+
+#[derive(Deserialize)]
+pub struct AtRisk {
+    pub job: String,
+    pub tasks: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Placement {
+    pub hostname: String,
+    pub instances: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Plan {
+    pub jobs: Vec<PlannedJob>,
+    pub displaced: Displaced,
+    pub together: Option<Together>,
+    pub hosts_to_add: Option<u64>,
+    pub hosts_to_add_reason: Option<String>,
+    pub orders: Orders,
+}
+
+#[derive(Deserialize)]
+pub struct PlannedJob {
+    pub job: String,
+    pub instances: u64,
+    pub placed: u64,
+    pub shortfall: u64,
+    pub placement: Option<Vec<Placement>>,
+}
+
+#[derive(Deserialize)]
+pub struct Displaced {
+    pub tasks: u64,
+    pub stranded: u64,
+    pub jobs: Vec<StrandedJob>,
+    pub placement: Option<BTreeMap<String, Vec<Placement>>>,
+}
+
+#[derive(Deserialize)]
+pub struct StrandedJob {
+    pub job: String,
+    pub stranded: u64,
+    pub reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Together {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Orders {
+    pub tried: u64,
+    pub succeeded: u64,
+    pub launch_order: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct Resilience {
+    pub by: String,
+    pub domains: Vec<Domain>,
+}
+
+#[derive(Deserialize)]
+pub struct Domain {
+    pub value: String,
+    pub agents: u64,
+    pub tasks: u64,
+    pub stranded: u64,
+    pub jobs: Vec<StrandedJob>,
+}
