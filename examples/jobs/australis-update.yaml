@@ -4,6 +4,7 @@ jobConfig:
   environment: prod
   name: storefront
   tier: preferred
+  service: true
   cpu: 3
   ram: 6144
   disk: 10240

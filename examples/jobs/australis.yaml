@@ -2,6 +2,7 @@
 role: ml
 environment: prod
 name: serve
+tier: preemptible
 instances: 8
 cpu: 4
 ram: 16384

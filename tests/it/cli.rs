@@ -179,3 +179,24 @@ fn serve_logs_json_and_stops_cleanly_on_sigterm_even_while_a_poll_hangs() {
 fn completions_know_the_flags() {
     assert_mentions(&run(headroom().args(["completions", "bash"]), "").1, &["--include-scheduled", "resilience"]);
 }
+
+#[test]
+fn the_verdict_of_a_later_server_stands_whatever_else_has_changed() {
+    let service = Service::saved(&files(&[agent("a cpus=4")]));
+    let fit = service.get("/v1/fit-tasks?cpu=9").json();
+    let plan = service.post("/v1/plan", "jobs: [{cpu: 9}]").json();
+    for (command, file, answer) in [("fit", "cpu: 9", fit), ("plan", "jobs: [{cpu: 9}]", plan)] {
+        let new_values = answer.to_string().replace("\"resource\"", "\"weather\"").replace("\"capacity\"", "\"tides\"");
+        let mut new_values: Value = serde_json::from_str(&new_values).unwrap();
+        new_values["novelty"] = json!({"a": 1});
+        new_values["warnings"] = json!([{"code": "novel", "message": "Mind this.", "more": 1}]);
+        let new_shape = json!({"summary": "Yes.", "ok": true, "cause": null, "fits": "many", "jobs": 3});
+        for (body, expected) in [(new_values, 1), (new_shape, 0)] {
+            let summary = body["summary"].as_str().unwrap().to_owned();
+            let server = raw::RawServer::start(None, move |_, _| raw::response(200, "", body.to_string()));
+            let (code, output, error) = run(headroom().args([command, "-", "--server", &server.url()]), file);
+            assert_eq!(code, expected, "{error}");
+            assert_mentions(&output, &[&summary]);
+        }
+    }
+}

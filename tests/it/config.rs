@@ -23,6 +23,15 @@ fn a_wrong_or_unknown_key_stops_the_start_and_is_named() {
         ("[clusters.main]\nexecutors.X = { cpus = -1 }".into(), &["executors.X.cpus"]),
         ("[clusters.main]\nauth.token_env = \"UNSET\"".into(), &["auth.token_env", "UNSET"]),
         ("[clusters.main]\nauth.password = \"hunter2\"".into(), &["auth.password", "password_file"]),
+        ("auth.tokens_file = \"\"".into(), &["auth.tokens_file"]),
+        ("auth.tokens_env = \" \"".into(), &["auth.tokens_env"]),
+        ("auth.tokens_env = \"hunter2\"".into(), &["auth.tokens_env", "not the secret itself"]),
+        ("auth.tokens_file = \"hunter2\"".into(), &["auth.tokens_file", "not the secret itself"]),
+        ("tls = { cert_file = \"\", key_file = \"\" }".into(), &["tls.", "_file"]),
+        ("[clusters.main]\nfrom = \".\"\ntls.ca_file = \"\"".into(), &["clusters.main.tls.ca_file"]),
+        ("[clusters.main]\nfrom = \".\"\nauth.token_file = \"\"".into(), &["clusters.main.auth.token_file"]),
+        ("[clusters.main]\nfrom = \".\"\nexecutors.AuroraExecutor.cpus = \"\"".into(), &["AuroraExecutor.cpus"]),
+        ("[clusters.main]\nfrom = \".\"\nexecutors.AuroraExecuter.cpus = 1".into(), &["did you mean `AuroraExecutor`"]),
         (watch("job = { cpu = 1 }"), &["watches.web", "bounds"]),
         (watch("fits = { poor = 1, perfect = 2 }"), &["watches.web", "`job`"]),
         (watch("job = { cpu = 1 }\nfits = { poor = 2, perfect = 2 }"), &["watches.web.fits", "below"]),
@@ -96,4 +105,34 @@ fn the_environment_alone_can_change_one_amount_of_the_default_executor_and_a_sli
     let ask = |name: &str| run(headroom().args(["fit", "--cpu", "1", "--from"]).arg(cluster.path()).env(name, "1"), "");
     assert_mentions(&ask("HEADROOM_CLUSTERS__MAIN__EXECUTORS__AURORAEXECUTOR__CPUS").1, &["2 cpus, 128 MB of ram"]);
     assert_mentions(&ask("HEADROOM_AUTH_TOKENS_FILE").2, &["HEADROOM_AUTH_TOKENS_FILE", "two underscores"]);
+}
+
+#[test]
+fn an_empty_variable_does_not_switch_a_guard_off() {
+    let cluster = folder(&files(&[]));
+    for (name, key) in
+        [("HEADROOM_AUTH__TOKENS_FILE", "auth.tokens_file"), ("HEADROOM_TLS__CERT_FILE", "tls.cert_file")]
+    {
+        let (code, _, error) = run(headroom().args(["report", "--from"]).arg(cluster.path()).env(name, ""), "");
+        assert!(code == 2 && error.contains(key), "{error}");
+    }
+}
+
+#[test]
+fn a_setting_whose_meaning_is_plain_is_applied_and_one_that_could_go_astray_is_named() {
+    let (_simulator, url) = serving(&files(&[agent("a cpus=4")]));
+    let clusters = json!([{"name": "east", "scheduler_uri": url}, {"name": "west", "scheduler_uri": url}]);
+    let ask = |toml: &str| {
+        let folder = folder(&[("c.json".into(), clusters.to_string()), ("h.toml".into(), toml.into())].into());
+        let arguments = "fit --cpu 1 --json --cluster east --clusters c.json --config h.toml".split(' ');
+        run(headroom().args(arguments).current_dir(folder.path()), "")
+    };
+    for table in ["main.executors.AuroraExecutor", "east.executors.aurora_executor", "East.executors.AuroraExecutor"] {
+        let (_, output, error) = ask(&format!("clusters.{table}.cpus = 1"));
+        assert_eq!(serde_json::from_str::<Value>(&output).expect(&error)["fits"], 2, "{table}");
+    }
+    let (code, _, error) = ask("clusters.eats.executors.AuroraExecutor.cpus = 1");
+    assert!(code == 2 && error.contains("`clusters.eats`"), "{error}");
+    let (code, _, error) = ask("clusters.east.timeout = \"\"");
+    assert!(code == 0 && error.contains("`clusters.east.timeout` is empty"), "{error}");
 }

@@ -10,8 +10,9 @@ fn may_cross(case: &Value) -> bool {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn every_case_gets_auroras_answer() {
-    let Some(root) = shared("conformance") else { return };
+    let root = shared("conformance");
     let (mut asked, mut preempting) = (0, 0);
     for cluster in std::fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
         let read = |name: &str| std::fs::read_to_string(cluster.join(name)).unwrap();
@@ -51,8 +52,9 @@ fn every_case_gets_auroras_answer() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_report_has_the_shape_that_australis_prints() {
-    let Some(root) = shared("conformance") else { return };
+    let root = shared("conformance");
     let report = |cluster: &str| Service::from_folder(&root.join(cluster)).get("/v1/available-offer-report").json();
     let groups = &report("compose-three-agents")["groups"];
     assert_eq!(
@@ -63,8 +65,9 @@ fn the_report_has_the_shape_that_australis_prints() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn every_sample_job_gets_its_answer() {
-    let (Some(jobs), Some(root)) = (shared("jobs"), shared("conformance")) else { return };
+    let (jobs, root) = (shared("jobs"), shared("conformance"));
     let service = Service::from_folder(&root.join("limits"));
     let read = |name: &str| std::fs::read_to_string(jobs.join(name)).unwrap();
     let ask = |name: &str| service.post("/v1/fit-tasks", read(name));
@@ -77,9 +80,11 @@ fn every_sample_job_gets_its_answer() {
             .post(format!("{}/v1/fit-tasks", service.url))
             .header("content-type", "application/x-www-form-urlencoded");
         let needs = json!({"cpus": 1, "ram_mb": 1024, "disk_mb": 1024, "ports": 2});
-        let expected =
-            json!({"needs": needs, "fits": 7, "ok": false, "shortfall": 1, "warnings": [{"code": "pending_tasks"}]});
-        assert_has(&send(request.body(file)).json(), expected);
+        // Aurora refuses the empty tier that one of them has.
+        let cause = if file.contains(r#""tier": """#) { "rejected" } else { "capacity" };
+        let answer = send(request.body(file)).json();
+        assert_has(&answer, json!({"needs": needs, "fits": 7, "ok": false, "cause": cause, "shortfall": 1}));
+        assert_eq!(["unknown_key", "empty_value"].map(|code| warning(&answer, code)), [None, None]);
     }
 
     assert_problem(&ask("bad-misspelt-key.yaml"), 422, &["`limitConstraint`", "`limitConstraints`"]);

@@ -4,7 +4,9 @@ use crate::support::*;
 
 fn update(agents: &[Agent], line: &str, strategy: Value) -> Value {
     let job = job(line);
-    let file = json!({"jobConfig": job.short_form(), "updateSettings": {"instanceCount": job.instances, "strategy": strategy}});
+    let mut config = job.short_form();
+    config["service"] = json!(true);
+    let file = json!({"jobConfig": config, "updateSettings": {"instanceCount": job.instances, "strategy": strategy}});
     try_fit(&files(agents), file).unwrap()
 }
 

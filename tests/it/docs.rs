@@ -42,6 +42,7 @@ fn every_example_gets_its_verdict_from_the_demo() {
 }
 
 /// In a `console` block, each line after a command is one that it prints. `…` stands for any others.
+/// A command that does not exit with 0 is followed by `$ echo $?` and its code.
 #[test]
 fn the_docs_show_what_their_commands_print() {
     let mut shown = 0;
@@ -49,10 +50,12 @@ fn the_docs_show_what_their_commands_print() {
         let blocks =
             text.split("```console\n").skip(1).map(|block| format!("\n{}", block.split("```").next().unwrap()));
         for transcript in blocks.collect::<String>().split("\n$ headroom ").skip(1) {
+            let (transcript, expected_code) = transcript.split_once("\n$ echo $?\n").unwrap_or((transcript, "0"));
             let mut lines = transcript.lines();
             let arguments = lines.next().unwrap();
-            let (_, output, error) = run(headroom().args(arguments.split(' ')).current_dir(repository()), "");
+            let (code, output, error) = run(headroom().args(arguments.split(' ')).current_dir(repository()), "");
             let printed = output + &error;
+            assert_eq!(code.to_string(), expected_code.trim(), "{}: `{arguments}` printed\n{printed}", page.display());
             for line in lines.filter(|line| !line.is_empty() && *line != "…") {
                 assert!(
                     printed.lines().any(|other| other == line),

@@ -13,7 +13,7 @@ fn read(file: &str) -> Value {
 #[test]
 fn every_spelling_of_one_job_gives_one_answer() {
     let thrift = json!({
-        "job": {"role": "www", "environment": "prod", "name": "web"}, "tier": "", "owner": null, "metadata": null,
+        "job": {"role": "www", "environment": "prod", "name": "web"}, "tier": null, "owner": null, "metadata": null,
         "resources": [{"numCpus": 0.75, "ramMb": null}, {"numCpus": 0.75}, {"ramMb": 4096}, {"diskMb": 1024}, {"numGpus": 0}, {"namedPort": "http"}],
         "constraints": [
             {"name": "host", "constraint": {"limit": {"limit": 2}, "value": null}},
@@ -33,7 +33,7 @@ fn every_spelling_of_one_job_gives_one_answer() {
             Constraints: {host: 'Limit: 2', zone: [east, west]}\r\n".into(),
         "labels: &size {cpu: 0.75, mem: 4g}\n<<: *size\ninstances: 5\ndisk: 1024MiB\nport: 1\nconstraints: [{host: {limit: 2}}, {zone: 'east,west'}]".into(),
         format!("instances: 5\n{australis}\n---\n"),
-        format!("jobConfig:\n  instances: 0\n  {}\nupdateSettings: {{instanceCount: 5}}", australis.replace('\n', "\n  ")),
+        format!("jobConfig:\n  service: true\n  instances: 0\n  {}\nupdateSettings: {{instanceCount: 5}}", australis.replace('\n', "\n  ")),
         json!({"instanceCount": 5, "taskConfig": thrift}).to_string(),
         json!({"instances": 5, "taskConfig": thrift}).to_string(),
         inspect.to_string(),
@@ -73,6 +73,7 @@ fn an_inspected_job_needs_one_port_for_each_name_that_is_left_after_aliases() {
     let both = "{{thermos.ports[http]}} {{thermos.ports[admin]}} {{thermos.ports[http]}}";
     assert_eq!(ports("", json!(null)), Ok(0));
     assert_eq!(ports(both, json!(null)), Ok(2));
+    assert_eq!(ports("{{thermos.ports[8080]}}", json!(null)), Ok(1));
     assert_eq!(ports(both, json!({"primary_port": "thrift"})), Ok(3));
     assert_eq!(ports(both, json!({"portmap": {"aurora": "{{primary_port}}", "admin": "aurora"}})), Ok(1));
     assert_eq!(ports(both, json!({"portmap": {"http": "80", "admin": "http"}})), Ok(0));
@@ -134,7 +135,10 @@ fn what_is_wrong_or_ambiguous_is_refused_by_name() {
         ("cpu: 1\ntier: gold", 422, &["`tier`", "gold", "preferred"]),
         ("cpu: 1\nexecutor: {name: other}", 422, &["`executor`", "other"]),
         ("cpu: 1\nconstrains: {}", 422, &["`constrains`", "`constraints`"]),
-        ("cpu: 1\nram_mb: 9", 422, &["`ram_mb`", "`ram`"]),
+        ("cpu: 1\nram_gb: 9", 422, &["`ram_gb`", "`ram`"]),
+        ("cpu: 1\nram:", 422, &["`ram`"]),
+        ("{taskConfig: {resources: [{numCpus: 1}]}, instanceCount: ''}", 422, &["`instanceCount`"]),
+        ("{task: {resources: {cpu: 1}}, instances: ''}", 422, &["`instances`"]),
         ("cpu: 1\nreplicas: 9", 422, &["`replicas`", "`instances`"]),
         ("cpu: 1\nconstraints:\nrack: limit:2", 422, &["`rack`", "indent"]),
         ("cpu: 1\nconstraints:\nrack: {limit: 2}", 422, &["`rack`", "indent"]),
@@ -162,10 +166,8 @@ fn what_is_doubtful_is_answered_with_a_warning() {
     let service = Service::saved(&files(&[agent("a cpus=8 zone=east rack=1.0").running(1, "www/prod/web cpus=1")]));
     for (file, code, part) in [
         ("cpu: 1\nteam: shop", "unknown_key", "`team`"),
-        ("cpu: 1\nram:", "empty_value", "`ram`"),
+        ("cpu: 1\nram: null", "empty_value", "`ram`"),
         ("cpu: 1\nlimitConstraints:", "empty_value", "`limitConstraints`"),
-        ("{taskConfig: {resources: [{numCpus: 1}]}, instanceCount: ''}", "empty_value", "`instanceCount`"),
-        ("{task: {resources: {cpu: 1}}, instances: ''}", "empty_value", "`instances`"),
         ("cpu: 1\nconstraints: {Zone: east}", "unknown_attribute", "`zone`"),
         ("cpu: 1\nconstraints: {zone: 'east, east'}", "unknown_value", "`east`"),
         ("cpu: 1\nconstraints: {rack: '!1'}", "scalar_spelling", "\"1.0\""),
@@ -182,6 +184,9 @@ fn what_is_doubtful_is_answered_with_a_warning() {
         ),
     ] {
         assert_mentions(&warning(&service.post("/v1/fit-tasks", file).json(), code).expect(code), &[part]);
+        if code != "canary" {
+            assert_problem(&service.post("/v1/fit-tasks?strict=true", file), 422, &[part]);
+        }
     }
 }
 
@@ -198,8 +203,7 @@ fn a_partial_task_config_is_answered_but_not_ok_and_a_partial_short_form_is_just
 
 #[test]
 fn a_task_config_keeps_the_size_of_its_settings_and_pays_for_any_executor_config() {
-    let task =
-        json!({"resources": [{"numCpus": 1}, {"ramMb": 1}, {"diskMb": 1}], "container": {"docker": {"image": "x"}}});
+    let task = json!({"resources": [{"numCpus": 1}, {"ramMb": 1}, {"diskMb": 1}], "isService": true, "container": {"docker": {"image": "x"}}});
     for key in ["settings", "updateSettings"] {
         let answer = read(&json!({"taskConfig": task, key: {"instanceCount": 50}}).to_string());
         assert_has(&answer, json!({"instances": 50, "cause": "capacity", "needs": {"cpus": 1}}));
@@ -219,4 +223,74 @@ fn a_file_whose_lines_curl_has_joined_is_refused() {
     assert_eq!(post("# note\rcpu: 2\r").status, 200);
     assert_problem(&post("cpu: 2  # per instanceinstances: 200"), 400, &["--data-binary"]);
     assert_eq!([post("cpu: 2 # note\n").status, post(r#"{"cpu": 2, "labels": {"a": "b #c"}}"#).status], [200, 200]);
+}
+
+#[test]
+fn parameters_take_the_place_of_what_the_file_says() {
+    let service = Service::saved(&cluster());
+    let file = "{cpu: 1, ram: 128, instances: '', constraints: {host: 'limit:1', zone: '!no'}}";
+    let answer = service.post("/v1/fit-tasks?cpu=3.75&instances=4&constraint=host:limit:9", file).json();
+    assert_has(&answer, json!({"needs": {"cpus": 4, "ram_mb": 256}, "fits": 4, "ok": true}));
+    let (code, output, _) = run(headroom().args(["fit", "-", "--cpu", "9", "--server", &service.url]), "cpu: 1");
+    assert!(code == 1 && output.contains("9.25 cpus"), "{output}");
+}
+
+#[test]
+fn what_aurora_refuses_from_the_file_alone_is_rejected() {
+    let job = json!({"role": "www", "environment": "prod", "name": "web", "cpu": 1, "ram": 1, "disk": 1,
+        "service": true, "tier": "preemptible", "thermos": [{"name": "a", "cmd": "b"}]});
+    let update = |in_job: Value, in_settings: Value| {
+        let mut file = json!({"jobConfig": job, "updateSettings": {"instanceCount": 2}});
+        for (part, changes) in [("jobConfig", in_job), ("updateSettings", in_settings)] {
+            file[part].as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        }
+        read(&file.to_string())
+    };
+    assert_eq!(update(json!({}), json!({}))["ok"], true);
+    for (in_job, in_settings, reason) in [
+        (json!({"service": false}), json!({}), "service: true"),
+        (json!({"cronSchedule": "* * * * *"}), json!({}), "cron schedule"),
+        (json!({"name": "my web"}), json!({}), "`name`"),
+        (json!({"disk": 0}), json!({}), "no disk"),
+        (json!({}), json!({"instanceCount": 0}), "instance count"),
+        (json!({}), json!({"strategy": {"batch": {"groupSize": 0}}}), "group size"),
+        (json!({}), json!({"slaAware": true}), "SLA"),
+    ] {
+        let answer = update(in_job, in_settings);
+        assert_eq!(answer["cause"], "rejected", "{reason}");
+        assert_mentions(answer["summary"].as_str().unwrap(), &[reason]);
+    }
+    let task = json!({"resources": [{"numCpus": 1}, {"ramMb": 1}, {"diskMb": 1}], "executorConfig": {"name": "AuroraExecutor"}, "tier": ""});
+    assert_mentions(read(&task.to_string())["summary"].as_str().unwrap(), &["`tier` is empty"]);
+
+    let mut without_tier = job;
+    without_tier["tier"] = Value::Null;
+    without_tier["instances"] = json!(1);
+    let answer = Service::saved(&cluster()).post("/v1/fit-tasks", without_tier).json();
+    assert_has(&answer, json!({"ok": true, "warnings": [{"code": "missing_tier"}]}));
+}
+
+#[test]
+fn a_cron_job_launches_afresh_and_cannot_stall() {
+    let files = files(&[agent("a").running(1, "www/prod/web cpus=3.75 mem=128 disk=8 executor")]);
+    let file = "role: www\nenvironment: prod\nname: web\ninstances: 2\ncpu: 1.75\n";
+    assert_eq!(try_fit(&files, file).unwrap()["cause"], "stall");
+    assert_eq!(try_fit(&files, format!("{file}cronSchedule: '0 * * * *'")).unwrap()["ok"], true);
+}
+
+#[test]
+fn a_files_own_cluster_is_asked_unless_a_parameter_names_another() {
+    let [east, west] = ["a cpus=1", "a cpus=2"].map(|host| folder(&files(&[agent(host)])));
+    let service = Service::configured(
+        &format!("clusters.east.from = {:?}\nclusters.west.from = {:?}", east.path(), west.path()),
+        &[],
+    );
+    let job = "{cluster: west, cpu: 0.75}";
+    for (route, file) in [("/v1/fit-tasks", job.to_owned()), ("/v1/plan", format!("jobs: [{job}]"))] {
+        assert_has(&service.post(route, &file).json(), json!({"snapshot": {"cluster": "west"}, "warnings": []}));
+        let expected = json!({"snapshot": {"cluster": "east"}, "warnings": [{"code": "other_cluster"}]});
+        assert_has(&service.post(&format!("{route}?cluster=east"), &file).json(), expected);
+        assert_problem(&service.post(&format!("{route}?cluster=east&strict=true"), &file), 422, &["west"]);
+        assert_problem(&service.post(route, file.replace("west", "north")), 404, &["north"]);
+    }
 }

@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod addresses;
 mod api;
 mod bench;
 mod browser;
+mod capture;
 mod cli;
 mod config;
 mod conformance;
@@ -21,6 +23,7 @@ mod prometheus;
 mod properties;
 mod recycling;
 mod security;
+mod slips;
 mod support;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;

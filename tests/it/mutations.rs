@@ -134,7 +134,8 @@ fn damaged_replies_from_the_scheduler() {
 fn damaged_pools() {
     let pools = "seed: 1\npools: [{count: 3, cpus: 8, ram: 8GB, spread: {rack: 2}}]\nfiller: {jobs: 2, tasks: 5}\n\
         maintenance: {draining: [{rack: pool1-rack1}]}\nquotas: {www: {cpus: 1}}\noffer_gap: 5s";
-    assert_survives(&[pools.into()], 1000, |file| {
+    let short = "- name: general-purpose-hosts-of-the-first-row\n  count: 2\n  cpus: 8";
+    assert_survives(&[pools.into(), short.into()], 2000, |file| {
         Simulator::new(file).is_ok_and(|simulator| simulator.reply("/offers", &[]).is_some())
     });
 }

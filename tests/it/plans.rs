@@ -259,8 +259,10 @@ fn without_tiers_it_is_not_known_where_displaced_tasks_may_go() {
 }
 
 #[test]
-fn an_empty_key_of_a_plan_is_warned_of() {
-    let answer = Service::saved(&files(&[])).post("/v1/plan", "drain:\njobs: []").json();
+fn an_empty_key_of_a_plan_is_warned_of_unless_it_leaves_nothing_to_ask() {
+    let service = Service::saved(&files(&[]));
+    assert_problem(&service.post("/v1/plan", "drain:\njobs: []"), 422, &["`drain`", "empty"]);
+    let answer = service.post("/v1/plan", "drain:\njobs: [{cpu: 1}]").json();
     assert_has(
         &answer,
         json!({"warnings": [{"code": "empty_value", "message": "`drain` is empty, and was left out."}]}),

@@ -16,21 +16,28 @@ fn set_offers(simulator: &Simulator, service: &Service, agents: &[Agent]) {
 
 #[test]
 fn the_gauge_of_a_one_host_pool_never_flaps_and_a_carried_offer_is_never_a_yes() {
-    let simulator = one_host("offer_hold_time: 600ms, offer_gap: 300ms");
-    let service = Service::polling(&[&scheduler(&simulator)], "min_offer_hold_time = \"600ms\"").ready();
-    eventually("an offer is seen", || service.metric(CPUS) == Some(4.0));
-    let (mut gaps, mut was_carried) = (0, false);
-    eventually("three gaps have passed", || {
-        let answer = service.get(ONE).json();
-        let is_carried = answer["snapshot"]["carried_offers"] == 1;
-        assert_has(
-            &answer,
-            json!({"fits": 1, "ok": (!is_carried).then_some(true), "cause": is_carried.then_some("offers_in_flux")}),
-        );
+    let (simulator, url) = serving(&files(&[agent("a cpus=4")]));
+    let service = Service::polling(&[&url], "min_offer_hold_time = \"0s\"\noffer_grace = \"1h\"").ready();
+    for _ in 0..3 {
+        set_offers(&simulator, &service, &[]);
+        let carried = json!({"fits": 1, "ok": null, "cause": "offers_in_flux", "snapshot": {"carried_offers": 1}});
+        assert_has(&service.get(ONE).json(), carried);
         assert_eq!(service.metric(CPUS), Some(4.0));
-        gaps += u32::from(std::mem::replace(&mut was_carried, is_carried) && !is_carried);
-        gaps == 3
-    });
+
+        set_offers(&simulator, &service, &[agent("a cpus=4")]);
+        assert_has(&service.get(ONE).json(), json!({"fits": 1, "ok": true, "snapshot": {"carried_offers": 0}}));
+        assert_eq!(service.metric(CPUS), Some(4.0));
+    }
+}
+
+#[test]
+fn the_simulator_gives_an_offer_back_and_makes_it_again() {
+    let simulator = one_host("offer_hold_time: 300ms, offer_gap: 300ms");
+    for is_offered in [true, false, true] {
+        eventually("the offer comes or goes", || {
+            simulator.reply("/offers", &[]).unwrap().contains("cpus") == is_offered
+        });
+    }
 }
 
 #[test]
@@ -85,13 +92,14 @@ fn the_room_of_a_job_that_stopped_since_the_tasks_were_read_is_not_counted_twice
 #[test]
 fn a_young_offer_goes_at_once_and_one_of_unknown_age_after_its_grace() {
     let (simulator, url) = serving(&files(&[agent("old cpus=1")]));
-    let service = Service::polling(&[&url], "offer_grace = \"3s\"").ready();
+    let [service, hasty] =
+        ["1h", "100ms"].map(|grace| Service::polling(&[&url], &format!("offer_grace = {grace:?}")).ready());
     set_offers(&simulator, &service, &[agent("old cpus=1"), agent("young cpus=2")]);
     set_offers(&simulator, &service, &[agent("old cpus=1")]);
     assert_eq!(service.metric(CPUS), Some(1.0));
     set_offers(&simulator, &service, &[]);
     assert_has(&service.get("/v1/offers").json(), json!({"offers": [{"hostname": "old", "carried": true}]}));
-    eventually("the grace is over", || service.get("/v1/offers").json()["total"] == 0);
+    eventually("the grace is over", || hasty.get("/v1/offers").json()["total"] == 0);
 }
 
 #[test]

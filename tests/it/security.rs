@@ -28,6 +28,15 @@ impl Certificates {
         Self { ca: ca.pem(), cert: cert.pem(), key: key.serialize_pem() }
     }
 
+    /// As `openssl req -x509` makes it: its own CA.
+    fn self_signed() -> Self {
+        let mut params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let key = KeyPair::generate().unwrap();
+        let cert = params.self_signed(&key).unwrap().pem();
+        Self { ca: cert.clone(), cert, key: key.serialize_pem() }
+    }
+
     fn files(&self) -> [(&str, &str); 3] {
         [("ca.pem", &self.ca), ("cert.pem", &self.cert), ("key.pem", &self.key)]
     }
@@ -158,5 +167,59 @@ fn our_own_door_has_tls_and_tokens_and_leaves_health_open() {
 
     let mut fit = headroom();
     fit.args(["fit", "--cpu", "1", "--server", &service.url, "--ca-file", "ca.pem"]).current_dir(service.folder.path());
+    assert_eq!(
+        run(headroom().args(fit.get_args()).args(["--token-file", "tokens"]).current_dir(service.folder.path()), "").0,
+        0
+    );
     assert_eq!((run(&mut fit, "").0, run(fit.env("HEADROOM_TOKEN", "new"), "").0), (2, 0));
+}
+
+#[test]
+fn a_self_signed_certificate_is_its_own_ca_and_no_others() {
+    let (own, other) = (Certificates::self_signed(), Certificates::self_signed());
+    let url = [leader(Some(own.server(false)), "").url().replace("http", "https")];
+    assert_eq!(first_error(&start(&url, "tls.ca_file = \"ca.pem\"", &own.files())), None);
+    assert_mentions(&first_error(&start(&url, "tls.ca_file = \"ca.pem\"", &other.files())).unwrap(), &["certificate"]);
+}
+
+#[test]
+fn a_redirect_from_http_to_https_is_followed_and_its_certificate_is_checked() {
+    let certificates = Certificates::new();
+    let target = leader(Some(certificates.server(false)), "").url().replace("http", "https");
+    let plain =
+        [RawServer::start(None, move |path, _| response(301, &format!("location: {target}{path}\r\n"), "")).url()];
+    let with = |variables: &[(&str, &str)]| {
+        let folder = folder(&[("ca.pem".into(), certificates.ca.clone())].into());
+        let mut command = headroom();
+        command.args(["report", "--aurora", &plain[0]]).envs(variables.iter().copied());
+        run(command.current_dir(folder.path()), "")
+    };
+    // This makes the test's CA one of the system's.
+    assert_eq!(with(&[("SSL_CERT_FILE", "ca.pem")]).0, 0);
+    assert_mentions(&with(&[]).2, &["certificate"]);
+}
+
+#[test]
+fn a_machine_with_no_ca_roots_needs_none_until_something_speaks_tls() {
+    let empty = folder(&[("none.pem".into(), String::new())].into());
+    let nothing_there = format!("zk://127.0.0.1:{}/aurora", free_port());
+    let mut command = headroom();
+    command.env("SSL_CERT_FILE", empty.path().join("none.pem")).env("SSL_CERT_DIR", empty.path());
+    assert_mentions(&run(command.args(["report", "--aurora", &nothing_there]), "").2, &["ZooKeeper"]);
+}
+
+#[test]
+fn a_version_1_client_certificate_is_named_as_such() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let certificates = Certificates::new();
+    let mut der = CertificateDer::from_pem_slice(certificates.cert.as_bytes()).unwrap().to_vec();
+    let version = der.windows(5).position(|bytes| bytes == [0xa0, 3, 2, 1, 2]).unwrap();
+    der[version + 4] = 0;
+    let cert = format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    let toml = "[clusters.main]\nfrom = \".\"\ntls = { cert_file = \"cert.pem\", key_file = \"key.pem\" }";
+    let folder = folder(
+        &[("cert.pem".into(), cert), ("key.pem".into(), certificates.key), ("h.toml".into(), toml.into())].into(),
+    );
+    let (_, _, error) = run(headroom().args(["report", "--config", "h.toml"]).current_dir(folder.path()), "");
+    assert_mentions(&error, &["version 1"]);
 }

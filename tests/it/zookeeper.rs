@@ -68,6 +68,13 @@ fn the_leader_is_followed_through_a_failover_and_an_outage_of_zookeeper() {
         0
     );
 
+    let hung = [(); 4].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let hung = hung.each_ref().map(|listener| listener.local_addr().unwrap().to_string()).join(",");
+    for _ in 0..5 {
+        let address = format!("zk://{hung},127.0.0.1:{port}{PATH}");
+        assert_eq!(run(headroom().args(["fit", "--cpu", "0.75", "--aurora", &address]), "").0, 0);
+    }
+
     create(&client, "member_0000000002", second);
     await_error("several members");
     delete(&client, "member_0000000001");

@@ -17,15 +17,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A folder of the data that lies beside the repository. Without it, this says that the test was skipped.
-pub fn shared(name: &str) -> Option<PathBuf> {
+/// A folder of the data that lies beside the repository. The tests that need one are ignored by default.
+pub fn shared(name: &str) -> PathBuf {
     let folder = repository().join("../shared").join(name);
-    if !folder.is_dir() {
-        // Straight to the stream, which the test runner does not capture.
-        let notice = format!("SKIPPED: there is no ../shared/{name}\n");
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    }
-    folder.is_dir().then_some(folder)
+    assert!(folder.is_dir(), "there is no ../shared/{name}");
+    folder
 }
 
 /// The engine's answer for a job file, with a placement.

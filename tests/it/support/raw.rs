@@ -50,6 +50,8 @@ impl RawServer {
 fn exchange(stream: impl Read + Write, respond: impl Fn(String) -> Vec<u8>) -> std::io::Result<()> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while reader.read_line(&mut head)? > 2 {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    std::io::copy(&mut reader.by_ref().take(length.unwrap_or(0)), &mut std::io::sink())?;
     reader.get_mut().write_all(&respond(head))?;
     reader.get_mut().flush()
 }
