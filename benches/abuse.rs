@@ -34,16 +34,34 @@ struct Load {
 impl Load {
     fn get(name: &'static str, clients: usize, path: &str) -> Self {
         let request = format!("GET {path} HTTP/1.1\r\nhost: x\r\n\r\n");
-        Self { name, clients, request, manner: Manner::ReadsReplies }
+        Self {
+            name,
+            clients,
+            request,
+            manner: Manner::ReadsReplies,
+        }
     }
 
     fn post(name: &'static str, clients: usize, path: &str, body: &str) -> Self {
-        let request = format!("POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-        Self { name, clients, request, manner: Manner::ReadsReplies }
+        let request = format!(
+            "POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        Self {
+            name,
+            clients,
+            request,
+            manner: Manner::ReadsReplies,
+        }
     }
 
     fn with_header(self, line: &str) -> Self {
-        Self { request: self.request.replacen("host: x", &format!("host: x\r\n{line}"), 1), ..self }
+        Self {
+            request: self
+                .request
+                .replacen("host: x", &format!("host: x\r\n{line}"), 1),
+            ..self
+        }
     }
 
     /// One client's requests, and the status of each reply that it read.
@@ -79,8 +97,14 @@ fn connect(address: &str) -> BufReader<TcpStream> {
 }
 
 fn read_reply(stream: &mut BufReader<TcpStream>) -> Option<String> {
-    let head: Vec<_> = stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?;
+    let head: Vec<_> = stream
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?;
     std::io::copy(&mut stream.take(length), &mut std::io::sink()).ok()?;
     Some(head[0].split(' ').nth(1)?.to_owned())
 }
@@ -92,7 +116,10 @@ fn probe_health(address: &str, until: Instant) -> f64 {
     let mut due = Instant::now();
     while due < until {
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        stream.get_mut().write_all(b"GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
+        stream
+            .get_mut()
+            .write_all(b"GET /healthz HTTP/1.1\r\nhost: x\r\n\r\n")
+            .unwrap();
         assert_eq!(read_reply(&mut stream).as_deref(), Some("200"));
         latencies.push(due.elapsed());
         due += PROBE_INTERVAL;
@@ -106,10 +133,15 @@ fn measure(service: &Service, load: &Load) -> (f64, BTreeMap<String, usize>) {
     let address = service.url.trim_start_matches("http://");
     let until = Instant::now() + RUN;
     std::thread::scope(|scope| {
-        let clients: Vec<_> = (0..load.clients).map(|_| scope.spawn(|| load.run_client(address, until))).collect();
+        let clients: Vec<_> = (0..load.clients)
+            .map(|_| scope.spawn(|| load.run_client(address, until)))
+            .collect();
         let p99 = probe_health(address, until);
         let mut counts = BTreeMap::new();
-        for status in clients.into_iter().flat_map(|client| client.join().unwrap()) {
+        for status in clients
+            .into_iter()
+            .flat_map(|client| client.join().unwrap())
+        {
             *counts.entry(status).or_default() += 1;
         }
         (p99, counts)
@@ -118,36 +150,71 @@ fn measure(service: &Service, load: &Load) -> (f64, BTreeMap<String, usize>) {
 
 fn abuses() -> Vec<Load> {
     let large_body = json!({"cpu": 1, "labels": "x".repeat((4 << 20) - 100)}).to_string();
-    let host_constraints: Vec<_> = (0..64).map(|number| format!("{{host: '!x{number}'}}")).collect();
+    let host_constraints: Vec<_> = (0..64)
+        .map(|number| format!("{{host: '!x{number}'}}"))
+        .collect();
     let aliased_plan = format!(
         "add: [{{count: 50000, cpus: 8}}]\njobs: [&j {{cpu: 1, constraints: [{}]}}, {}]",
         host_constraints.join(","),
         "*j,".repeat(199)
     );
-    let near_misses: String = (0..5).map(|number| format!("&constraint=host:a-10x{number}")).collect();
+    let near_misses: String = (0..5)
+        .map(|number| format!("&constraint=host:a-10x{number}"))
+        .collect();
     let crossing = "/v1/fit-tasks?cpu=1&preemption=true&placement=true&add=1000000&constraint=rack:limit:5&constraint=zone:limit:999";
     let small_plan = "jobs: [{cpu: 1, instances: 1000}]";
     vec![
-        Load { manner: Manner::NeverReads, ..Load::get("unread-replies", 200, "/v1/offers?limit=10000") },
+        Load {
+            manner: Manner::NeverReads,
+            ..Load::get("unread-replies", 200, "/v1/offers?limit=10000")
+        },
         Load::post("large-bodies", 200, "/v1/fit-tasks", &large_body),
         Load::post("aliased-plan", 8, "/v1/plan", &aliased_plan),
-        Load::get("table-by-host", 8, "/v1/available-offer-report?format=table&group_by=host"),
-        Load::get("did-you-mean", 32, &format!("/v1/fit-tasks?cpu=1{near_misses}")),
+        Load::get(
+            "table-by-host",
+            8,
+            "/v1/available-offer-report?format=table&group_by=host",
+        ),
+        Load::get(
+            "did-you-mean",
+            32,
+            &format!("/v1/fit-tasks?cpu=1{near_misses}"),
+        ),
         Load::get("heavy-fit", 32, crossing),
         Load::post("long-request-id", 32, "/v1/fit-tasks", "cpu: 1")
             .with_header(&format!("x-request-id: {}", "x".repeat(60_000))),
         Load::post("deep-nesting", 32, "/v1/fit-tasks", &"[".repeat(1 << 20)),
-        Load { manner: Manner::StopsSending, ..Load::post("half-close", 32, "/v1/plan", small_plan) },
+        Load {
+            manner: Manner::StopsSending,
+            ..Load::post("half-close", 32, "/v1/plan", small_plan)
+        },
     ]
 }
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let [usual, large] = [10_000, 100_000].map(|hosts| folder(&files_of(&common::simulator(hosts, ""))));
-    let plain = Load::get("plain", 32, "/v1/fit-tasks?cpu=1&constraint=host:limit:1&constraint=rack:limit:5");
-    println!("Targets: under 300 MB above idle, and under 10 times the p99 of /healthz under plain fit load.");
-    for abuse in abuses().iter().filter(|abuse| wanted.is_empty() || wanted.iter().any(|name| name == abuse.name)) {
-        let cluster = if abuse.name == "table-by-host" { &large } else { &usual };
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    let [usual, large] =
+        [10_000, 100_000].map(|hosts| folder(&files_of(&common::simulator(hosts, ""))));
+    let plain = Load::get(
+        "plain",
+        32,
+        "/v1/fit-tasks?cpu=1&constraint=host:limit:1&constraint=rack:limit:5",
+    );
+    println!(
+        "Targets: under 300 MB above idle, and under 10 times the p99 of /healthz under plain fit load."
+    );
+    for abuse in abuses()
+        .iter()
+        .filter(|abuse| wanted.is_empty() || wanted.iter().any(|name| name == abuse.name))
+    {
+        let cluster = if abuse.name == "table-by-host" {
+            &large
+        } else {
+            &usual
+        };
         let service = Service::from_folder(cluster.path());
         let idle = service.memory_mb("VmRSS");
         let (plain_p99, _) = measure(&service, &plain);

@@ -14,13 +14,20 @@ fn at_size(criterion: &mut Criterion, hosts: usize) {
     let files = files_of(&common::simulator(hosts, ""));
     let cluster = Cluster::new(&files).unwrap();
     let mut bench = |name: &str, work: &mut dyn FnMut()| {
-        criterion.bench_with_input(BenchmarkId::new(name, hosts), &(), |bencher, ()| bencher.iter(&mut *work));
+        criterion.bench_with_input(BenchmarkId::new(name, hosts), &(), |bencher, ()| {
+            bencher.iter(&mut *work)
+        });
     };
 
     for (name, body) in &files {
-        bench(&format!("ingest {name}"), &mut || ingest(name, body.as_bytes()).unwrap());
+        bench(&format!("ingest {name}"), &mut || {
+            ingest(name, body.as_bytes()).unwrap()
+        });
     }
-    let redeploy = format!("www/prod/web instances={} host=limit:1 rack=limit:5", hosts / 10);
+    let redeploy = format!(
+        "www/prod/web instances={} host=limit:1 rack=limit:5",
+        hosts / 10
+    );
     for (name, line) in [
         ("plain", "instances=100"),
         ("value constraints", "instances=100 zone=a,b model=!a100"),
@@ -29,30 +36,62 @@ fn at_size(criterion: &mut Criterion, hosts: usize) {
     ] {
         let asks = common::asks(&common::shapes(line));
         let mut asks = asks.iter().cycle();
-        bench(&format!("fit {name}"), &mut || drop(std::hint::black_box(cluster.fit(asks.next().unwrap()).unwrap())));
+        bench(&format!("fit {name}"), &mut || {
+            drop(std::hint::black_box(
+                cluster.fit(asks.next().unwrap()).unwrap(),
+            ))
+        });
     }
     let plan = common::plan_file();
-    bench("plan", &mut || drop(cluster.plan(plan.as_bytes(), false).unwrap()));
+    bench("plan", &mut || {
+        drop(cluster.plan(plan.as_bytes(), false).unwrap())
+    });
     let updates = [
-        format!("www/prod/web instances={} cpus=1 mem=2048 executor host=limit:1 rack=limit:5", hosts / 20),
-        format!("ml/prod/train instances={} cpus=4 mem=32768 gpus=4 executor model=a100", hosts / 25),
+        format!(
+            "www/prod/web instances={} cpus=1 mem=2048 executor host=limit:1 rack=limit:5",
+            hosts / 20
+        ),
+        format!(
+            "ml/prod/train instances={} cpus=4 mem=32768 gpus=4 executor model=a100",
+            hosts / 25
+        ),
     ];
     let updates = json!({"jobs": updates.map(|line| job(&line).short_form())}).to_string();
     bench("plan of two updates", &mut || {
-        assert_eq!(json!(cluster.plan(updates.as_bytes(), false).unwrap())["ok"], true)
+        assert_eq!(
+            json!(cluster.plan(updates.as_bytes(), false).unwrap())["ok"],
+            true
+        )
     });
-    bench("resilience", &mut || drop(cluster.resilience("rack").unwrap()));
+    bench("resilience", &mut || {
+        drop(cluster.resilience("rack").unwrap())
+    });
     bench("report, once a snapshot", &mut || drop(cluster.report()));
-    bench("gauges, once a snapshot", &mut || assert!(cluster.census() > 0));
+    bench("gauges, once a snapshot", &mut || {
+        assert!(cluster.census() > 0)
+    });
 
-    let (service, client) = (Service::saved(&files), reqwest::Client::builder().no_proxy().build().unwrap());
-    for (name, path) in [("report over HTTP", "/v1/available-offer-report"), ("scrape over HTTP", "/metrics")] {
-        bench(name, &mut || assert_eq!(send(client.get(format!("{}{path}", service.url))).status, 200));
+    let (service, client) = (
+        Service::saved(&files),
+        reqwest::Client::builder().no_proxy().build().unwrap(),
+    );
+    for (name, path) in [
+        ("report over HTTP", "/v1/available-offer-report"),
+        ("scrape over HTTP", "/metrics"),
+    ] {
+        bench(name, &mut || {
+            assert_eq!(
+                send(client.get(format!("{}{path}", service.url))).status,
+                200
+            )
+        });
     }
 }
 
 fn all_sizes(criterion: &mut Criterion) {
-    [1_000, 10_000, 100_000].into_iter().for_each(|hosts| at_size(criterion, hosts));
+    [1_000, 10_000, 100_000]
+        .into_iter()
+        .for_each(|hosts| at_size(criterion, hosts));
 }
 
 criterion_group! {

@@ -22,9 +22,12 @@ type Round = [f64; 2];
 fn show(what: &str, mut rounds: Vec<Round>, unit: &str, target: &str) {
     let ratio = |[a, b]: Round| a / b;
     rounds.sort_by(|&a, &b| ratio(a).total_cmp(&ratio(b)));
-    let [low, median @ [a, b], high] = [1, 2, 3].map(|quarters| rounds[rounds.len() * quarters / 4]);
+    let [low, median @ [a, b], high] =
+        [1, 2, 3].map(|quarters| rounds[rounds.len() * quarters / 4]);
     let [low, median, high] = [low, median, high].map(ratio);
-    println!("{what:<56} {a:>9.3} / {b:>9.3} {unit:<5} = {median:>5.2} ({low:.2} to {high:.2})  target: {target}");
+    println!(
+        "{what:<56} {a:>9.3} / {b:>9.3} {unit:<5} = {median:>5.2} ({low:.2} to {high:.2})  target: {target}"
+    );
 }
 
 /// Rounds of the milliseconds that each takes.
@@ -46,9 +49,15 @@ fn naive_agents(files: &Files) -> Vec<Agent> {
     let describe = |offer: &Value| {
         let list = |name: &str| offer[name].as_array().unwrap().iter();
         let amount = |name: &str, scale: f64| {
-            let Some(entry) = list("resources").find(|entry| entry["name"] == name) else { return 0 };
-            let ports = entry["ranges"]["range"][0]["end"].as_u64().map(|end| end - 30_999);
-            ports.unwrap_or_else(|| (entry["scalar"]["value"].as_f64().unwrap() * scale).round() as u64)
+            let Some(entry) = list("resources").find(|entry| entry["name"] == name) else {
+                return 0;
+            };
+            let ports = entry["ranges"]["range"][0]["end"]
+                .as_u64()
+                .map(|end| end - 30_999);
+            ports.unwrap_or_else(|| {
+                (entry["scalar"]["value"].as_f64().unwrap() * scale).round() as u64
+            })
         };
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         Agent {
@@ -62,20 +71,43 @@ fn naive_agents(files: &Files) -> Vec<Agent> {
             attributes: list("attributes")
                 .map(|attribute| (text(&attribute["name"]), text(&attribute["text"]["value"])))
                 .collect(),
-            mode: if maintenance["DRAINING"].get(text(&offer["hostname"])).is_some() { "DRAINING" } else { "" }.into(),
+            mode: if maintenance["DRAINING"]
+                .get(text(&offer["hostname"]))
+                .is_some()
+            {
+                "DRAINING"
+            } else {
+                ""
+            }
+            .into(),
             ..Agent::default()
         }
     };
-    serde_json::from_str::<Vec<Value>>(&files["offers.json"]).unwrap().iter().map(describe).collect()
+    serde_json::from_str::<Vec<Value>>(&files["offers.json"])
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 fn engine() {
-    let [files, large_files] = [10_000, 100_000].map(|hosts| files_of(&common::simulator(hosts, "")));
+    let [files, large_files] =
+        [10_000, 100_000].map(|hosts| files_of(&common::simulator(hosts, "")));
     let [cluster, large] = [&files, &large_files].map(|files| Cluster::new(files).unwrap());
-    let (jobs, agents, plan) = (common::shapes(LIMITS), naive_agents(&files), common::plan_file());
+    let (jobs, agents, plan) = (
+        common::shapes(LIMITS),
+        naive_agents(&files),
+        common::plan_file(),
+    );
     let asks = common::asks(&jobs);
-    assert_eq!(json!(cluster.fit(&asks[7]).unwrap())["fits"], naive::scan(&agents, &jobs[7]));
-    assert_eq!(json!(cluster.plan(plan.as_bytes(), false).unwrap())["ok"], true);
+    assert_eq!(
+        json!(cluster.fit(&asks[7]).unwrap())["fits"],
+        naive::scan(&agents, &jobs[7])
+    );
+    assert_eq!(
+        json!(cluster.plan(plan.as_bytes(), false).unwrap())["ok"],
+        true
+    );
 
     let fit = |cluster| {
         let mut asks = asks.iter().cycle();
@@ -83,31 +115,63 @@ fn engine() {
     };
     let file = plan.as_bytes();
     let plan = |cluster| move || drop(black_box(Cluster::plan(cluster, file, false)));
-    let (offers, large_offers) = (files["offers.json"].as_bytes(), large_files["offers.json"].as_bytes());
+    let (offers, large_offers) = (
+        files["offers.json"].as_bytes(),
+        large_files["offers.json"].as_bytes(),
+    );
     let decode = |body| move || ingest("offers.json", body).unwrap();
-    let mut skip = || assert!(serde_json::from_slice::<serde::de::IgnoredAny>(black_box(offers)).is_ok());
+    let mut skip =
+        || assert!(serde_json::from_slice::<serde::de::IgnoredAny>(black_box(offers)).is_ok());
     let mut jobs = jobs.iter().cycle();
     let mut scan = || assert!(naive::scan(&agents, jobs.next().unwrap()) > 0);
     let mut resilience = || drop(black_box(cluster.resilience("rack")));
 
-    println!("At 10,000 hosts, /offers is {:.1} MB.", offers.len() as f64 / 1e6);
-    show("naive scan / fit with host and rack limits", race([&mut scan, &mut fit(&cluster)]), "ms", "30 or more");
-    show("decoding and indexing /offers / skipping it", race([&mut decode(offers), &mut skip]), "ms", "3 or less");
+    println!(
+        "At 10,000 hosts, /offers is {:.1} MB.",
+        offers.len() as f64 / 1e6
+    );
+    show(
+        "naive scan / fit with host and rack limits",
+        race([&mut scan, &mut fit(&cluster)]),
+        "ms",
+        "30 or more",
+    );
+    show(
+        "decoding and indexing /offers / skipping it",
+        race([&mut decode(offers), &mut skip]),
+        "ms",
+        "3 or less",
+    );
     show(
         "ingest at 100,000 hosts / at 10,000",
         race([&mut decode(large_offers), &mut decode(offers)]),
         "ms",
         "12 or less",
     );
-    show("fit at 100,000 hosts / at 10,000", race([&mut fit(&large), &mut fit(&cluster)]), "ms", "12 or less");
-    show("plan / decoding and indexing /offers", race([&mut plan(&cluster), &mut decode(offers)]), "ms", "1 or less");
+    show(
+        "fit at 100,000 hosts / at 10,000",
+        race([&mut fit(&large), &mut fit(&cluster)]),
+        "ms",
+        "12 or less",
+    );
+    show(
+        "plan / decoding and indexing /offers",
+        race([&mut plan(&cluster), &mut decode(offers)]),
+        "ms",
+        "1 or less",
+    );
     show(
         "resilience / decoding and indexing /offers",
         race([&mut resilience, &mut decode(offers)]),
         "ms",
         "10 or less",
     );
-    show("plan at 100,000 hosts / at 10,000", race([&mut plan(&large), &mut plan(&cluster)]), "ms", "15 or less");
+    show(
+        "plan at 100,000 hosts / at 10,000",
+        race([&mut plan(&large), &mut plan(&cluster)]),
+        "ms",
+        "15 or less",
+    );
 }
 
 /// A scheduler whose replies cost next to nothing, as if it ran on another machine.
@@ -124,21 +188,36 @@ fn wrk(service: &Service, path: &str, shapes: bool) -> f64 {
     let script = service.folder.path().join("shapes.lua");
     std::fs::write(&script, if shapes { &varied } else { "" }).unwrap();
     let (_, output, _) = run(
-        Command::new("wrk").args(["-t1", "-c32", "-d2s", "-s"]).arg(script).arg(format!("{}{path}", service.url)),
+        Command::new("wrk")
+            .args(["-t1", "-c32", "-d2s", "-s"])
+            .arg(script)
+            .arg(format!("{}{path}", service.url)),
         "",
     );
     assert!(!output.contains("Non-2xx"), "{output}");
-    output.lines().find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok()).unwrap()
+    output
+        .lines()
+        .find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok())
+        .unwrap()
 }
 
 /// `headroom bench`'s overall figures, flat out or at a rate.
 fn load(service: &Service, rate: Option<f64>) -> Value {
     let request = |job: &Job| json!({"path": "/v1/fit-tasks", "body": job.short_form()});
-    let requests: Value = common::shapes(LIMITS).iter().take(200).map(request).collect();
+    let requests: Value = common::shapes(LIMITS)
+        .iter()
+        .take(200)
+        .map(request)
+        .collect();
     let profile = json!({"rate": rate, "duration": if rate.is_some() { "6s" } else { "2s" }, "connections": 16, "requests": requests});
-    let report: Value =
-        serde_json::from_str(&run(headroom().args(["bench", "-", "--server", &service.url]), &profile.to_string()).1)
-            .unwrap();
+    let report: Value = serde_json::from_str(
+        &run(
+            headroom().args(["bench", "-", "--server", &service.url]),
+            &profile.to_string(),
+        )
+        .1,
+    )
+    .unwrap();
     assert_eq!(report["overall"]["errors"], 0);
     report["overall"].clone()
 }
@@ -148,53 +227,98 @@ fn http() {
     let start = |poll: &str, detail: &str| {
         Service::polling(
             &[&scheduler],
-            &format!("poll_interval = \"{poll}\"\ndetail_interval = \"{detail}\"\nmax_age = \"2h\""),
+            &format!(
+                "poll_interval = \"{poll}\"\ndetail_interval = \"{detail}\"\nmax_age = \"2h\""
+            ),
         )
         .ready()
     };
-    let (quiet, fit) =
-        (start("1h", "1h"), "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5");
-    let rounds = (0..9).map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)]).collect();
+    let (quiet, fit) = (
+        start("1h", "1h"),
+        "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5",
+    );
+    let rounds = (0..9)
+        .map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)])
+        .collect();
     show("fit / healthz under wrk", rounds, "req/s", "0.2 or more");
 
     let round = |_| {
         let half = load(&quiet, None)["per_second"].as_f64().unwrap() / 2.0;
-        let p99 = |service: &Service| load(service, Some(half))["latency_ms"]["p99"].as_f64().unwrap();
+        let p99 = |service: &Service| {
+            load(service, Some(half))["latency_ms"]["p99"]
+                .as_f64()
+                .unwrap()
+        };
         let not_polling = p99(&quiet);
         // It lives only for its own turn, in which every source is read.
         let polling = start("1s", "5s");
         // Like the other, it has been under load before it is measured.
         load(&polling, None);
-        let polls = || polling.metric(r#"headroom_poll_duration_seconds_count{cluster="main",source="offers"}"#);
+        let polls = || {
+            polling
+                .metric(r#"headroom_poll_duration_seconds_count{cluster="main",source="offers"}"#)
+        };
         let (before, while_polling) = (polls().unwrap(), p99(&polling));
         assert!(polls().unwrap() - before >= 5.0, "polling fell behind");
         [while_polling, not_polling]
     };
     let rounds: Vec<Round> = (0..11).map(round).collect();
     // Noise that lifts both sides flatters this ratio.
-    let quietest = [0, 1].map(|side| rounds.iter().map(|round| round[side]).fold(f64::MAX, f64::min));
-    show("p99 of fit at half load: polling each second / not", rounds, "ms", "3 or less");
-    show("the same, from each side's quietest round", vec![quietest], "ms", "3 or less");
+    let quietest = [0, 1].map(|side| {
+        rounds
+            .iter()
+            .map(|round| round[side])
+            .fold(f64::MAX, f64::min)
+    });
+    show(
+        "p99 of fit at half load: polling each second / not",
+        rounds,
+        "ms",
+        "3 or less",
+    );
+    show(
+        "the same, from each side's quietest round",
+        vec![quietest],
+        "ms",
+        "3 or less",
+    );
 }
 
 fn memory() {
     let simulator = common::simulator(100_000, "executor_data_bytes: 30000");
     let megabytes = |path| simulator.reply(path, &[]).unwrap().len() as f64 / f64::from(1 << 20);
-    let service =
-        Service::polling(&[&canned(&simulator)], "poll_interval = \"1s\"\ndetail_interval = \"5s\"\ntimeout = \"60s\"")
-            .ready();
+    let service = Service::polling(
+        &[&canned(&simulator)],
+        "poll_interval = \"1s\"\ndetail_interval = \"5s\"\ntimeout = \"60s\"",
+    )
+    .ready();
     for _ in 0..25 {
         service.await_poll();
         let answer = service.get("/v1/available-offer-report").json();
         assert_eq!(answer["warnings"], json!([]));
     }
-    let what = format!("peak memory at 100,000 hosts / /offers ({:.0} MB /state)", megabytes("/state"));
-    show(&what, vec![[service.memory_mb("VmHWM"), megabytes("/offers")]], "MB", "2.5 or less");
+    let what = format!(
+        "peak memory at 100,000 hosts / /offers ({:.0} MB /state)",
+        megabytes("/state")
+    );
+    show(
+        &what,
+        vec![[service.memory_mb("VmHWM"), megabytes("/offers")]],
+        "MB",
+        "2.5 or less",
+    );
 }
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    for (name, measure) in [("engine", engine as fn()), ("http", http), ("memory", memory)] {
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    for (name, measure) in [
+        ("engine", engine as fn()),
+        ("http", http),
+        ("memory", memory),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|other| other == name) {
             measure();
         }

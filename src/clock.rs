@@ -11,7 +11,10 @@ pub struct Moment {
 
 impl Moment {
     pub fn now() -> Self {
-        Self { wall: SystemTime::now(), monotonic: Instant::now() }
+        Self {
+            wall: SystemTime::now(),
+            monotonic: Instant::now(),
+        }
     }
 
     /// Zero if `earlier` is in fact later.

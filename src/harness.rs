@@ -17,18 +17,38 @@ pub type Files = BTreeMap<String, String>;
 
 /// What a simulator's leader serves now.
 pub fn files_of(simulator: &Simulator) -> Files {
-    let file = |source: Source| Some((saved::file_name(source), simulator.reply(&format!("/{}", source.name()), &[])?));
+    let file = |source: Source| {
+        Some((
+            saved::file_name(source),
+            simulator.reply(&format!("/{}", source.name()), &[])?,
+        ))
+    };
     Source::ALL.into_iter().filter_map(file).collect()
 }
 
 /// Decodes and indexes one file by itself, as the poller does.
 pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
-    match Source::ALL.into_iter().find(|&source| saved::file_name(source) == name) {
+    match Source::ALL
+        .into_iter()
+        .find(|&source| saved::file_name(source) == name)
+    {
         Some(Source::Offers) => {
-            let (offers, taken_at) = (wire::offers::read(&mut body, Default::default())?, Moment::now());
+            let (offers, taken_at) = (
+                wire::offers::read(&mut body, Default::default())?,
+                Moment::now(),
+            );
             let (maintenance, details, growth, policy) = Default::default();
             let (skipped_offers, offers) = (offers.skipped, offers.agents);
-            Snapshot::new(Poll { taken_at, saved: true, offers, skipped_offers, maintenance, details, growth, policy });
+            Snapshot::new(Poll {
+                taken_at,
+                saved: true,
+                offers,
+                skipped_offers,
+                maintenance,
+                details,
+                growth,
+                policy,
+            });
         }
         Some(Source::Maintenance) => drop(wire::maintenance::read(&mut body)?),
         Some(Source::State) => drop(wire::state::read(&mut body, Default::default())?),
@@ -49,7 +69,12 @@ pub struct Ask(Question);
 impl Ask {
     pub fn new(job: &[u8], placement: bool) -> anyhow::Result<Self> {
         let job = Job::parse(job, &Default::default())?;
-        Ok(Self(Question { size: Size::of(&job), job, preemption: false, placement }))
+        Ok(Self(Question {
+            size: Size::of(&job),
+            job,
+            preemption: false,
+            placement,
+        }))
     }
 }
 
@@ -67,7 +92,14 @@ impl Cluster {
     }
 
     pub fn plan(&self, plan: &[u8], placement: bool) -> anyhow::Result<impl Serialize + use<>> {
-        Ok(capacity::plan(&self.0, &Plan::parse(plan)?, placement, self.assumptions(), Deadline::NONE)?.0)
+        Ok(capacity::plan(
+            &self.0,
+            &Plan::parse(plan)?,
+            placement,
+            self.assumptions(),
+            Deadline::NONE,
+        )?
+        .0)
     }
 
     pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
@@ -85,6 +117,9 @@ impl Cluster {
     }
 
     fn assumptions(&self) -> Assumptions {
-        Assumptions { now: self.0.taken_at, include_scheduled: false }
+        Assumptions {
+            now: self.0.taken_at,
+            include_scheduled: false,
+        }
     }
 }

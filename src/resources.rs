@@ -18,7 +18,14 @@ pub enum Resource {
 }
 
 impl Resource {
-    pub const ALL: [Self; 6] = [Self::Cpus, Self::Ram, Self::Disk, Self::Ports, Self::Gpus, Self::Ips];
+    pub const ALL: [Self; 6] = [
+        Self::Cpus,
+        Self::Ram,
+        Self::Disk,
+        Self::Ports,
+        Self::Gpus,
+        Self::Ips,
+    ];
 
     /// The name that Mesos gives it in an offer.
     pub fn name(self) -> &'static str {
@@ -33,12 +40,19 @@ impl Resource {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|resource| resource.name() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|resource| resource.name() == name)
     }
 
     /// An amount in the unit that people use: cpus, not thousandths.
     pub fn number(self, amount: u64) -> String {
-        if self == Self::Cpus { Thousandths(amount).to_string() } else { amount.to_string() }
+        if self == Self::Cpus {
+            Thousandths(amount).to_string()
+        } else {
+            amount.to_string()
+        }
     }
 
     /// An amount as people say it: "1.25 cpus", "640 MB of ram".
@@ -112,7 +126,10 @@ impl Resources {
 
     /// The resources of which there is any, with their amounts.
     pub fn present(self) -> impl Iterator<Item = (Resource, u64)> {
-        Resource::ALL.into_iter().zip(self.0).filter(|&(_, amount)| amount > 0)
+        Resource::ALL
+            .into_iter()
+            .zip(self.0)
+            .filter(|&(_, amount)| amount > 0)
     }
 
     /// Subtraction that stops at zero.
@@ -166,24 +183,54 @@ pub struct Amounts {
 }
 
 fn plain_decimal<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    if value.fract() == 0.0 { serializer.serialize_u64(*value as u64) } else { serializer.serialize_f64(*value) }
+    if value.fract() == 0.0 {
+        serializer.serialize_u64(*value as u64)
+    } else {
+        serializer.serialize_f64(*value)
+    }
 }
 
 impl From<Resources> for Amounts {
     fn from(Resources([cpus, ram_mb, disk_mb, ports, gpus, ips]): Resources) -> Self {
-        Self { cpus: Thousandths(cpus).to_f64(), ram_mb, disk_mb, ports, gpus, ips }
+        Self {
+            cpus: Thousandths(cpus).to_f64(),
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        }
     }
 }
 
 impl From<Amounts> for Resources {
-    fn from(Amounts { cpus, ram_mb, disk_mb, ports, gpus, ips }: Amounts) -> Self {
-        Self([Thousandths::nearest(cpus).0, ram_mb, disk_mb, ports, gpus, ips])
+    fn from(
+        Amounts {
+            cpus,
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        }: Amounts,
+    ) -> Self {
+        Self([
+            Thousandths::nearest(cpus).0,
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        ])
     }
 }
 
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts: Vec<_> = self.present().map(|(resource, amount)| resource.describe(amount)).collect();
+        let parts: Vec<_> = self
+            .present()
+            .map(|(resource, amount)| resource.describe(amount))
+            .collect();
         f.write_str(&parts.join(", "))
     }
 }

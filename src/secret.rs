@@ -18,7 +18,8 @@ impl Secret {
         let text = match self {
             Self::Given(secret) => return Ok(secret.clone()),
             Self::File(path) => {
-                let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", self.origin()))?;
+                let bytes = std::fs::read(path)
+                    .with_context(|| format!("cannot read {}", self.origin()))?;
                 encoding_rs::UTF_8.decode(&bytes).0.into_owned()
             }
             Self::Variable(name) => std::env::var(name).unwrap_or_default(),
@@ -31,15 +32,24 @@ impl Secret {
     pub fn tokens(&self) -> anyhow::Result<Vec<SecretString>> {
         let text = self.reveal()?;
         let lines = text.expose_secret().split(['\n', '\r']).map(str::trim);
-        let tokens: Vec<_> =
-            lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(SecretString::from).collect();
-        ensure!(!tokens.is_empty(), "{} has only comments, and no token", self.origin());
+        let tokens: Vec<_> = lines
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(SecretString::from)
+            .collect();
+        ensure!(
+            !tokens.is_empty(),
+            "{} has only comments, and no token",
+            self.origin()
+        );
         Ok(tokens)
     }
 
     /// The token that a client sends. A server that reads the same file takes any of them.
     pub fn first_token(&self) -> anyhow::Result<SecretString> {
-        self.tokens()?.into_iter().next().context("there is no token")
+        self.tokens()?
+            .into_iter()
+            .next()
+            .context("there is no token")
     }
 
     /// Where the secret is kept. People type the secret itself there, so only what is plainly a name is repeated.
@@ -47,8 +57,12 @@ impl Secret {
         match self {
             Self::File(path) if is_plainly_a_path(path) => path.display().to_string(),
             Self::File(_) => "the file that it names (give a path, not the secret itself)".into(),
-            Self::Variable(name) if is_plainly_a_variable(name) => format!("the environment variable {name}"),
-            Self::Variable(_) => "the environment variable that it names (give a name, not the secret itself)".into(),
+            Self::Variable(name) if is_plainly_a_variable(name) => {
+                format!("the environment variable {name}")
+            }
+            Self::Variable(_) => {
+                "the environment variable that it names (give a name, not the secret itself)".into()
+            }
             Self::Given(_) => "the secret".into(),
         }
     }
@@ -56,15 +70,24 @@ impl Secret {
 
 /// It exists, or it has a name such as `tokens.txt`, in a folder that does.
 fn is_plainly_a_path(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let says_what_it_holds = ["token", "tokens", "password"].iter().any(|word| name.split('.').next() == Some(word));
-    let has_real_folder = path.parent().is_some_and(|folder| folder.join(".").is_dir());
+    let name = path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
+    let says_what_it_holds = ["token", "tokens", "password"]
+        .iter()
+        .any(|word| name.split('.').next() == Some(word));
+    let has_real_folder = path
+        .parent()
+        .is_some_and(|folder| folder.join(".").is_dir());
     path.exists() || (says_what_it_holds && has_real_folder)
 }
 
 /// It is set, or it is made of short words in capitals, as `AURORA_TOKEN` is.
 fn is_plainly_a_variable(name: &str) -> bool {
     const LONGEST_WORD: usize = 10;
-    let is_word = |word: &str| word.len() <= LONGEST_WORD && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_word = |word: &str| {
+        word.len() <= LONGEST_WORD && word.bytes().all(|byte| byte.is_ascii_uppercase())
+    };
     std::env::var_os(name).is_some() || name.split('_').all(is_word)
 }

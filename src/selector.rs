@@ -14,13 +14,24 @@ impl Selector {
 
     pub fn read(selector: &Field<'_>) -> Result<Self> {
         let term = |(name, values): (&str, Field<'_>)| {
-            let values = values.items().iter().map(|value| value.text().map(str::to_owned)).collect::<Result<_>>()?;
+            let values = values
+                .items()
+                .iter()
+                .map(|value| value.text().map(str::to_owned))
+                .collect::<Result<_>>()?;
             Ok((name.to_owned(), values))
         };
-        let terms: Vec<_> = selector.entries()?.into_iter().map(term).collect::<Result<_>>()?;
+        let terms: Vec<_> = selector
+            .entries()?
+            .into_iter()
+            .map(term)
+            .collect::<Result<_>>()?;
         if terms.is_empty() {
             return Err(selector.invalid("name an attribute or a `hostname`, as in {rack: r3}"));
         }
-        Ok(Self { path: selector.path().to_owned(), terms })
+        Ok(Self {
+            path: selector.path().to_owned(),
+            terms,
+        })
     }
 }

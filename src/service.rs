@@ -68,20 +68,32 @@ pub struct CachedReport {
 impl CachedReport {
     /// The histograms and the totals.
     pub fn json(&self) -> &[Option<Box<RawValue>>; 2] {
-        self.json
-            .get_or_init(|| [to_raw_value(&self.report.histograms()).ok(), to_raw_value(&self.report.totals()).ok()])
+        self.json.get_or_init(|| {
+            [
+                to_raw_value(&self.report.histograms()).ok(),
+                to_raw_value(&self.report.totals()).ok(),
+            ]
+        })
     }
 
     /// In bytes, if the JSON has been written already.
     pub fn json_size(&self) -> Option<usize> {
-        Some(self.json.get()?.iter().flatten().map(|part| part.get().len()).sum())
+        Some(
+            self.json
+                .get()?
+                .iter()
+                .flatten()
+                .map(|part| part.get().len())
+                .sum(),
+        )
     }
 }
 
 impl Service {
     /// Loads the saved clusters, and starts polling the others.
     pub fn start(settings: Vec<ClusterSettings>) -> anyhow::Result<Self> {
-        let (instruments, mut pollers, mut clusters) = (Arc::new(Instruments::new()?), JoinSet::new(), Vec::new());
+        let (instruments, mut pollers, mut clusters) =
+            (Arc::new(Instruments::new()?), JoinSet::new(), Vec::new());
         let traffic = Traffic::default();
         for settings in settings {
             instruments.expect_polls(&settings.name);
@@ -95,7 +107,9 @@ impl Service {
             let settings = &cluster.settings;
             match &settings.feed {
                 Feed::Saved(folder) => {
-                    cluster.publish(Arc::new(saved::load(folder, |policy| settings.adjust(policy))?));
+                    cluster.publish(Arc::new(saved::load(folder, |policy| {
+                        settings.adjust(policy)
+                    })?));
                     cluster.health.send_replace(Health::Up { leader: None });
                 }
                 Feed::Live(upstream) => {
@@ -111,13 +125,24 @@ impl Service {
             }
             clusters.push(cluster);
         }
-        Ok(Self { clusters, instruments, traffic, started: Instant::now(), _pollers: pollers })
+        Ok(Self {
+            clusters,
+            instruments,
+            traffic,
+            started: Instant::now(),
+            _pollers: pollers,
+        })
     }
 
     /// Whether some cluster can answer. One that is dead or hung does not keep the others out of service.
     pub fn is_ready(&self) -> bool {
-        let all_tried = self.clusters.iter().all(|cluster| cluster.health() != Health::Starting);
-        self.clusters.iter().any(|cluster| cluster.fresh(None).is_ok())
+        let all_tried = self
+            .clusters
+            .iter()
+            .all(|cluster| cluster.health() != Health::Starting);
+        self.clusters
+            .iter()
+            .any(|cluster| cluster.fresh(None).is_ok())
             && (all_tried || self.started.elapsed() > STRAGGLER_WAIT)
     }
 }
@@ -133,7 +158,11 @@ impl Cluster {
 
     /// Waits until there is a snapshot, or a poll has failed.
     pub async fn tried(&self) {
-        let _ = self.health.subscribe().wait_for(|health| *health != Health::Starting).await;
+        let _ = self
+            .health
+            .subscribe()
+            .wait_for(|health| *health != Health::Starting)
+            .await;
     }
 
     /// The last snapshot, however old.
@@ -143,17 +172,25 @@ impl Cluster {
 
     pub fn watches(&self, max_age: Option<Duration>) -> Watches {
         let unknown = |_| Watches::read(&self.settings.watches, None, Moment::now());
-        self.fresh(max_age).map_or_else(unknown, |fresh| fresh.watches.clone())
+        self.fresh(max_age)
+            .map_or_else(unknown, |fresh| fresh.watches.clone())
     }
 
     /// The last snapshot, or why it cannot be used.
     pub fn fresh(&self, max_age: Option<Duration>) -> Result<Arc<Published>, String> {
         let (name, max_age) = (self.name(), max_age.unwrap_or(self.settings.max_age));
         let trouble = match self.latest() {
-            Some(published) if published.snapshot.saved || published.age() <= max_age => return Ok(published),
+            Some(published) if published.snapshot.saved || published.age() <= max_age => {
+                return Ok(published);
+            }
             Some(published) => {
-                let (age, max_age) = (published.age().as_secs_f64(), humantime::format_duration(max_age));
-                format!("the snapshot of cluster {name} is {age:.1}s old, and `max_age` is {max_age}")
+                let (age, max_age) = (
+                    published.age().as_secs_f64(),
+                    humantime::format_duration(max_age),
+                );
+                format!(
+                    "the snapshot of cluster {name} is {age:.1}s old, and `max_age` is {max_age}"
+                )
             }
             None => format!("cluster {name} has no snapshot yet"),
         };
@@ -176,7 +213,12 @@ impl Published {
     }
 
     pub fn report(&self, by: Option<&str>) -> Arc<CachedReport> {
-        let make = || Arc::new(CachedReport { report: Report::new(&self.snapshot, by), json: OnceLock::new() });
+        let make = || {
+            Arc::new(CachedReport {
+                report: Report::new(&self.snapshot, by),
+                json: OnceLock::new(),
+            })
+        };
         let attribute = by.and_then(|name| self.snapshot.agents.attribute(name));
         if attribute.is_some_and(|attribute| attribute.values.len() > MOST_GROUPS_CACHED) {
             return make();
@@ -188,7 +230,9 @@ impl Published {
         let names = self.snapshot.agents.attribute_names();
         &self.reports[match by {
             None | Some(DEDICATED) => names.len(),
-            Some(name) => names.find(name).map_or(names.len() + 1, |number| number as usize),
+            Some(name) => names
+                .find(name)
+                .map_or(names.len() + 1, |number| number as usize),
         }]
     }
 
@@ -196,7 +240,9 @@ impl Published {
     pub fn offers_by_hostname(&self) -> &[usize] {
         let agents = &self.snapshot.agents;
         self.offers_by_hostname.get_or_init(|| {
-            let mut offered: Vec<_> = (0..agents.len()).filter(|&agent| agents.has_offer(agent)).collect();
+            let mut offered: Vec<_> = (0..agents.len())
+                .filter(|&agent| agents.has_offer(agent))
+                .collect();
             offered.sort_by_cached_key(|&agent| (agents.hostname(agent), agents.id(agent)));
             offered
         })
@@ -206,8 +252,10 @@ impl Published {
 impl Observer for Cluster {
     fn publish(&self, snapshot: Arc<Snapshot>) {
         let now = Moment::now();
-        let (census, watches) =
-            (Census::new(&snapshot, None), Watches::read(&self.settings.watches, Some(&snapshot), now));
+        let (census, watches) = (
+            Census::new(&snapshot, None),
+            Watches::read(&self.settings.watches, Some(&snapshot), now),
+        );
         let gauges = metrics::capacity(&self.settings, &snapshot, &census, now);
         self.published.store(Some(Arc::new(Published {
             reports: vec![OnceLock::new(); snapshot.agents.attribute_names().len() + 2],
@@ -221,17 +269,32 @@ impl Observer for Cluster {
     }
 
     fn attempted(&self, source: Source, took: Duration, error: Option<&str>) {
-        self.instruments.record_poll(self.name(), source, took, error.is_some());
+        self.instruments
+            .record_poll(self.name(), source, took, error.is_some());
         match error {
-            Some(error) => tracing::warn!(cluster = self.name(), source = source.name(), error, "poll failed"),
-            None => tracing::debug!(cluster = self.name(), source = source.name(), ?took, "polled"),
+            Some(error) => tracing::warn!(
+                cluster = self.name(),
+                source = source.name(),
+                error,
+                "poll failed"
+            ),
+            None => tracing::debug!(
+                cluster = self.name(),
+                source = source.name(),
+                ?took,
+                "polled"
+            ),
         }
     }
 
     fn polled(&self, outcome: Result<&Url, &str>) {
         let health = match outcome {
-            Ok(leader) => Health::Up { leader: Some(leader.clone()) },
-            Err(error) => Health::Down { error: error.into() },
+            Ok(leader) => Health::Up {
+                leader: Some(leader.clone()),
+            },
+            Err(error) => Health::Down {
+                error: error.into(),
+            },
         };
         if let (true, Ok(leader)) = (self.health.send_replace(health.clone()) != health, outcome) {
             tracing::info!(cluster = self.name(), %leader, "polling the leader");

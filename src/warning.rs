@@ -42,7 +42,10 @@ pub enum Code {
 impl Code {
     /// As JSON spells it.
     pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+        serde_json::json!(self)
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// Whether the file may not say what its author meant. `strict` turns such a warning into an error.
@@ -75,12 +78,22 @@ impl Code {
 
 impl Warning {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self {
+            code,
+            message: message.into(),
+        }
     }
 }
 
 /// For the end of a text: a blank line and then one line for each message, or nothing.
 pub fn lines<'a>(messages: impl IntoIterator<Item = &'a String>) -> String {
-    let lines: String = messages.into_iter().map(|message| format!("warning: {}\n", printable(message))).collect();
-    if lines.is_empty() { lines } else { format!("\n{lines}") }
+    let lines: String = messages
+        .into_iter()
+        .map(|message| format!("warning: {}\n", printable(message)))
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{lines}")
+    }
 }

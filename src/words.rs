@@ -6,12 +6,26 @@ use unicode_width::UnicodeWidthStr;
 
 /// "1 host", "2 hosts".
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {}", if count == 1 { noun.into() } else { plural(noun) })
+    format!(
+        "{count} {}",
+        if count == 1 {
+            noun.into()
+        } else {
+            plural(noun)
+        }
+    )
 }
 
 /// "hosts", "switches".
 pub fn plural(noun: &str) -> String {
-    format!("{noun}{}", if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) { "es" } else { "s" })
+    format!(
+        "{noun}{}",
+        if ["s", "x", "ch", "sh"].iter().any(|end| noun.ends_with(end)) {
+            "es"
+        } else {
+            "s"
+        }
+    )
 }
 
 /// The candidate that `word` is most likely a misspelling of.
@@ -25,26 +39,39 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
     candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(word.len()) <= slips)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|&(distance, _)| distance <= slips)
         .min_by_key(|&(distance, _)| distance)
         .map(|(_, candidate)| candidate)
 }
 
 /// "; did you mean `rack`?", if `word` is a near miss of a candidate.
-pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub fn did_you_mean<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     near_miss(word, candidates).map(|meant| format!("; did you mean `{meant}`?"))
 }
 
 /// Escapes control characters, so that a name cannot drive the terminal that shows it, or reorder the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_layout =
-        |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_layout = |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_obeyed = |c: char| c.is_control() || is_layout(c);
     if !text.contains(is_obeyed) {
         return text.into();
     }
-    let escape = |c: char| if is_obeyed(c) { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| {
+        if is_obeyed(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().map(escape).collect()
 }
 
@@ -89,7 +116,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_shown_rather_than_obeyed() {
-        assert_eq!(table(&["name"], [vec!["a\x1b[2J\nb".into()]]), "name\na\\u{1b}[2J\\nb\n");
+        assert_eq!(
+            table(&["name"], [vec!["a\x1b[2J\nb".into()]]),
+            "name\na\\u{1b}[2J\\nb\n"
+        );
         assert_eq!(printable("é\u{202e}a\u{2028}"), "é\\u{202e}a\\u{2028}");
     }
 }

@@ -17,19 +17,41 @@ pub fn simulator(hosts: usize, extra: &str) -> Simulator {
     let pool = |name: &str, count: usize, rest: &str| {
         format!("- {{name: {name}, count: {count}, disk: 1TB, spread: {{rack: 40}}, {rest}}}\n")
     };
-    let zones =
-        [("a", 32, general), ("b", 48, general), ("c", 32, general), ("d", 40, hosts - gpu - dedicated - 3 * general)];
+    let zones = [
+        ("a", 32, general),
+        ("b", 48, general),
+        ("c", 32, general),
+        ("d", 40, hosts - gpu - dedicated - 3 * general),
+    ];
     let zones = zones.map(|(zone, cpus, count)| {
-        pool(zone, count, &format!("cpus: {cpus}, ram: 128GB, attributes: {{zone: {zone}, os: linux}}"))
+        pool(
+            zone,
+            count,
+            &format!("cpus: {cpus}, ram: 128GB, attributes: {{zone: {zone}, os: linux}}"),
+        )
     });
     let file = format!(
         "pools:\n{}{}{}jobs:\n- {}\n- {}\n- {}\nfiller: {{jobs: {}, tasks: {}}}\nmaintenance: {{draining: [{{rack: a-rack1}}]}}\n{extra}",
         zones.concat(),
-        pool("gpu", gpu, "cpus: 64, ram: 512GB, gpus: 8, attributes: {zone: a, os: linux, model: a100}"),
-        pool("db", dedicated, "cpus: 32, ram: 256GB, attributes: {zone: b, os: linux, dedicated: db/main}"),
-        job(&format!("www/prod/web instances={} cpus=2 mem=4096 executor host=limit:1 rack=limit:5", hosts / 20))
-            .short_form(),
-        job(&format!("ml/prod/train instances={gpu} cpus=8 mem=65536 gpus=4 executor model=a100")).short_form(),
+        pool(
+            "gpu",
+            gpu,
+            "cpus: 64, ram: 512GB, gpus: 8, attributes: {zone: a, os: linux, model: a100}"
+        ),
+        pool(
+            "db",
+            dedicated,
+            "cpus: 32, ram: 256GB, attributes: {zone: b, os: linux, dedicated: db/main}"
+        ),
+        job(&format!(
+            "www/prod/web instances={} cpus=2 mem=4096 executor host=limit:1 rack=limit:5",
+            hosts / 20
+        ))
+        .short_form(),
+        job(&format!(
+            "ml/prod/train instances={gpu} cpus=8 mem=65536 gpus=4 executor model=a100"
+        ))
+        .short_form(),
         job(&format!(
             "db/prod/store instances={} cpus=16 mem=65536 executor dedicated=db/main host=limit:1",
             dedicated / 2
@@ -55,12 +77,19 @@ pub fn shapes(line: &str) -> Vec<Job> {
 }
 
 pub fn asks(jobs: &[Job]) -> Vec<Ask> {
-    jobs.iter().map(|job| Ask::new(job.short_form().to_string().as_bytes(), false).unwrap()).collect()
+    jobs.iter()
+        .map(|job| Ask::new(job.short_form().to_string().as_bytes(), false).unwrap())
+        .collect()
 }
 
 /// 20 jobs of 250 instances, with a mix of constraints.
 pub fn plan_file() -> String {
-    let constraints = ["host=limit:1", "host=limit:1 rack=limit:20", "zone=!a", "rack=limit:40"];
+    let constraints = [
+        "host=limit:1",
+        "host=limit:1 rack=limit:20",
+        "zone=!a",
+        "rack=limit:40",
+    ];
     let job = |n: usize| {
         job(&format!(
             "plan/prod/job{n} instances=250 cpus={} mem={} executor {}",

@@ -75,7 +75,10 @@ impl Client {
             leader: Leader::new(upstream.discovery.clone()),
             workers: Workers::start()?,
             trusting: build(&upstream.tls)?,
-            anonymous: build(&ClientTls { identity: None, ..upstream.tls.clone() })?,
+            anonymous: build(&ClientTls {
+                identity: None,
+                ..upstream.tls.clone()
+            })?,
             upstream,
             traffic,
         })
@@ -96,10 +99,21 @@ impl Client {
             Request::Get(_) => None,
             Request::Quota { role } => Some(serde_json::json!({"ownerRole": role})),
         };
-        let response = self.follow(base, avoid, request.path(), body.as_ref()).await?;
-        let limit_mb =
-            self.upstream.max_response_mb.saturating_mul(if source == Source::State { STATE_ALLOWANCE } else { 1 });
-        if response.content_length().is_some_and(|length| length >> 20 > limit_mb) {
+        let response = self
+            .follow(base, avoid, request.path(), body.as_ref())
+            .await?;
+        let limit_mb = self
+            .upstream
+            .max_response_mb
+            .saturating_mul(if source == Source::State {
+                STATE_ALLOWANCE
+            } else {
+                1
+            });
+        if response
+            .content_length()
+            .is_some_and(|length| length >> 20 > limit_mb)
+        {
             return Err(Fault::TooLarge(limit_mb));
         }
         let mut reader = Download {
@@ -110,7 +124,9 @@ impl Client {
             received: 0,
             limit_mb,
         };
-        self.workers.run(source, move || decode(&mut reader)).await?
+        self.workers
+            .run(source, move || decode(&mut reader))
+            .await?
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -129,14 +145,25 @@ impl Client {
         body: Option<&serde_json::Value>,
     ) -> Result<Response, Fault> {
         for _ in 0..=MOST_REDIRECTS {
-            let (url, trusted) = (base.join(path).map_err(|_| Fault::StrayRedirect)?, self.leader.is_trusted(base));
-            let client = if trusted { &self.trusting } else { &self.anonymous };
-            let mut request = body.map_or_else(|| client.get(url.clone()), |body| client.post(url.clone()).json(body));
+            let (url, trusted) = (
+                base.join(path).map_err(|_| Fault::StrayRedirect)?,
+                self.leader.is_trusted(base),
+            );
+            let client = if trusted {
+                &self.trusting
+            } else {
+                &self.anonymous
+            };
+            let mut request = body.map_or_else(
+                || client.get(url.clone()),
+                |body| client.post(url.clone()).json(body),
+            );
             let unreadable = |error: anyhow::Error| Fault::Other(format!("{error:#}"));
             request = match self.upstream.credentials.as_ref().filter(|_| trusted) {
-                Some(Credentials::Basic { username, password }) => {
-                    request.basic_auth(username, Some(password.reveal().map_err(unreadable)?.expose_secret()))
-                }
+                Some(Credentials::Basic { username, password }) => request.basic_auth(
+                    username,
+                    Some(password.reveal().map_err(unreadable)?.expose_secret()),
+                ),
                 Some(Credentials::Bearer(token)) => {
                     request.bearer_auth(token.first_token().map_err(unreadable)?.expose_secret())
                 }
@@ -151,7 +178,11 @@ impl Client {
                 StatusCode::SERVICE_UNAVAILABLE => return Err(Fault::NoLeader),
                 status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                     let withheld = !trusted && self.upstream.credentials.is_some();
-                    return Err(if withheld { Fault::NotTrusted } else { Fault::Unauthorized }(status.as_u16()));
+                    return Err(if withheld {
+                        Fault::NotTrusted
+                    } else {
+                        Fault::Unauthorized
+                    }(status.as_u16()));
                 }
                 status => return Err(Fault::Status(status)),
             }
@@ -167,19 +198,31 @@ impl Client {
 async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     let again = request.try_clone();
     match (request.send().await, again) {
-        (Err(error), Some(again)) if !error.is_timeout() && !error.is_connect() => again.send().await,
+        (Err(error), Some(again)) if !error.is_timeout() && !error.is_connect() => {
+            again.send().await
+        }
         (outcome, _) => outcome,
     }
 }
 
 /// A standby redirects to the same path on the leader.
 fn redirect_base(response: &Response, path: &str) -> Option<Url> {
-    let mut target = response.url().join(response.headers().get(header::LOCATION)?.to_str().ok()?).ok()?;
-    let prefix = target.path().strip_suffix(path).filter(|prefix| prefix.ends_with('/'))?.to_owned();
+    let mut target = response
+        .url()
+        .join(response.headers().get(header::LOCATION)?.to_str().ok()?)
+        .ok()?;
+    let prefix = target
+        .path()
+        .strip_suffix(path)
+        .filter(|prefix| prefix.ends_with('/'))?
+        .to_owned();
     target.set_path(&prefix);
     target.set_query(None);
     target.set_fragment(None);
-    target.set_username("").and(target.set_password(None)).ok()?;
+    target
+        .set_username("")
+        .and(target.set_password(None))
+        .ok()?;
     matches!(target.scheme(), "http" | "https").then_some(target)
 }
 

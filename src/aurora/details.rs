@@ -26,8 +26,17 @@ pub struct DetailReader<'a> {
 
 impl<'a> DetailReader<'a> {
     pub fn new(client: &'a Client, schedule: &'a Schedule, observer: &'a dyn Observer) -> Self {
-        let details = Details { stale_after: Some(schedule.detail_max_age), ..Details::default() };
-        Self { client, schedule, observer, details: watch::Sender::new(details), reachable: watch::Sender::new(false) }
+        let details = Details {
+            stale_after: Some(schedule.detail_max_age),
+            ..Details::default()
+        };
+        Self {
+            client,
+            schedule,
+            observer,
+            details: watch::Sender::new(details),
+            reachable: watch::Sender::new(false),
+        }
     }
 
     pub fn current(&self) -> Details {
@@ -43,38 +52,62 @@ impl<'a> DetailReader<'a> {
     pub async fn first_round(&self) {
         let mut details = self.details.subscribe();
         let has_tried_all = |details: &Details| details.readings.len() == Source::DETAILS.len();
-        if timeout(self.client.timeout(), details.wait_for(has_tried_all)).await.is_ok() {
+        if timeout(self.client.timeout(), details.wait_for(has_tried_all))
+            .await
+            .is_ok()
+        {
             return;
         }
         self.details.send_modify(|details| {
             let read_at = details.quotas.as_ref().map(|_| Moment::now());
             let error = Some("getQuota has not answered for every role yet".to_owned());
-            details.readings.entry(Source::Quotas).or_insert(Reading { read_at, error });
+            details
+                .readings
+                .entry(Source::Quotas)
+                .or_insert(Reading { read_at, error });
         });
         let _ = details.wait_for(has_tried_all).await;
     }
 
     async fn until_reachable(&self) {
-        let _ = self.reachable.subscribe().wait_for(|&reachable| reachable).await;
+        let _ = self
+            .reachable
+            .subscribe()
+            .wait_for(|&reachable| reachable)
+            .await;
     }
 
     pub async fn keep_reading(&self) {
-        let Some(interval) = self.schedule.detail_interval else { return };
+        let Some(interval) = self.schedule.detail_interval else {
+            return;
+        };
         let keep_reading = |source| async move {
             self.until_reachable().await;
             let (mut started, mut retried) = (Instant::now(), false);
             self.refresh(source, Duration::ZERO).await;
             loop {
                 // One early retry gets over a failover. More would only add to a struggling scheduler's load.
-                let failed = self.details.borrow().readings.get(&source).is_some_and(|reading| reading.error.is_some());
+                let failed = self
+                    .details
+                    .borrow()
+                    .readings
+                    .get(&source)
+                    .is_some_and(|reading| reading.error.is_some());
                 let retry = failed && !retried;
                 retried = failed;
-                let next =
-                    if retry { Instant::now() + self.schedule.poll_interval.min(interval) } else { started + interval };
-                sleep_until(next.max(Instant::now() + self.schedule.poll_interval.min(interval) / 4)).await;
+                let next = if retry {
+                    Instant::now() + self.schedule.poll_interval.min(interval)
+                } else {
+                    started + interval
+                };
+                sleep_until(
+                    next.max(Instant::now() + self.schedule.poll_interval.min(interval) / 4),
+                )
+                .await;
                 self.until_reachable().await;
                 started = Instant::now();
-                self.refresh(source, if retry { Duration::ZERO } else { interval }).await;
+                self.refresh(source, if retry { Duration::ZERO } else { interval })
+                    .await;
             }
         };
         join_all(Source::DETAILS.map(keep_reading)).await;
@@ -101,9 +134,17 @@ impl<'a> DetailReader<'a> {
                 )
                 .await
             }
-            Source::Tiers => self.fetch(source, wire::tiers::read, |details, tiers| details.tiers = tiers).await,
+            Source::Tiers => {
+                self.fetch(source, wire::tiers::read, |details, tiers| {
+                    details.tiers = tiers
+                })
+                .await
+            }
             Source::PendingTasks => {
-                self.fetch(source, wire::pending::read, |details, jobs| details.pending = jobs).await
+                self.fetch(source, wire::pending::read, |details, jobs| {
+                    details.pending = jobs
+                })
+                .await
             }
             Source::Quotas => (self.refresh_quotas(spread).await, Box::new(|_| {})),
             Source::Offers | Source::Maintenance => return,
@@ -111,9 +152,14 @@ impl<'a> DetailReader<'a> {
         // A value and its time change together.
         self.details.send_modify(|details| {
             store(details);
-            let is_usable = outcome.is_ok() || (source == Source::Quotas && details.quotas.is_some());
+            let is_usable =
+                outcome.is_ok() || (source == Source::Quotas && details.quotas.is_some());
             let reading = details.readings.entry(source).or_default();
-            reading.read_at = if is_usable { Some(asked_at) } else { reading.read_at };
+            reading.read_at = if is_usable {
+                Some(asked_at)
+            } else {
+                reading.read_at
+            };
             reading.error = outcome.err();
         });
     }
@@ -125,44 +171,82 @@ impl<'a> DetailReader<'a> {
         store: fn(&mut Details, Arc<T>),
     ) -> (Result<(), String>, Store) {
         match self.read(Request::Get(source), decode).await {
-            Ok(value) => (Ok(()), Box::new(move |details| store(details, Arc::new(value)))),
+            Ok(value) => (
+                Ok(()),
+                Box::new(move |details| store(details, Arc::new(value))),
+            ),
             Err(error) => (Err(error), Box::new(|_| {})),
         }
     }
 
     /// Lists the roles, and then asks what each uses, evenly over `spread`. One role's failure leaves the others usable.
     async fn refresh_quotas(&self, spread: Duration) -> Result<(), String> {
-        let limits = self.read(Request::Get(Source::Quotas), wire::quotas::read).await;
+        let limits = self
+            .read(Request::Get(Source::Quotas), wire::quotas::read)
+            .await;
         self.details.send_modify(|details| {
             let used = |role: &String| details.quotas.as_ref()?.get(role)?.used;
-            let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
-            details.quotas = limits.as_ref().ok().map(|limits| Arc::new(limits.iter().map(quota).collect()));
+            let quota = |(role, &limit): (&String, _)| {
+                (
+                    role.clone(),
+                    Quota {
+                        limit,
+                        used: used(role),
+                    },
+                )
+            };
+            details.quotas = limits
+                .as_ref()
+                .ok()
+                .map(|limits| Arc::new(limits.iter().map(quota).collect()));
         });
         let (roles, start): (Vec<_>, _) = (limits?.into_keys().collect(), Instant::now());
         let gap = spread / roles.len().max(1) as u32;
         let ask = |(role, turn): (String, u32)| async move {
             sleep_until(start + gap * turn).await;
-            let read = self.read(Request::Quota { role: &role }, wire::quotas::read_role).await;
+            let read = self
+                .read(Request::Quota { role: &role }, wire::quotas::read_role)
+                .await;
             self.details.send_modify(|details| {
-                if let Some(quota) = details.quotas.as_mut().and_then(|quotas| Arc::make_mut(quotas).get_mut(&role)) {
-                    *quota = *read.as_ref().unwrap_or(&Quota { used: None, ..*quota });
+                if let Some(quota) = details
+                    .quotas
+                    .as_mut()
+                    .and_then(|quotas| Arc::make_mut(quotas).get_mut(&role))
+                {
+                    *quota = *read.as_ref().unwrap_or(&Quota {
+                        used: None,
+                        ..*quota
+                    });
                 }
             });
-            read.map(drop).map_err(|error| format!("{error}, for role {role}"))
+            read.map(drop)
+                .map_err(|error| format!("{error}, for role {role}"))
         };
-        let asked =
-            futures_util::stream::iter(roles.into_iter().zip(0..)).map(ask).buffered(MOST_QUOTA_REQUESTS_AT_ONCE);
+        let asked = futures_util::stream::iter(roles.into_iter().zip(0..))
+            .map(ask)
+            .buffered(MOST_QUOTA_REQUESTS_AT_ONCE);
         asked.collect::<Vec<_>>().await.into_iter().collect()
     }
 
-    async fn read<T: Send + 'static>(&self, request: Request<'_>, decode: impl Decode<T>) -> Result<T, String> {
-        let (mut base, started) = (self.client.leader.last().ok_or("there is no leader yet")?, Instant::now());
+    async fn read<T: Send + 'static>(
+        &self,
+        request: Request<'_>,
+        decode: impl Decode<T>,
+    ) -> Result<T, String> {
+        let (mut base, started) = (
+            self.client.leader.last().ok_or("there is no leader yet")?,
+            Instant::now(),
+        );
         let read = self
             .client
             .read(&mut base, &[], request, decode)
             .await
             .map_err(|fault| format!("{base}{}: {fault}", request.path()));
-        self.observer.attempted(request.source(), started.elapsed(), read.as_ref().err().map(String::as_str));
+        self.observer.attempted(
+            request.source(),
+            started.elapsed(),
+            read.as_ref().err().map(String::as_str),
+        );
         read
     }
 }

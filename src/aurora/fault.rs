@@ -19,7 +19,9 @@ pub enum Fault {
     NoLeader,
     #[error("the scheduler refused our credentials, or wants some (HTTP {0})")]
     Unauthorized(u16),
-    #[error("it wants credentials, which go only to configured schedulers; add it to `schedulers` (HTTP {0})")]
+    #[error(
+        "it wants credentials, which go only to configured schedulers; add it to `schedulers` (HTTP {0})"
+    )]
     NotTrusted(u16),
     #[error("answered HTTP {0}")]
     Status(StatusCode),
@@ -55,20 +57,27 @@ impl From<reqwest::Error> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|other| Self::Other(other.to_string()))
+        error
+            .downcast()
+            .unwrap_or_else(|other| Self::Other(other.to_string()))
     }
 }
 
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
         use serde_json::error::Category;
-        let (message, place) = (error.to_string(), format!("line {} column {}", error.line(), error.column()));
+        let (message, place) = (
+            error.to_string(),
+            format!("line {} column {}", error.line(), error.column()),
+        );
         match error.classify() {
             Category::Io => io::Error::from(error).into(),
             Category::Eof => Self::Truncated,
             Category::Syntax => Self::Shape(format!("it is not JSON at {place}")),
             Category::Data if message.starts_with("missing field") => Self::Shape(message),
-            Category::Data if message.starts_with("invalid type: null") => Self::Shape(format!("null at {place}")),
+            Category::Data if message.starts_with("invalid type: null") => {
+                Self::Shape(format!("null at {place}"))
+            }
             Category::Data => Self::Shape(format!("an unexpected value at {place}")),
         }
     }

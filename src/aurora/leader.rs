@@ -40,31 +40,47 @@ impl Leader {
 
     /// Returns whether that is a change.
     pub fn set(&self, leader: &Url) -> bool {
-        self.last.swap(Some(Arc::new(leader.clone()))).is_some_and(|previous| *previous != *leader)
+        self.last
+            .swap(Some(Arc::new(leader.clone())))
+            .is_some_and(|previous| *previous != *leader)
     }
 
     /// The likeliest first.
     pub async fn candidates(&self) -> Result<Vec<Url>, Fault> {
         match &self.discovery {
-            Discovery::Schedulers(urls) => Ok(self.last().into_iter().chain(urls.iter().cloned()).unique().collect()),
+            Discovery::Schedulers(urls) => Ok(self
+                .last()
+                .into_iter()
+                .chain(urls.iter().cloned())
+                .unique()
+                .collect()),
             #[cfg(feature = "zookeeper")]
-            Discovery::ZooKeeper { servers, path } => Ok(vec![self.serverset.leader(servers, path).await?]),
+            Discovery::ZooKeeper { servers, path } => {
+                Ok(vec![self.serverset.leader(servers, path).await?])
+            }
         }
     }
 
     pub fn is_trusted(&self, url: &Url) -> bool {
         match &self.discovery {
-            Discovery::Schedulers(urls) => urls.iter().any(|configured| is_same_server(configured, url)),
+            Discovery::Schedulers(urls) => urls
+                .iter()
+                .any(|configured| is_same_server(configured, url)),
             #[cfg(feature = "zookeeper")]
-            Discovery::ZooKeeper { .. } => self.serverset.last().is_some_and(|found| is_same_server(&found, url)),
+            Discovery::ZooKeeper { .. } => self
+                .serverset
+                .last()
+                .is_some_and(|found| is_same_server(&found, url)),
         }
     }
 }
 
 /// The same origin or, after a redirect from http to https, the same host on its own port or the usual one.
 fn is_same_server(known: &Url, url: &Url) -> bool {
-    let is_upgrade = known.scheme() == "http" && url.scheme() == "https" && known.host() == url.host();
-    known.origin() == url.origin() || (is_upgrade && (url.port().is_none() || url.port() == known.port()))
+    let is_upgrade =
+        known.scheme() == "http" && url.scheme() == "https" && known.host() == url.host();
+    known.origin() == url.origin()
+        || (is_upgrade && (url.port().is_none() || url.port() == known.port()))
 }
 
 #[cfg(test)]
@@ -73,10 +89,13 @@ mod tests {
 
     #[test]
     fn credentials_follow_an_upgrade_to_https_and_never_a_downgrade() {
-        let trusts = |known: &str, url: &str| is_same_server(&known.parse().unwrap(), &url.parse().unwrap());
+        let trusts =
+            |known: &str, url: &str| is_same_server(&known.parse().unwrap(), &url.parse().unwrap());
         assert!(trusts("http://a", "https://a") && trusts("http://a:8081", "https://a:8081"));
         assert!(
-            !trusts("https://a", "http://a") && !trusts("http://a", "https://b") && !trusts("http://a", "https://a:9")
+            !trusts("https://a", "http://a")
+                && !trusts("http://a", "https://b")
+                && !trusts("http://a", "https://a:9")
         );
     }
 }

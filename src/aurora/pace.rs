@@ -39,7 +39,12 @@ pub(super) struct Pace {
 impl Pace {
     pub fn new(traffic: Traffic, timeout: Duration, now: Instant) -> Self {
         let patient_until = now + LONGEST_PATIENCE.min(timeout / 4);
-        Self { requests_seen: traffic.requests(), traffic, works_until: now, patient_until }
+        Self {
+            requests_seen: traffic.requests(),
+            traffic,
+            works_until: now,
+            patient_until,
+        }
     }
 
     pub fn give_way(&mut self) {
@@ -73,11 +78,20 @@ mod tests {
 
     #[test]
     fn rests_end_after_half_a_second_or_a_quarter_of_the_timeout() {
-        for (timeout, after, rests) in [(10_000, 499, true), (10_000, 500, false), (200, 49, true), (200, 50, false)] {
+        for (timeout, after, rests) in [
+            (10_000, 499, true),
+            (10_000, 500, false),
+            (200, 49, true),
+            (200, 50, false),
+        ] {
             let (traffic, now) = (Traffic::default(), Instant::now());
             let mut pace = Pace::new(traffic.clone(), Duration::from_millis(timeout), now);
             traffic.count_request();
-            assert_eq!(pace.owes_rest(now + Duration::from_millis(after)), rests, "{after} of {timeout} ms");
+            assert_eq!(
+                pace.owes_rest(now + Duration::from_millis(after)),
+                rests,
+                "{after} of {timeout} ms"
+            );
         }
     }
 }

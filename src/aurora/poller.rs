@@ -38,7 +38,12 @@ pub trait Observer: Send + Sync + 'static {
 }
 
 /// Polls until it is dropped.
-pub async fn poll(client: Client, schedule: Schedule, policy: Arc<Policy>, observer: Arc<dyn Observer>) {
+pub async fn poll(
+    client: Client,
+    schedule: Schedule,
+    policy: Arc<Policy>,
+    observer: Arc<dyn Observer>,
+) {
     let details = DetailReader::new(&client, &schedule, &*observer);
     let mut poller = Poller {
         client: &client,
@@ -57,7 +62,10 @@ pub async fn poll(client: Client, schedule: Schedule, policy: Arc<Policy>, obser
         loop {
             let started = poller.until_success(true).await;
             // However slow a poll is, the scheduler gets a rest.
-            sleep_until((started + schedule.poll_interval).max(Instant::now() + schedule.poll_interval / 4)).await;
+            sleep_until(
+                (started + schedule.poll_interval).max(Instant::now() + schedule.poll_interval / 4),
+            )
+            .await;
         }
     };
     tokio::join!(offers, details.keep_reading());
@@ -77,7 +85,9 @@ impl Poller<'_> {
     async fn until_success(&mut self, publish: bool) -> Instant {
         // Jitter adds up to as much again, so the longest wait is three intervals.
         let interval = self.schedule.poll_interval;
-        let delays = ExponentialBuilder::new().with_min_delay(interval / 2).with_max_delay(interval.mul_f32(1.5));
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(interval / 2)
+            .with_max_delay(interval.mul_f32(1.5));
         let mut delays = delays.with_jitter().without_max_times().build();
         let mut failed = false;
         loop {
@@ -85,7 +95,8 @@ impl Poller<'_> {
             let outcome = self.once(publish, failed).await;
             self.details.set_reachable(outcome.is_ok());
             if publish || outcome.is_err() {
-                self.observer.polled(outcome.as_ref().map_err(String::as_str));
+                self.observer
+                    .polled(outcome.as_ref().map_err(String::as_str));
             }
             if outcome.is_ok() {
                 return started;
@@ -104,13 +115,33 @@ impl Poller<'_> {
         let leader_changed = self.client.leader.set(&leader) || after_failure;
 
         let (mut tracker, schedule) = (std::mem::take(&mut self.tracker), self.schedule);
-        let (policy, observer, mut pace) = (self.policy.clone(), self.observer.clone(), self.client.pace());
+        let (policy, observer, mut pace) = (
+            self.policy.clone(),
+            self.observer.clone(),
+            self.client.pace(),
+        );
         let index = move || {
-            let Offers { agents: mut offers, skipped: skipped_offers } = offers;
+            let Offers {
+                agents: mut offers,
+                skipped: skipped_offers,
+            } = offers;
             tracker.follow(&mut offers, &schedule, leader_changed, &mut pace);
             pace.give_way();
-            let growth = tracker.growth_since(details.read_at(Source::State), schedule.detail_max_age, Moment::now());
-            let poll = Poll { taken_at, saved: false, offers, skipped_offers, maintenance, details, growth, policy };
+            let growth = tracker.growth_since(
+                details.read_at(Source::State),
+                schedule.detail_max_age,
+                Moment::now(),
+            );
+            let poll = Poll {
+                taken_at,
+                saved: false,
+                offers,
+                skipped_offers,
+                maintenance,
+                details,
+                growth,
+                policy,
+            };
             let snapshot = Arc::new(Snapshot::new(poll));
             if publish {
                 pace.give_way();
@@ -121,7 +152,12 @@ impl Poller<'_> {
             tracker.remember(snapshot, started);
             tracker
         };
-        self.tracker = self.client.workers.run(Source::Offers, index).await.map_err(|fault| fault.to_string())?;
+        self.tracker = self
+            .client
+            .workers
+            .run(Source::Offers, index)
+            .await
+            .map_err(|fault| fault.to_string())?;
         Ok(leader)
     }
 
@@ -129,29 +165,65 @@ impl Poller<'_> {
     async fn read_leader(&self) -> Result<(Url, Offers, Maintenance), String> {
         let started = Instant::now();
         let found = self.find_offers().await;
-        self.observer.attempted(Source::Offers, started.elapsed(), found.as_ref().err().map(String::as_str));
+        self.observer.attempted(
+            Source::Offers,
+            started.elapsed(),
+            found.as_ref().err().map(String::as_str),
+        );
         let (leader, offers) = found?;
 
         let (started, mut base) = (Instant::now(), leader.clone());
-        let read = self.client.read(&mut base, &[], Request::Get(Source::Maintenance), wire::maintenance::read).await;
-        let read = read
-            .and_then(|read| if base == leader { Ok(read) } else { Err(Fault::Other("the leader changed".into())) });
+        let read = self
+            .client
+            .read(
+                &mut base,
+                &[],
+                Request::Get(Source::Maintenance),
+                wire::maintenance::read,
+            )
+            .await;
+        let read = read.and_then(|read| {
+            if base == leader {
+                Ok(read)
+            } else {
+                Err(Fault::Other("the leader changed".into()))
+            }
+        });
         let read = read.map_err(|fault| format!("{base}maintenance: {fault}"));
-        self.observer.attempted(Source::Maintenance, started.elapsed(), read.as_ref().err().map(String::as_str));
+        self.observer.attempted(
+            Source::Maintenance,
+            started.elapsed(),
+            read.as_ref().err().map(String::as_str),
+        );
         Ok((leader, offers, read?))
     }
 
     async fn find_offers(&self) -> Result<(Url, Offers), String> {
         let (mut failed, mut faults) = (Vec::new(), Vec::new());
-        for mut base in self.client.leader.candidates().await.map_err(|fault| fault.to_string())? {
+        for mut base in self
+            .client
+            .leader
+            .candidates()
+            .await
+            .map_err(|fault| fault.to_string())?
+        {
             if failed.contains(&base) {
                 continue;
             }
             let previous = self.tracker.previous();
             let decode = move |body: Body<'_>| {
-                wire::offers::read(body, previous.map(|last| last.agents.empty_like()).unwrap_or_default())
+                wire::offers::read(
+                    body,
+                    previous
+                        .map(|last| last.agents.empty_like())
+                        .unwrap_or_default(),
+                )
             };
-            match self.client.read(&mut base, &failed, Request::Get(Source::Offers), decode).await {
+            match self
+                .client
+                .read(&mut base, &failed, Request::Get(Source::Offers), decode)
+                .await
+            {
                 Ok(offers) => return Ok((base, offers)),
                 // A standby that points at a leader which has just failed adds nothing.
                 Err(_) if failed.contains(&base) => {}

@@ -39,7 +39,13 @@ pub struct Tracker {
 
 impl Tracker {
     /// Adds to `offers` the vanished ones that are expected back. A new leader starts with none, so all of them are.
-    pub fn follow(&mut self, offers: &mut Agents, schedule: &Schedule, leader_changed: bool, pace: &mut Pace) {
+    pub fn follow(
+        &mut self,
+        offers: &mut Agents,
+        schedule: &Schedule,
+        leader_changed: bool,
+        pace: &mut Pace,
+    ) {
         let Some((previous, previous_start)) = &self.previous else {
             self.histories = vec![History::Held { absent_at: None }; offers.len()];
             return;
@@ -51,7 +57,9 @@ impl Tracker {
             if agent % OFFERS_BETWEEN_RESTS == 0 {
                 pace.give_way();
             }
-            let earlier = before.find(offers.id(agent)).and_then(|old| Some((old, vanished.get_mut(old)?.take()?)));
+            let earlier = before
+                .find(offers.id(agent))
+                .and_then(|old| Some((old, vanished.get_mut(old)?.take()?)));
             if let Some((old, held @ History::Held { .. })) = earlier
                 && before.offer_id(old) == offers.offer_id(agent)
                 && before.free().get(old) == offers.free().get(agent)
@@ -59,7 +67,9 @@ impl Tracker {
                 histories.push(held);
                 continue;
             }
-            histories.push(History::Held { absent_at: Some(*previous_start) });
+            histories.push(History::Held {
+                absent_at: Some(*previous_start),
+            });
             let free = offers.free().get(agent);
             let baseline = match earlier {
                 Some((old, History::Held { .. })) => before.free().get(old),
@@ -67,17 +77,23 @@ impl Tracker {
                 // It may have been full in between.
                 _ => Spare::default(),
             };
-            let [ordinary, revocable] = [Kind::Ordinary, Kind::Revocable].map(|kind| free.less(baseline).seen_by(kind));
-            let grown = Resources::from_fn(|resource: Resource| ordinary[resource].max(revocable[resource]));
+            let [ordinary, revocable] =
+                [Kind::Ordinary, Kind::Revocable].map(|kind| free.less(baseline).seen_by(kind));
+            let grown = Resources::from_fn(|resource: Resource| {
+                ordinary[resource].max(revocable[resource])
+            });
             if !grown.is_zero() {
-                self.growth.push_back((seen_at, offers.id(agent).to_owned(), grown));
+                self.growth
+                    .push_back((seen_at, offers.id(agent).to_owned(), grown));
             }
         }
 
         let is_due = |absent_at: Instant| now - absent_at >= schedule.min_offer_hold_time;
         for (old, history) in vanished.into_iter().enumerate() {
             let until = match history {
-                Some(History::Held { absent_at }) if leader_changed || absent_at.is_none_or(is_due) => {
+                Some(History::Held { absent_at })
+                    if leader_changed || absent_at.is_none_or(is_due) =>
+                {
                     now + schedule.offer_grace
                 }
                 Some(History::Carried { until }) => until,
@@ -99,9 +115,14 @@ impl Tracker {
         now: Moment,
     ) -> foldhash::HashMap<String, Resources> {
         let is_current = |seen_at: Moment| {
-            state_read_at.is_none_or(|read_at| !seen_at.is_before(read_at)) && now.since(seen_at) <= horizon
+            state_read_at.is_none_or(|read_at| !seen_at.is_before(read_at))
+                && now.since(seen_at) <= horizon
         };
-        while self.growth.pop_front_if(|(seen_at, ..)| !is_current(*seen_at)).is_some() {}
+        while self
+            .growth
+            .pop_front_if(|(seen_at, ..)| !is_current(*seen_at))
+            .is_some()
+        {}
         let mut by_agent = foldhash::HashMap::<String, Resources>::default();
         for (_, agent, grown) in &self.growth {
             let total = by_agent.entry(agent.clone()).or_default();
@@ -128,11 +149,23 @@ mod tests {
         const HOUR: Duration = Duration::from_secs(3600);
         let read_at = Moment::now();
         for wall in [read_at.wall - HOUR, read_at.wall + HOUR] {
-            let seen_at = Moment { wall, monotonic: read_at.monotonic + Duration::from_secs(1) };
+            let seen_at = Moment {
+                wall,
+                monotonic: read_at.monotonic + Duration::from_secs(1),
+            };
             let grown = Resources::default().with(Resource::Cpus, 4000);
-            let mut tracker = Tracker { growth: [(seen_at, "a".to_owned(), grown)].into(), ..Tracker::default() };
-            let now = Moment { wall: read_at.wall + 2 * HOUR, ..seen_at };
-            assert_eq!(tracker.growth_since(Some(read_at), Duration::from_secs(60), now)["a"], grown);
+            let mut tracker = Tracker {
+                growth: [(seen_at, "a".to_owned(), grown)].into(),
+                ..Tracker::default()
+            };
+            let now = Moment {
+                wall: read_at.wall + 2 * HOUR,
+                ..seen_at
+            };
+            assert_eq!(
+                tracker.growth_since(Some(read_at), Duration::from_secs(60), now)["a"],
+                grown
+            );
         }
     }
 }

@@ -21,10 +21,20 @@ impl Workers {
     pub fn start() -> std::io::Result<Self> {
         let start = |source: Source| {
             let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
-            let work = move || jobs.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
-            std::thread::Builder::new().name(source.name().into()).spawn(work).map(|_| (source, sender))
+            let work = move || {
+                jobs.into_iter()
+                    .for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))))
+            };
+            std::thread::Builder::new()
+                .name(source.name().into())
+                .spawn(work)
+                .map(|_| (source, sender))
         };
-        LARGE.into_iter().map(start).collect::<Result<_, _>>().map(Self)
+        LARGE
+            .into_iter()
+            .map(start)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub async fn run<T: Send + 'static>(
@@ -38,6 +48,8 @@ impl Workers {
             Some(worker) => drop(worker.send(Box::new(job))),
             None => drop(tokio::task::spawn_blocking(job)),
         }
-        result.await.map_err(|_| Fault::Other("headroom has a bug; its log has the details".into()))
+        result
+            .await
+            .map_err(|_| Fault::Other("headroom has a bug; its log has the details".into()))
     }
 }

@@ -44,31 +44,42 @@ impl Serverset {
     /// While ZooKeeper cannot be reached, the leader that it named last.
     pub async fn leader(&self, servers: &str, path: &str) -> Result<Url, Fault> {
         let mut session = self.session.lock().await;
-        let members = tokio::time::timeout(TIMEOUT, read_members(&mut session, servers, path)).await;
+        let members =
+            tokio::time::timeout(TIMEOUT, read_members(&mut session, servers, path)).await;
         let problem = match members.unwrap_or(Err(Error::Timeout)) {
             Ok(members) => {
-                let leader =
-                    only_member(&members).map_err(|problem| Fault::Other(format!("ZooKeeper {path} {problem}")))?;
+                let leader = only_member(&members)
+                    .map_err(|problem| Fault::Other(format!("ZooKeeper {path} {problem}")))?;
                 self.last.store(Some(Arc::new(leader.clone())));
                 return Ok(leader);
             }
             Err(Error::NoNode) => {
-                return Err(Fault::Other(format!("ZooKeeper has no leader at {path}: there is no such node")));
+                return Err(Fault::Other(format!(
+                    "ZooKeeper has no leader at {path}: there is no such node"
+                )));
             }
             Err(problem) => problem,
         };
         *session = None;
-        self.last().ok_or_else(|| Fault::Other(format!("cannot reach ZooKeeper at {servers} ({problem})")))
+        self.last()
+            .ok_or_else(|| Fault::Other(format!("cannot reach ZooKeeper at {servers} ({problem})")))
     }
 }
 
-async fn read_members(session: &mut Option<Client>, servers: &str, path: &str) -> Result<Vec<Vec<u8>>, Error> {
+async fn read_members(
+    session: &mut Option<Client>,
+    servers: &str,
+    path: &str,
+) -> Result<Vec<Vec<u8>>, Error> {
     if let Some(client) = session {
         return list_members(client, path).await;
     }
     // All servers are asked at once. In turn, two that hang would use up the time before a good one is reached.
     let ask = |server| async move {
-        let client = Client::connector().with_fail_eagerly().connect(server).await?;
+        let client = Client::connector()
+            .with_fail_eagerly()
+            .connect(server)
+            .await?;
         match list_members(&client, path).await {
             // That there is no such node is an answer too.
             answer @ (Ok(_) | Err(Error::NoNode)) => Ok((client, answer)),
@@ -83,8 +94,19 @@ async fn read_members(session: &mut Option<Client>, servers: &str, path: &str) -
 async fn list_members(client: &Client, path: &str) -> Result<Vec<Vec<u8>>, Error> {
     let mut members = Vec::new();
     // The other children are the election's locks.
-    for child in client.list_children(path).await?.iter().filter(|child| child.starts_with("member_")).take(2) {
-        members.push(client.get_data(&format!("{}/{child}", path.trim_end_matches('/'))).await?.0);
+    for child in client
+        .list_children(path)
+        .await?
+        .iter()
+        .filter(|child| child.starts_with("member_"))
+        .take(2)
+    {
+        members.push(
+            client
+                .get_data(&format!("{}/{child}", path.trim_end_matches('/')))
+                .await?
+                .0,
+        );
     }
     Ok(members)
 }
@@ -95,12 +117,18 @@ fn only_member(members: &[Vec<u8>]) -> Result<Url, &'static str> {
         [only] => only,
         _ => return Err("has several members, so there is no leader"),
     };
-    let member: Member = serde_json::from_slice(data).map_err(|_| "has a member that is not a serverset entry")?;
+    let member: Member =
+        serde_json::from_slice(data).map_err(|_| "has a member that is not a serverset entry")?;
     let (scheme, Endpoint { host, port }) = match member.additional_endpoints.get("https") {
         Some(endpoint) => ("https", endpoint),
         None => ("http", &member.service_endpoint),
     };
-    let host = if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host.clone() };
+    let host = if host.contains(':') && !host.starts_with('[') {
+        format!("[{host}]")
+    } else {
+        host.clone()
+    };
     let host = url::Host::parse(&host).map_err(|_| "has a member whose host is not a host name")?;
-    Url::parse(&format!("{scheme}://{host}:{port}/")).map_err(|_| "has a member whose host is not a host name")
+    Url::parse(&format!("{scheme}://{host}:{port}/"))
+        .map_err(|_| "has a member whose host is not a host name")
 }

@@ -31,7 +31,10 @@ pub struct Census(pub BTreeMap<String, GroupCensus>);
 
 impl Census {
     pub fn new(snapshot: &Snapshot, by: Option<&str>) -> Self {
-        let (grouping, left_out) = (Grouping::new(snapshot, by), in_maintenance(snapshot, snapshot.taken_at));
+        let (grouping, left_out) = (
+            Grouping::new(snapshot, by),
+            in_maintenance(snapshot, snapshot.taken_at),
+        );
         let allocated = allocated(snapshot);
         let mut groups = foldhash::HashMap::<&str, GroupCensus>::default();
         for (agent, marks) in snapshot.agents.marks().iter().enumerate() {
@@ -44,7 +47,12 @@ impl Census {
                 group.count_offer(free);
             }
         }
-        Self(groups.into_iter().map(|(name, group)| (name.to_owned(), group)).collect())
+        Self(
+            groups
+                .into_iter()
+                .map(|(name, group)| (name.to_owned(), group))
+                .collect(),
+        )
     }
 }
 
@@ -52,9 +60,13 @@ impl GroupCensus {
     fn count_offer(&mut self, free: Resources) {
         self.offers += 1;
         self.free = self.free + free;
-        self.largest_offer = Resources::from_fn(|resource| self.largest_offer[resource].max(free[resource]));
-        self.shapes.push((free[Resource::Cpus] as u32, free[Resource::Ram] as u32));
-        for ((exhausted, least), (other, _)) in LEAST_USEFUL.into_iter().zip(LEAST_USEFUL.into_iter().rev()) {
+        self.largest_offer =
+            Resources::from_fn(|resource| self.largest_offer[resource].max(free[resource]));
+        self.shapes
+            .push((free[Resource::Cpus] as u32, free[Resource::Ram] as u32));
+        for ((exhausted, least), (other, _)) in
+            LEAST_USEFUL.into_iter().zip(LEAST_USEFUL.into_iter().rev())
+        {
             if free[exhausted] < least {
                 self.stranded[other] += free[other];
             }
@@ -69,5 +81,11 @@ pub(super) fn allocated(snapshot: &Snapshot) -> impl Fn(usize) -> Resources {
         Kind::Revocable => snapshot.held_by(config).with(Resource::Cpus, 0),
     };
     let held: Vec<_> = snapshot.details.tasks.configs().iter().map(held).collect();
-    move |agent| snapshot.tasks_on(agent).iter().map(|&config| held[config as usize]).sum()
+    move |agent| {
+        snapshot
+            .tasks_on(agent)
+            .iter()
+            .map(|&config| held[config as usize])
+            .sum()
+    }
 }

@@ -70,7 +70,11 @@ pub struct Placement {
 
 impl Placement {
     pub(super) fn on(snapshot: &Snapshot, agent: usize, instances: u32) -> Self {
-        Self { hostname: snapshot.agents.hostname(agent).into(), agent_id: snapshot.agents.id(agent).into(), instances }
+        Self {
+            hostname: snapshot.agents.hostname(agent).into(),
+            agent_id: snapshot.agents.id(agent).into(),
+            instances,
+        }
     }
 }
 
@@ -79,8 +83,13 @@ impl Question {
     pub fn is_quick(&self, snapshot: &Snapshot) -> bool {
         const MOST_CELLS: usize = 100_000;
         const MOST_RUNNING: usize = 200;
-        let limited = self.job.constraints.iter().filter(|constraint| matches!(constraint.test, Test::Limit(_)));
-        let attributes = limited.filter_map(|constraint| snapshot.agents.attribute(&constraint.name));
+        let limited = self
+            .job
+            .constraints
+            .iter()
+            .filter(|constraint| matches!(constraint.test, Test::Limit(_)));
+        let attributes =
+            limited.filter_map(|constraint| snapshot.agents.attribute(&constraint.name));
         !self.preemption
             && !self.placement
             && snapshot.agents.len() * (2 + self.job.constraints.len()) <= MOST_CELLS
@@ -103,7 +112,8 @@ pub fn fit(
     deadline: Deadline<'_>,
 ) -> Result<Warned<Fit>, PlanError> {
     let (job, size, now) = (&question.job, question.size, assumptions.now);
-    let placer = Placer::new(snapshot, Demand::of_question(snapshot, job)?, assumptions).until(deadline);
+    let placer =
+        Placer::new(snapshot, Demand::of_question(snapshot, job)?, assumptions).until(deadline);
     let running = snapshot.instances_of(&job.key);
     let free = snapshot.agents.free();
     let plain = Deploy::check(&placer, free, &running, size);
@@ -111,8 +121,16 @@ pub fn fit(
     let all_victims = question.preemption.then(|| Victims::new(&placer));
     let other_victims = all_victims.as_ref().and_then(Victims::of_other_jobs);
     let victims = other_victims.as_ref().or(all_victims.as_ref());
-    let gate = Gate { placer: &placer, running: &running, size, victims, doubts: Doubts::new(snapshot, now) };
-    let preempting = victims.filter(|_| !plain.completes()).map(|victims| gate.deploy(&victims.evicted_from(free)));
+    let gate = Gate {
+        placer: &placer,
+        running: &running,
+        size,
+        victims,
+        doubts: Doubts::new(snapshot, now),
+    };
+    let preempting = victims
+        .filter(|_| !plain.completes())
+        .map(|victims| gate.deploy(&victims.evicted_from(free)));
     let deploy = preempting.as_ref().unwrap_or(&plain);
 
     let mut sources = PLACEMENT_SOURCES.to_vec();
@@ -120,16 +138,21 @@ pub fn fit(
     if quota::applies(&placer.demand) {
         sources.push(Source::Quotas);
         let consumed = quota::consumed_by(snapshot, &running);
-        let charged =
-            Account::open(snapshot, &job.key.role, now).map(|mut role| role.charge(&placer.demand, size, consumed));
-        verdict = verdict.and(charged.as_ref().map_or(Verdict::Missing(Source::Quotas), |(verdict, _)| *verdict));
+        let charged = Account::open(snapshot, &job.key.role, now)
+            .map(|mut role| role.charge(&placer.demand, size, consumed));
+        verdict = verdict.and(
+            charged
+                .as_ref()
+                .map_or(Verdict::Missing(Source::Quotas), |(verdict, _)| *verdict),
+        );
         quota = charged.map(|(_, answer)| answer);
     }
     if !job.rejections.is_empty() {
         verdict = Verdict::No(Cause::Rejected);
     }
 
-    let largest_instance = explain::largest_instance(&placer, deploy.end()).filter(|_| running.is_empty());
+    let largest_instance =
+        explain::largest_instance(&placer, deploy.end()).filter(|_| running.is_empty());
     let outcome = explain::Outcome {
         placer: &placer,
         deploy,
@@ -145,10 +168,18 @@ pub fn fit(
         fits_at_most: plain.now.at_most,
         fits_with_preemption: all_victims.as_ref().map(|victims| {
             let rooms = placer.demand.rooms(&victims.evicted_from(free));
-            placer.fill(&rooms, &running).guaranteed.max(plain.now.guaranteed)
+            placer
+                .fill(&rooms, &running)
+                .guaranteed
+                .max(plain.now.guaranteed)
         }),
         running: running.len() as u64,
-        instances: size.launches() + if size.replaces() { 0 } else { running.len() as u64 },
+        instances: size.launches()
+            + if size.replaces() {
+                0
+            } else {
+                running.len() as u64
+            },
         ok: verdict.ok(),
         cause: verdict.cause(),
         shortfall: deploy.shortfall,
@@ -157,7 +188,9 @@ pub fn fit(
         blocked_by: placer.blocked_by(&plain.now),
         largest_instance: largest_instance.map(Amounts::from),
         at_risk: victims.map(|victims| victims.at_risk(plain.end())),
-        placement: question.placement.then(|| placement(snapshot, deploy.end(), size.launches() - deploy.shortfall)),
+        placement: question
+            .placement
+            .then(|| placement(snapshot, deploy.end(), size.launches() - deploy.shortfall)),
         quota,
     };
     // A count that ran out of time errs low, and must not pass for an answer.
@@ -192,7 +225,9 @@ impl Gate<'_> {
             return Deploy::check(self.placer, free, &[], self.size).completes();
         }
         self.deploy(free).completes()
-            || self.victims.is_some_and(|victims| self.deploy(&victims.evicted_from(free)).completes())
+            || self
+                .victims
+                .is_some_and(|victims| self.deploy(&victims.evicted_from(free)).completes())
     }
 
     fn verdict(&self, deploy: &Deploy) -> Verdict {
@@ -202,8 +237,15 @@ impl Gate<'_> {
             return Verdict::Missing(source);
         }
         if !deploy.completes() {
-            let cause = if deploy.shortfall > 0 { Cause::Capacity } else { Cause::Stall };
-            return self.victims.and_then(|_| doubts.about_moving_tasks()).map_or(Verdict::No(cause), Verdict::Missing);
+            let cause = if deploy.shortfall > 0 {
+                Cause::Capacity
+            } else {
+                Cause::Stall
+            };
+            return self
+                .victims
+                .and_then(|_| doubts.about_moving_tasks())
+                .map_or(Verdict::No(cause), Verdict::Missing);
         }
         if doubts.state == Trust::Doubtful && !self.completes_with(snapshot.agents.free()) {
             return Verdict::Missing(Source::State);

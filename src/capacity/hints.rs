@@ -11,8 +11,10 @@ use crate::words::{counted, did_you_mean, near_miss};
 const MOST_HINTS_ON_CONSTRAINTS: usize = 5;
 const MOST_NAMES_COMPARED: usize = 2_000;
 /// As MB these are 16 TB of ram and 64 TB of disk. As bytes they are a small task.
-const SIZES_LIKE_BYTES: [(Resource, &str, u64); 2] =
-    [(Resource::Ram, "ram", 1 << 24), (Resource::Disk, "disk", 1 << 26)];
+const SIZES_LIKE_BYTES: [(Resource, &str, u64); 2] = [
+    (Resource::Ram, "ram", 1 << 24),
+    (Resource::Disk, "disk", 1 << 26),
+];
 
 pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
     let job = demand.job;
@@ -26,7 +28,10 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
         if amount >= suspicious {
             warn(
                 Code::LooksLikeBytes,
-                format!("`{name}` is in MB, and {amount} looks like bytes: did you mean {}?", amount >> 20),
+                format!(
+                    "`{name}` is in MB, and {amount} looks like bytes: did you mean {}?",
+                    amount >> 20
+                ),
             );
         }
     }
@@ -34,16 +39,23 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
         let default = &snapshot.details.tiers.default;
         warn(
             Code::ProductionWithoutTier,
-            format!("`production: true` does not choose a `tier`, so Aurora uses its default, {default}."),
+            format!(
+                "`production: true` does not choose a `tier`, so Aurora uses its default, {default}."
+            ),
         );
     }
     if let Some(running) = namesake(snapshot, &job.key) {
         warn(
             Code::PartialJobKey,
-            format!("{running} is running. To count its instances, give `role`, `environment` and `name`."),
+            format!(
+                "{running} is running. To count its instances, give `role`, `environment` and `name`."
+            ),
         );
     }
-    let on_constraints = job.constraints.iter().flat_map(|constraint| about_constraint(snapshot, constraint));
+    let on_constraints = job
+        .constraints
+        .iter()
+        .flat_map(|constraint| about_constraint(snapshot, constraint));
     warnings.extend(on_constraints.take(MOST_HINTS_ON_CONSTRAINTS));
     warnings
 }
@@ -52,10 +64,15 @@ pub fn about(snapshot: &Snapshot, demand: &Demand<'_>) -> Vec<Warning> {
 pub fn are_quick(snapshot: &Snapshot, job: &Job) -> bool {
     const FEW: usize = 200;
     let is_known = |constraint: &Constraint| {
-        snapshot.agents.attribute(&constraint.name).is_some_and(|attribute| match &constraint.test {
-            Test::Values { values, .. } => values.iter().all(|value| attribute.values.find(value).is_some()),
-            Test::Limit(_) => true,
-        })
+        snapshot
+            .agents
+            .attribute(&constraint.name)
+            .is_some_and(|attribute| match &constraint.test {
+                Test::Values { values, .. } => values
+                    .iter()
+                    .all(|value| attribute.values.find(value).is_some()),
+                Test::Limit(_) => true,
+            })
     };
     let tasks = &snapshot.details.tasks;
     job.constraints.iter().all(is_known)
@@ -79,14 +96,24 @@ pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
     if !key.is_complete() {
         return None;
     }
-    let is_near = |given: &str, real: &str| given.starts_with(real) || near_miss(given, [real]).is_some();
-    let is_similar = |other: &&JobKey| match (other.environment == key.environment, other.name == key.name) {
-        (true, false) => near_miss(&key.name, [other.name.as_str()]).is_some(),
-        (false, true) => is_near(&key.environment, &other.environment),
-        _ => false,
-    };
-    let meant = snapshot.details.tasks.jobs_of(&key.role).take(MOST_NAMES_COMPARED).find(is_similar)?;
-    Some(Warning::new(Code::SimilarJob, format!("{key} is not running; did you mean {meant}?")))
+    let is_near =
+        |given: &str, real: &str| given.starts_with(real) || near_miss(given, [real]).is_some();
+    let is_similar =
+        |other: &&JobKey| match (other.environment == key.environment, other.name == key.name) {
+            (true, false) => near_miss(&key.name, [other.name.as_str()]).is_some(),
+            (false, true) => is_near(&key.environment, &other.environment),
+            _ => false,
+        };
+    let meant = snapshot
+        .details
+        .tasks
+        .jobs_of(&key.role)
+        .take(MOST_NAMES_COMPARED)
+        .find(is_similar)?;
+    Some(Warning::new(
+        Code::SimilarJob,
+        format!("{key} is not running; did you mean {meant}?"),
+    ))
 }
 
 /// A running job that a partial key may stand for.
@@ -95,12 +122,18 @@ fn namesake<'a>(snapshot: &'a Snapshot, key: &JobKey) -> Option<&'a JobKey> {
         return None;
     }
     let agrees = |running: &&JobKey| {
-        key.parts().into_iter().zip(running.parts()).all(|(given, part)| given.is_empty() || given == part)
+        key.parts()
+            .into_iter()
+            .zip(running.parts())
+            .all(|(given, part)| given.is_empty() || given == part)
     };
     snapshot.details.tasks.jobs_named(&key.name).find(agrees)
 }
 
-fn about_constraint<'a>(snapshot: &'a Snapshot, constraint: &'a Constraint) -> impl Iterator<Item = Warning> {
+fn about_constraint<'a>(
+    snapshot: &'a Snapshot,
+    constraint: &'a Constraint,
+) -> impl Iterator<Item = Warning> {
     let name = &constraint.name;
     let attribute = snapshot.agents.attribute(name);
     let values = match &constraint.test {
@@ -109,26 +142,49 @@ fn about_constraint<'a>(snapshot: &'a Snapshot, constraint: &'a Constraint) -> i
     };
     let unknown_values = values.iter().filter_map(move |value| {
         let known = &attribute?.values;
-        known.find(value).is_none().then(|| about_value(name, value, known))
+        known
+            .find(value)
+            .is_none()
+            .then(|| about_value(name, value, known))
     });
-    unknown_attribute(snapshot, name).into_iter().chain(unknown_values)
+    unknown_attribute(snapshot, name)
+        .into_iter()
+        .chain(unknown_values)
 }
 
 pub fn unknown_attribute(snapshot: &Snapshot, name: &str) -> Option<Warning> {
-    let message =
-        || format!("No agent has the attribute `{name}`{}", suggestion(name, snapshot.agents.attribute_names()));
-    snapshot.agents.attribute(name).is_none().then(|| Warning::new(Code::UnknownAttribute, message()))
+    let message = || {
+        format!(
+            "No agent has the attribute `{name}`{}",
+            suggestion(name, snapshot.agents.attribute_names())
+        )
+    };
+    snapshot
+        .agents
+        .attribute(name)
+        .is_none()
+        .then(|| Warning::new(Code::UnknownAttribute, message()))
 }
 
 fn about_value(name: &str, value: &str, known: &Names) -> Warning {
-    let unknown =
-        || Warning::new(Code::UnknownValue, format!("No agent has `{name}` \"{value}\"{}", suggestion(value, known)));
+    let unknown = || {
+        Warning::new(
+            Code::UnknownValue,
+            format!(
+                "No agent has `{name}` \"{value}\"{}",
+                suggestion(value, known)
+            ),
+        )
+    };
     scalar_spelling(name, value, known).unwrap_or_else(unknown)
 }
 
 /// For a value that no agent has, while some have the same number as a scalar.
 pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning> {
-    let number = value.parse::<f64>().ok().filter(|_| known.find(value).is_none())?;
+    let number = value
+        .parse::<f64>()
+        .ok()
+        .filter(|_| known.find(value).is_none())?;
     let spelling = known
         .iter()
         .take(MOST_NAMES_COMPARED)

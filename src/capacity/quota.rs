@@ -52,7 +52,11 @@ fn is_needed(demand: &Demand<'_>) -> bool {
 
 /// What these instances count for in their role's consumption.
 pub fn consumed_by(snapshot: &Snapshot, instances: &[Instance<'_>]) -> Resources {
-    let charged = instances.iter().filter(|instance| snapshot.tier_of(instance.config).needs_quota(instance.config));
+    let charged = instances.iter().filter(|instance| {
+        snapshot
+            .tier_of(instance.config)
+            .needs_quota(instance.config)
+    });
     charged.map(|instance| instance.config.resources).sum()
 }
 
@@ -64,9 +68,19 @@ impl Account {
             None => Default::default(),
         };
         let knows_running = snapshot.trust(Source::State, now) == Trust::Fresh;
-        let listed = snapshot.details.tasks.quota_use(role, &snapshot.details.tiers);
-        let unreported = Resources::from_fn(|resource| listed[resource].min(limit[resource])).less(used);
-        Some(Self { role: role.to_owned(), limit, used, unreported, knows_running })
+        let listed = snapshot
+            .details
+            .tasks
+            .quota_use(role, &snapshot.details.tiers);
+        let unreported =
+            Resources::from_fn(|resource| listed[resource].min(limit[resource])).less(used);
+        Some(Self {
+            role: role.to_owned(),
+            limit,
+            used,
+            unreported,
+            knows_running,
+        })
     }
 
     pub fn release(&mut self, consumed: Resources) {
@@ -82,14 +96,27 @@ impl Account {
     }
 
     /// Charges a deploy the larger of the job's old and new totals. The old one is in `used` already.
-    pub fn charge(&mut self, demand: &Demand<'_>, size: Size, consumed: Resources) -> (Verdict, QuotaAnswer) {
+    pub fn charge(
+        &mut self,
+        demand: &Demand<'_>,
+        size: Size,
+        consumed: Resources,
+    ) -> (Verdict, QuotaAnswer) {
         let each = demand.job.resources;
-        let credit = if size.replaces() && self.knows_running { consumed } else { Resources::default() };
-        self.before_crediting(credit);
-        let allowed_by = |resource: Resource| match self.limit[resource].checked_sub(self.used[resource]) {
-            None => 0,
-            Some(left) => left.saturating_add(credit[resource]).checked_div(each[resource]).unwrap_or(u32::MAX.into()),
+        let credit = if size.replaces() && self.knows_running {
+            consumed
+        } else {
+            Resources::default()
         };
+        self.before_crediting(credit);
+        let allowed_by =
+            |resource: Resource| match self.limit[resource].checked_sub(self.used[resource]) {
+                None => 0,
+                Some(left) => left
+                    .saturating_add(credit[resource])
+                    .checked_div(each[resource])
+                    .unwrap_or(u32::MAX.into()),
+            };
         let (allows, scarcest) = COUNTED
             .map(|resource| (allowed_by(resource), resource))
             .into_iter()
@@ -102,7 +129,8 @@ impl Account {
             used: self.used.into(),
         };
         self.used = self.used + each.times(size.launches()).less(credit);
-        let may_have_credit = size.replaces() && !self.knows_running && demand.job.key.is_complete();
+        let may_have_credit =
+            size.replaces() && !self.knows_running && demand.job.key.is_complete();
         let verdict = match allows >= size.launches() {
             true => Verdict::Yes,
             false if may_have_credit => Verdict::Missing(Source::State),
@@ -126,6 +154,8 @@ impl QuotaAnswer {
             }
             _ => format!("role {role} has no quota"),
         };
-        format!("Quota allows {allows} of {wanted}: {state}; raise the quota or use a preemptible tier.")
+        format!(
+            "Quota allows {allows} of {wanted}: {state}; raise the quota or use a preemptible tier."
+        )
     }
 }

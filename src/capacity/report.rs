@@ -23,21 +23,31 @@ impl<'a> Grouping<'a> {
             None | Some(crate::job::DEDICATED) => (snapshot.dedicated(), "non-dedicated"),
             Some(name) => (snapshot.agents.attribute(name), "(none)"),
         };
-        Self { attribute: attribute.map(|attribute| (attribute, snapshot.agents.column(attribute))), otherwise }
+        Self {
+            attribute: attribute.map(|attribute| (attribute, snapshot.agents.column(attribute))),
+            otherwise,
+        }
     }
 
     pub fn of(&self, agent: usize) -> &'a str {
-        let value = self
-            .attribute
-            .and_then(|(attribute, column)| Some(attribute.values.get(*column.values_of(agent).first()?)));
+        let value = self.attribute.and_then(|(attribute, column)| {
+            Some(attribute.values.get(*column.values_of(agent).first()?))
+        });
         value.unwrap_or(self.otherwise)
     }
 }
 
 /// For each agent, whether it is in maintenance, Aurora's or Mesos'.
 pub fn in_maintenance(snapshot: &Snapshot, now: Moment) -> Vec<bool> {
-    let mut out: Vec<_> = snapshot.agents.marks().iter().map(|marks| marks.intersects(Marks::IN_MAINTENANCE)).collect();
-    snapshot.unavailable(now).for_each(|agent| out[agent] = true);
+    let mut out: Vec<_> = snapshot
+        .agents
+        .marks()
+        .iter()
+        .map(|marks| marks.intersects(Marks::IN_MAINTENANCE))
+        .collect();
+    snapshot
+        .unavailable(now)
+        .for_each(|agent| out[agent] = true);
     out
 }
 
@@ -65,15 +75,25 @@ impl Report {
         let grouping = Grouping::new(snapshot, by);
         let left_out = in_maintenance(snapshot, snapshot.taken_at);
         let mut members = BTreeMap::<&str, Vec<usize>>::new();
-        for agent in (0..snapshot.agents.len()).filter(|&agent| snapshot.agents.has_offer(agent) && !left_out[agent]) {
+        for agent in (0..snapshot.agents.len())
+            .filter(|&agent| snapshot.agents.has_offer(agent) && !left_out[agent])
+        {
             members.entry(grouping.of(agent)).or_default().push(agent);
         }
-        let groups = members.into_iter().map(|(name, agents)| Group::new(snapshot, name, &agents));
-        Self { groups: groups.collect() }
+        let groups = members
+            .into_iter()
+            .map(|(name, agents)| Group::new(snapshot, name, &agents));
+        Self {
+            groups: groups.collect(),
+        }
     }
 
     pub fn resource_name(name: &str, revocable: bool) -> String {
-        if revocable { format!("{name}_revocable") } else { name.to_owned() }
+        if revocable {
+            format!("{name}_revocable")
+        } else {
+            name.to_owned()
+        }
     }
 
     /// Each group's resources, Aurora's own first.
@@ -82,14 +102,20 @@ impl Report {
             Resource::named(&histogram.resource).map_or(usize::MAX, |resource| resource as usize)
         };
         self.groups.iter().flat_map(move |group| {
-            group.resources.iter().sorted_by_key(rank).map(|histogram| (group.name.as_str(), histogram))
+            group
+                .resources
+                .iter()
+                .sorted_by_key(rank)
+                .map(|histogram| (group.name.as_str(), histogram))
         })
     }
 
     /// By group, resource and amount: the number of offers.
     pub fn histograms(&self) -> impl Serialize {
         self.by_group(|group| {
-            let counts = |histogram: &Histogram| histogram.counts.iter().copied().collect::<BTreeMap<_, _>>();
+            let counts = |histogram: &Histogram| {
+                histogram.counts.iter().copied().collect::<BTreeMap<_, _>>()
+            };
             group
                 .resources
                 .iter()
@@ -101,13 +127,20 @@ impl Report {
     /// By group: the number of `offers`, and the sum of each resource.
     pub fn totals(&self) -> impl Serialize {
         self.by_group(|group| {
-            let sums = group.resources.iter().map(|histogram| (histogram.resource.clone(), histogram.total()));
-            sums.chain([("offers".into(), Thousandths(group.offers * 1000))]).collect::<BTreeMap<_, _>>()
+            let sums = group
+                .resources
+                .iter()
+                .map(|histogram| (histogram.resource.clone(), histogram.total()));
+            sums.chain([("offers".into(), Thousandths(group.offers * 1000))])
+                .collect::<BTreeMap<_, _>>()
         })
     }
 
     fn by_group<T: Serialize>(&self, describe: fn(&Group) -> T) -> ByGroup<'_, T> {
-        ByGroup { groups: &self.groups, describe }
+        ByGroup {
+            groups: &self.groups,
+            describe,
+        }
     }
 }
 
@@ -119,25 +152,42 @@ struct ByGroup<'a, T> {
 
 impl<T: Serialize> Serialize for ByGroup<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.groups.iter().map(|group| (&group.name, (self.describe)(group))))
+        serializer.collect_map(
+            self.groups
+                .iter()
+                .map(|group| (&group.name, (self.describe)(group))),
+        )
     }
 }
 
 impl Group {
     fn new(snapshot: &Snapshot, name: &str, agents: &[usize]) -> Self {
         let mut amounts = foldhash::HashMap::<_, Vec<Thousandths>>::default();
-        for (resource, amount) in agents.iter().flat_map(|&agent| snapshot.agents.offered(agent)) {
+        for (resource, amount) in agents
+            .iter()
+            .flat_map(|&agent| snapshot.agents.offered(agent))
+        {
             amounts.entry(resource).or_default().push(amount);
         }
         let mut resources = Vec::with_capacity(amounts.len());
         for ((name, revocable), mut amounts) in amounts {
             amounts.sort_unstable();
-            let mut counts: Vec<_> = amounts.chunk_by(Thousandths::eq).map(|run| (run[0], run.len() as u64)).collect();
+            let mut counts: Vec<_> = amounts
+                .chunk_by(Thousandths::eq)
+                .map(|run| (run[0], run.len() as u64))
+                .collect();
             counts.shrink_to_fit();
-            resources.push(Histogram { resource: Report::resource_name(name, revocable), counts });
+            resources.push(Histogram {
+                resource: Report::resource_name(name, revocable),
+                counts,
+            });
         }
         resources.sort_by(|a, b| a.resource.cmp(&b.resource));
-        Self { name: name.to_owned(), offers: agents.len() as u64, resources }
+        Self {
+            name: name.to_owned(),
+            offers: agents.len() as u64,
+            resources,
+        }
     }
 }
 
@@ -147,7 +197,10 @@ impl Histogram {
     }
 
     pub fn total(&self) -> Thousandths {
-        let sums = self.counts.iter().map(|&(amount, offers)| amount.0.saturating_mul(offers));
+        let sums = self
+            .counts
+            .iter()
+            .map(|&(amount, offers)| amount.0.saturating_mul(offers));
         Thousandths(sums.fold(0, u64::saturating_add))
     }
 

@@ -86,7 +86,11 @@ pub struct Doubts<'a> {
 
 impl<'a> Doubts<'a> {
     pub fn new(snapshot: &'a Snapshot, now: Moment) -> Self {
-        Self { snapshot, state: snapshot.trust(Source::State, now), agents: snapshot.trust(Source::Agents, now) }
+        Self {
+            snapshot,
+            state: snapshot.trust(Source::State, now),
+            agents: snapshot.trust(Source::Agents, now),
+        }
     }
 
     /// The source without which neither a yes nor a no for this job can stand.
@@ -107,14 +111,17 @@ impl<'a> Doubts<'a> {
         occupied: impl Iterator<Item = usize>,
     ) -> Option<Source> {
         let (is_named, has_limits) = (demand.job.key.is_complete(), demand.job.has_limits());
-        self.about(demand).or_else(|| match (completes, self.state) {
-            // Unseen instances could count against the job's limits.
-            (true, Trust::Off) if is_named && has_limits => Some(Source::State),
-            (true, _) => None,
-            // Unseen instances could give their room back.
-            (false, Trust::Doubtful) if is_named && size.replaces() => Some(Source::State),
-            (false, _) => self.undescribed(occupied).filter(|_| size.replaces() || has_limits),
-        })
+        self.about(demand)
+            .or_else(|| match (completes, self.state) {
+                // Unseen instances could count against the job's limits.
+                (true, Trust::Off) if is_named && has_limits => Some(Source::State),
+                (true, _) => None,
+                // Unseen instances could give their room back.
+                (false, Trust::Doubtful) if is_named && size.replaces() => Some(Source::State),
+                (false, _) => self
+                    .undescribed(occupied)
+                    .filter(|_| size.replaces() || has_limits),
+            })
     }
 
     /// The source without which it is not known what runs where.
@@ -129,7 +136,9 @@ impl<'a> Doubts<'a> {
     /// `/agents`, if one of these agents runs tasks and has no known attributes.
     fn undescribed(&self, mut agents: impl Iterator<Item = usize>) -> Option<Source> {
         agents
-            .any(|agent| self.snapshot.agents.marks()[agent].contains(Marks::UNDESCRIBED | Marks::HAS_TASKS))
+            .any(|agent| {
+                self.snapshot.agents.marks()[agent].contains(Marks::UNDESCRIBED | Marks::HAS_TASKS)
+            })
             .then_some(Source::Agents)
     }
 
@@ -139,7 +148,8 @@ impl<'a> Doubts<'a> {
         if self.agents == Trust::Doubtful {
             // Only `/agents` shows a draining host that has no tasks.
             let listed = |agent: usize| {
-                snapshot.is_virtual(agent) || (self.state == Trust::Fresh && marks[agent].contains(Marks::HAS_TASKS))
+                snapshot.is_virtual(agent)
+                    || (self.state == Trust::Fresh && marks[agent].contains(Marks::HAS_TASKS))
             };
             if !holds_with(&snapshot.free_without_carried().keeping(listed)) {
                 return Verdict::Missing(Source::Agents);
@@ -153,9 +163,15 @@ impl<'a> Doubts<'a> {
 
 /// The warnings of an answer that uses `sources`.
 pub fn partial_data(snapshot: &Snapshot, sources: &[Source], now: Moment) -> Vec<Warning> {
-    let doubtful = sources.iter().filter(|&&source| snapshot.trust(source, now) == Trust::Doubtful);
+    let doubtful = sources
+        .iter()
+        .filter(|&&source| snapshot.trust(source, now) == Trust::Doubtful);
     let warning = |source: &Source| {
-        let error = snapshot.details.readings.get(source).and_then(|reading| reading.error.as_ref());
+        let error = snapshot
+            .details
+            .readings
+            .get(source)
+            .and_then(|reading| reading.error.as_ref());
         let trouble = error.map_or("is stale".into(), |error| format!("is failing: {error}"));
         Warning::new(Code::PartialData, format!("/{} {trouble}.", source.name()))
     };

@@ -24,7 +24,12 @@ pub enum Indicator {
 }
 
 impl Indicator {
-    pub const ALL: [Self; 4] = [Self::Fits, Self::PendingTasks, Self::CpuUtilization, Self::MemoryUtilization];
+    pub const ALL: [Self; 4] = [
+        Self::Fits,
+        Self::PendingTasks,
+        Self::CpuUtilization,
+        Self::MemoryUtilization,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -113,40 +118,75 @@ struct Measures {
 impl Watch {
     pub fn new(name: &str, job: Job, bounds: Vec<(Indicator, f64, f64)>) -> Result<Self, Error> {
         if bounds.is_empty() {
-            let advice = "give bounds on `fits`, `pending_tasks`, `cpu_utilization` or `memory_utilization`";
+            let advice =
+                "give bounds on `fits`, `pending_tasks`, `cpu_utilization` or `memory_utilization`";
             return Err(Error::invalid(&format!("watches.{name}"), advice));
         }
         for &(indicator, poor, perfect) in &bounds {
-            let is_share = matches!(indicator, Indicator::CpuUtilization | Indicator::MemoryUtilization);
+            let is_share = matches!(
+                indicator,
+                Indicator::CpuUtilization | Indicator::MemoryUtilization
+            );
             let problem = match indicator {
-                _ if ![poor, perfect].iter().all(|bound| (0.0..f64::INFINITY).contains(bound)) => {
+                _ if ![poor, perfect]
+                    .iter()
+                    .all(|bound| (0.0..f64::INFINITY).contains(bound)) =>
+                {
                     "bounds must be zero or more"
                 }
-                _ if is_share && poor.max(perfect) > 1.0 => "bounds are shares from 0 to 1, so 85% is 0.85",
+                _ if is_share && poor.max(perfect) > 1.0 => {
+                    "bounds are shares from 0 to 1, so 85% is 0.85"
+                }
                 Indicator::Fits if poor >= perfect => "`poor` must be below `perfect`",
                 Indicator::Fits => continue,
                 _ if poor <= perfect => "`poor` must be above `perfect`",
                 _ => continue,
             };
-            return Err(Error::invalid(&format!("watches.{name}.{}", indicator.name()), problem));
+            return Err(Error::invalid(
+                &format!("watches.{name}.{}", indicator.name()),
+                problem,
+            ));
         }
-        Ok(Self { name: name.to_owned(), job, bounds })
+        Ok(Self {
+            name: name.to_owned(),
+            job,
+            bounds,
+        })
     }
 
     fn measure(&self, snapshot: &Snapshot, now: Moment) -> Result<Measures, Error> {
         let demand = Demand::of_question(snapshot, &self.job)?;
-        let placer = Placer::new(snapshot, demand, Assumptions { now, include_scheduled: false });
-        let fill = placer.fill(&placer.demand.rooms(snapshot.agents.free()), &snapshot.instances_of(&self.job.key));
+        let placer = Placer::new(
+            snapshot,
+            demand,
+            Assumptions {
+                now,
+                include_scheduled: false,
+            },
+        );
+        let fill = placer.fill(
+            &placer.demand.rooms(snapshot.agents.free()),
+            &snapshot.instances_of(&self.job.key),
+        );
         let is_fresh = |source| snapshot.trust(source, now) == Trust::Fresh;
-        let wants_usage =
-            self.bounds.iter().any(|(indicator, ..)| !matches!(indicator, Indicator::Fits | Indicator::PendingTasks));
-        let usage = (wants_usage && is_fresh(Source::State) && is_fresh(Source::Agents)).then(|| {
-            let admitted = (0..snapshot.agents.len()).filter(|&agent| fill.is_admitted(agent));
-            let free = |agent| snapshot.agents.free().get(agent).seen_by(Kind::Ordinary);
-            (admitted.clone().map(allocated(snapshot)).sum(), admitted.map(free).sum())
-        });
+        let wants_usage = self
+            .bounds
+            .iter()
+            .any(|(indicator, ..)| !matches!(indicator, Indicator::Fits | Indicator::PendingTasks));
+        let usage =
+            (wants_usage && is_fresh(Source::State) && is_fresh(Source::Agents)).then(|| {
+                let admitted = (0..snapshot.agents.len()).filter(|&agent| fill.is_admitted(agent));
+                let free = |agent| snapshot.agents.free().get(agent).seen_by(Kind::Ordinary);
+                (
+                    admitted.clone().map(allocated(snapshot)).sum(),
+                    admitted.map(free).sum(),
+                )
+            });
         Ok(Measures {
-            fits: Doubts::new(snapshot, now).about(&placer.demand).is_none().then_some(fill.guaranteed),
+            fits: Doubts::new(snapshot, now)
+                .about(&placer.demand)
+                .is_none()
+                .then_some(fill.guaranteed),
             pending_tasks: is_fresh(Source::PendingTasks).then(|| snapshot.details.pending_tasks()),
             usage,
             warnings: hints::about(snapshot, &placer.demand),
@@ -158,13 +198,17 @@ impl Watch {
             warnings: vec![Warning::new(Code::AuroraWouldReject, error.to_string())],
             ..Measures::default()
         };
-        let measures = snapshot.map(|snapshot| self.measure(snapshot, now).unwrap_or_else(refused)).unwrap_or_default();
+        let measures = snapshot
+            .map(|snapshot| self.measure(snapshot, now).unwrap_or_else(refused))
+            .unwrap_or_default();
         let utilization = |resource: Resource| {
-            measures.usage.map(|(allocated, free)| match allocated[resource] + free[resource] {
-                // With no host to use, nothing is left.
-                0 => 1.0,
-                total => (allocated[resource] as f64 / total as f64 * 1e4).round() / 1e4,
-            })
+            measures.usage.map(
+                |(allocated, free)| match allocated[resource] + free[resource] {
+                    // With no host to use, nothing is left.
+                    0 => 1.0,
+                    total => (allocated[resource] as f64 / total as f64 * 1e4).round() / 1e4,
+                },
+            )
         };
         let reading = |&(name, poor, perfect): &(Indicator, f64, f64)| {
             let value = match name {
@@ -181,10 +225,21 @@ impl Watch {
                 Some(_) => Level::Good,
             };
             let score = along.map(|along| (along.clamp(0.0, 1.0).abs() * 1e4).round() / 100.0);
-            IndicatorReading { name, value, level, score, poor, perfect }
+            IndicatorReading {
+                name,
+                value,
+                level,
+                score,
+                poor,
+                perfect,
+            }
         };
         let indicators: Vec<_> = self.bounds.iter().map(reading).collect();
-        let (level, score) = worst(indicators.iter().map(|indicator| (indicator.level, indicator.score)));
+        let (level, score) = worst(
+            indicators
+                .iter()
+                .map(|indicator| (indicator.level, indicator.score)),
+        );
         WatchReading {
             name: self.name.clone(),
             level,
@@ -199,13 +254,22 @@ impl Watch {
 impl Watches {
     /// Without a snapshot, everything is unknown.
     pub fn read(watches: &[Watch], snapshot: Option<&Snapshot>, now: Moment) -> Self {
-        let watches: Vec<_> = watches.iter().map(|watch| watch.read(snapshot, now)).collect();
+        let watches: Vec<_> = watches
+            .iter()
+            .map(|watch| watch.read(snapshot, now))
+            .collect();
         let (level, score) = worst(watches.iter().map(|watch| (watch.level, watch.score)));
-        Self { level, score, watches }
+        Self {
+            level,
+            score,
+            watches,
+        }
     }
 }
 
 fn worst(readings: impl Iterator<Item = (Level, Option<f64>)>) -> (Level, Option<f64>) {
-    let worse = |a: (Level, Option<f64>), b: (Level, Option<f64>)| (a.0.max(b.0), a.1.zip(b.1).map(|(a, b)| a.min(b)));
+    let worse = |a: (Level, Option<f64>), b: (Level, Option<f64>)| {
+        (a.0.max(b.0), a.1.zip(b.1).map(|(a, b)| a.min(b)))
+    };
     readings.reduce(worse).unwrap_or((Level::Unknown, None))
 }

@@ -88,23 +88,49 @@ impl Remote {
     pub fn new(url: &str, access: &Access) -> anyhow::Result<Self> {
         let base = parse_url(url).map_err(|problem| anyhow::anyhow!("--server: {problem}"))?;
         let token = match &access.token_file {
-            Some(file) => Some(Secret::File(file.clone()).first_token().context("--token-file")?),
+            Some(file) => Some(
+                Secret::File(file.clone())
+                    .first_token()
+                    .context("--token-file")?,
+            ),
             None => Secret::Variable(TOKEN_VARIABLE.into()).first_token().ok(),
         };
-        let ca = access.ca_file.as_deref().map(super::read_input).transpose()?;
-        Ok(Self { client: http_client(&ClientTls { ca, ..ClientTls::default() }, TIMEOUT)?, base, token })
+        let ca = access
+            .ca_file
+            .as_deref()
+            .map(super::read_input)
+            .transpose()?;
+        Ok(Self {
+            client: http_client(
+                &ClientTls {
+                    ca,
+                    ..ClientTls::default()
+                },
+                TIMEOUT,
+            )?,
+            base,
+            token,
+        })
     }
 
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
-        let mut request = self.client.request(call.method.clone(), self.base.join(&call.path)?).body(call.body.clone());
+        let mut request = self
+            .client
+            .request(call.method.clone(), self.base.join(&call.path)?)
+            .body(call.body.clone());
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose_secret());
         }
         let reply = async {
             let response = request.send().await?;
-            Ok::<_, Fault>(Reply { status: response.status(), body: response.bytes().await? })
+            Ok::<_, Fault>(Reply {
+                status: response.status(),
+                body: response.bytes().await?,
+            })
         };
-        reply.await.with_context(|| format!("the headroom at {}", self.origin()))
+        reply
+            .await
+            .with_context(|| format!("the headroom at {}", self.origin()))
     }
 
     /// Without any credentials that the URL had.
@@ -125,7 +151,9 @@ impl Target {
                 }
                 // Only the cluster that is asked about is polled.
                 let name = self.cluster.cluster.as_deref().or(own_cluster);
-                if let Some(chosen) = name.and_then(|name| ClusterSettings::position(&settings.clusters, name)) {
+                if let Some(chosen) =
+                    name.and_then(|name| ClusterSettings::position(&settings.clusters, name))
+                {
                     settings.clusters = vec![settings.clusters.swap_remove(chosen)];
                 }
                 let service = Arc::new(Service::start(settings.clusters)?);
@@ -135,25 +163,52 @@ impl Target {
                 Link::Local(http::router(service, settings.limits, None))
             }
         };
-        Ok(Backend { link, cluster: self.cluster })
+        Ok(Backend {
+            link,
+            cluster: self.cluster,
+        })
     }
 }
 
 impl Backend {
     /// A POST if there is a `body`. `params` are flags, named as their query parameters.
-    pub fn call(&self, route: &str, params: impl Serialize, body: Option<Vec<u8>>) -> anyhow::Result<Call> {
-        let query = [serde_html_form::to_string(params)?, serde_html_form::to_string(&self.cluster)?];
-        let method = if body.is_some() { Method::POST } else { Method::GET };
-        Ok(Call { method, path: format!("v1/{route}?{}", query.join("&")), body: body.unwrap_or_default().into() })
+    pub fn call(
+        &self,
+        route: &str,
+        params: impl Serialize,
+        body: Option<Vec<u8>>,
+    ) -> anyhow::Result<Call> {
+        let query = [
+            serde_html_form::to_string(params)?,
+            serde_html_form::to_string(&self.cluster)?,
+        ];
+        let method = if body.is_some() {
+            Method::POST
+        } else {
+            Method::GET
+        };
+        Ok(Call {
+            method,
+            path: format!("v1/{route}?{}", query.join("&")),
+            body: body.unwrap_or_default().into(),
+        })
     }
 
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
         match &self.link {
             Link::Remote(remote) => remote.send(call).await,
             Link::Local(router) => {
-                let request = Request::builder().method(&call.method).uri(format!("/{}", call.path));
-                let response = router.clone().oneshot(request.body(axum::body::Body::from(call.body.clone()))?).await?;
-                Ok(Reply { status: response.status(), body: response.into_body().collect().await?.to_bytes() })
+                let request = Request::builder()
+                    .method(&call.method)
+                    .uri(format!("/{}", call.path));
+                let response = router
+                    .clone()
+                    .oneshot(request.body(axum::body::Body::from(call.body.clone()))?)
+                    .await?;
+                Ok(Reply {
+                    status: response.status(),
+                    body: response.into_body().collect().await?.to_bytes(),
+                })
             }
         }
     }
@@ -166,17 +221,26 @@ impl Reply {
     }
 
     pub fn succeeded(self) -> anyhow::Result<Self> {
-        if self.status.is_success() { Ok(self) } else { Err(self.problem()) }
+        if self.status.is_success() {
+            Ok(self)
+        } else {
+            Err(self.problem())
+        }
     }
 
     fn problem(&self) -> anyhow::Error {
         let problem = serde_json::from_slice::<serde_json::Value>(&self.body).unwrap_or_default();
         match problem["detail"].as_str() {
             Some(_) if self.status == StatusCode::UNAUTHORIZED => {
-                anyhow::anyhow!("the token is missing or wrong; give one with --token-file or {TOKEN_VARIABLE}")
+                anyhow::anyhow!(
+                    "the token is missing or wrong; give one with --token-file or {TOKEN_VARIABLE}"
+                )
             }
             Some(detail) => anyhow::anyhow!("{detail}"),
-            None => anyhow::anyhow!("the server's reply (HTTP {}) is not one of headroom's", self.status),
+            None => anyhow::anyhow!(
+                "the server's reply (HTTP {}) is not one of headroom's",
+                self.status
+            ),
         }
     }
 }

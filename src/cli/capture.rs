@@ -24,10 +24,14 @@ pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
     let reply = backend.send(&backend.call("capture", (), None)?).await?;
     let capture: Capture = reply.parse()?;
     let replaced = earlier_capture(folder)?;
-    write(folder, &capture.files).with_context(|| format!("cannot write to {}", folder.display()))?;
+    write(folder, &capture.files)
+        .with_context(|| format!("cannot write to {}", folder.display()))?;
 
     let replaced = replaced.map(|taken_at| {
-        format!("This replaced the capture that was taken at {}.", humantime::format_rfc3339_seconds(taken_at))
+        format!(
+            "This replaced the capture that was taken at {}.",
+            humantime::format_rfc3339_seconds(taken_at)
+        )
     });
     if json {
         if let Some(line) = replaced {
@@ -37,22 +41,41 @@ pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
     }
     let replaced = replaced.map(|line| line + "\n").unwrap_or_default();
     let warnings = reply.parse::<Envelope>()?.warning_lines();
-    print(format!("Saved. Ask it with --from {}\n{replaced}{warnings}", folder.display()))
+    print(format!(
+        "Saved. Ask it with --from {}\n{replaced}{warnings}",
+        folder.display()
+    ))
 }
 
 /// When the capture in `folder` was taken, or `None` if the folder is empty or missing. Anything else is an error.
 fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
     let mut entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        entries => entries.with_context(|| format!("cannot use {} as a folder", folder.display()))?.flatten(),
+        entries => entries
+            .with_context(|| format!("cannot use {} as a folder", folder.display()))?
+            .flatten(),
     };
-    if entries.all(|entry| entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX)) {
+    if entries.all(|entry| {
+        entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(STAGING_PREFIX)
+    }) {
         return Ok(None);
     }
-    let not_ours = || format!("{} is not empty, and is not an earlier capture", folder.display());
+    let not_ours = || {
+        format!(
+            "{} is not empty, and is not an earlier capture",
+            folder.display()
+        )
+    };
     let taken_at = saved::taken_at(folder).with_context(not_ours)?;
     for name in saved::file_names() {
-        ensure!(!folder.join(&name).is_dir(), "{}: {name} is a folder", not_ours());
+        ensure!(
+            !folder.join(&name).is_dir(),
+            "{}: {name} is a folder",
+            not_ours()
+        );
     }
     Ok(Some(taken_at))
 }
@@ -61,9 +84,15 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
     // A rename cannot leave its file system, and an existing folder may be a mount of its own.
     let exists = folder.exists();
     let absolute = std::path::absolute(folder)?;
-    let beside = if exists { folder } else { absolute.parent().context("it has no parent")? };
+    let beside = if exists {
+        folder
+    } else {
+        absolute.parent().context("it has no parent")?
+    };
     fs::create_dir_all(beside)?;
-    let mut staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(beside)?;
+    let mut staging = tempfile::Builder::new()
+        .prefix(STAGING_PREFIX)
+        .tempdir_in(beside)?;
     let new = staging.path().join("new");
     stage(&new, files)?;
     if !exists {
@@ -75,13 +104,24 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
     // The offers go first and come back last, so a folder that is half old and half new does not load.
     let names: Vec<_> = saved::file_names().collect();
     let moves_out = names.iter().map(|name| (folder.join(name), old.join(name)));
-    let moves_in = names.iter().rev().map(|name| (new.join(name), folder.join(name)));
-    let moves: Vec<_> = moves_out.chain(moves_in).filter(|(from, _)| from.symlink_metadata().is_ok()).collect();
+    let moves_in = names
+        .iter()
+        .rev()
+        .map(|name| (new.join(name), folder.join(name)));
+    let moves: Vec<_> = moves_out
+        .chain(moves_in)
+        .filter(|(from, _)| from.symlink_metadata().is_ok())
+        .collect();
     for (done, (from, to)) in moves.iter().enumerate() {
-        let Err(error) = fs::rename(from, to) else { continue };
+        let Err(error) = fs::rename(from, to) else {
+            continue;
+        };
         if undo(&moves[..done]).is_err() {
             staging.disable_cleanup(true);
-            return Err(error).context(format!("the earlier capture is now partly in {}", old.display()));
+            return Err(error).context(format!(
+                "the earlier capture is now partly in {}",
+                old.display()
+            ));
         }
         return Err(error.into());
     }
@@ -101,10 +141,15 @@ fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
         file.write_all(content.as_bytes())?;
         file.sync_all()?;
     }
-    saved::taken_at(folder).and_then(|_| saved::load(folder, |_| {})).context("the server's capture is not whole")?;
+    saved::taken_at(folder)
+        .and_then(|_| saved::load(folder, |_| {}))
+        .context("the server's capture is not whole")?;
     Ok(())
 }
 
 fn undo(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
-    moves.iter().rev().try_for_each(|(from, to)| fs::rename(to, from))
+    moves
+        .iter()
+        .rev()
+        .try_for_each(|(from, to)| fs::rename(to, from))
 }

@@ -13,12 +13,21 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(10);
 /// Lines are dropped rather than waited for, so that a stuck log reader cannot stop the answers.
 pub fn start(format: LogFormat) -> WorkerGuard {
     let batches = Batches(BufWriter::new(io::stderr()));
-    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(10_000).finish(batches);
-    let level =
-        ["HEADROOM_LOG", "RUST_LOG"].iter().find_map(|name| std::env::var(name).ok().filter(|level| !level.is_empty()));
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(10_000)
+        .finish(batches);
+    let level = ["HEADROOM_LOG", "RUST_LOG"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|level| !level.is_empty()));
     // Warnings come first, so that a misspelt level does not silence the log.
-    let filter = EnvFilter::new(format!("warn,{}", level.as_deref().unwrap_or("headroom=info")));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
+    let filter = EnvFilter::new(format!(
+        "warn,{}",
+        level.as_deref().unwrap_or("headroom=info")
+    ));
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(writer)
+        .with_target(false);
     match format {
         LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
@@ -35,6 +44,8 @@ impl Write for Batches {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush().inspect(|()| std::thread::sleep(BATCH_INTERVAL))
+        self.0
+            .flush()
+            .inspect(|()| std::thread::sleep(BATCH_INTERVAL))
     }
 }

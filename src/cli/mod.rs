@@ -28,7 +28,11 @@ const CANNOT_TELL: u8 = 2;
 
 /// Capacity planning beside an Apache Aurora scheduler.
 #[derive(Parser)]
-#[command(name = "headroom", version, after_help = "With no cluster at hand, try: headroom serve --demo")]
+#[command(
+    name = "headroom",
+    version,
+    after_help = "With no cluster at hand, try: headroom serve --demo"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -94,10 +98,12 @@ enum Command {
 /// The binary's `main`.
 pub fn run() -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
-        // Never dropped: that would wait for a download from a scheduler that hangs.
-        std::mem::ManuallyDrop::new(runtime).block_on(command.run())
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| {
+            // Never dropped: that would wait for a download from a scheduler that hangs.
+            std::mem::ManuallyDrop::new(runtime).block_on(command.run())
+        });
     outcome.unwrap_or_else(|error| {
         note(&format!("error: {}", printable(&format!("{error:#}"))));
         ExitCode::from(CANNOT_TELL)
@@ -107,8 +113,18 @@ pub fn run() -> ExitCode {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Fit { file, wait, params, target, job } => return query::fit(file, *job, params, wait, target).await,
-            Self::Plan { file, params, target } => return query::plan(&file, params, target).await,
+            Self::Fit {
+                file,
+                wait,
+                params,
+                target,
+                job,
+            } => return query::fit(file, *job, params, wait, target).await,
+            Self::Plan {
+                file,
+                params,
+                target,
+            } => return query::plan(&file, params, target).await,
             Self::Report { params, target } => query::report(params, target).await?,
             Self::Resilience { params, target } => query::resilience(params, target).await?,
             Self::Capture { folder, target } => capture::run(&folder, target).await?,
@@ -128,7 +144,10 @@ impl Command {
 fn read_input(file: &Path) -> anyhow::Result<Vec<u8>> {
     if file == Path::new("-") {
         let mut bytes = Vec::new();
-        return std::io::stdin().read_to_end(&mut bytes).map(|_| bytes).context("cannot read standard input");
+        return std::io::stdin()
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
+            .context("cannot read standard input");
     }
     std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }
@@ -136,8 +155,13 @@ fn read_input(file: &Path) -> anyhow::Result<Vec<u8>> {
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
 fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = std::io::stdout();
-    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+    match stdout
+        .write_all(output.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write the output")
+        }
         _ => Ok(()),
     }
 }
@@ -152,7 +176,10 @@ fn stop_signal() -> std::io::Result<impl Future> {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         Ok(async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         })

@@ -36,40 +36,74 @@ pub async fn fit(
     }
     let body = file.as_deref().map(read_question).transpose()?;
     let json = target.json;
-    let overrides = Overrides { has_size: params.has_size(), ..job.clone().into_overrides().unwrap_or_default() };
-    let own_cluster = body.as_ref().and_then(|body| Job::parse(body, &overrides).ok()?.cluster);
+    let overrides = Overrides {
+        has_size: params.has_size(),
+        ..job.clone().into_overrides().unwrap_or_default()
+    };
+    let own_cluster = body
+        .as_ref()
+        .and_then(|body| Job::parse(body, &overrides).ok()?.cluster);
     let backend = target.connect(own_cluster.as_deref()).await?;
     let call = backend.call("fit-tasks", Params { job, fit: params }, body)?;
-    conclude(&ask_until_settled(&backend, &call, wait).await?, json, text::fit)
+    conclude(
+        &ask_until_settled(&backend, &call, wait).await?,
+        json,
+        text::fit,
+    )
 }
 
 pub async fn plan(file: &Path, params: PlanParams, target: Target) -> anyhow::Result<ExitCode> {
     let body = read_question(file)?;
     let json = target.json;
     let plan = Plan::parse(&body).ok();
-    let backend = target.connect(plan.as_ref().and_then(Plan::cluster)).await?;
+    let backend = target
+        .connect(plan.as_ref().and_then(Plan::cluster))
+        .await?;
     let call = backend.call("plan", params, Some(body))?;
-    conclude(&ask_until_settled(&backend, &call, None).await?, json, text::plan)
+    conclude(
+        &ask_until_settled(&backend, &call, None).await?,
+        json,
+        text::plan,
+    )
 }
 
 pub async fn resilience(params: ResilienceParams, target: Target) -> anyhow::Result<()> {
     let json = target.json;
     let backend = target.connect(None).await?;
-    show(&backend.send(&backend.call("resilience", params, None)?).await?, json, text::resilience)?;
+    show(
+        &backend
+            .send(&backend.call("resilience", params, None)?)
+            .await?,
+        json,
+        text::resilience,
+    )?;
     Ok(())
 }
 
 pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<()> {
-    let format = *params.format.get_or_insert(if target.json { Format::Json } else { Format::Table });
+    let format = *params.format.get_or_insert(if target.json {
+        Format::Json
+    } else {
+        Format::Table
+    });
     let backend = target.connect(None).await?;
-    let reply = backend.send(&backend.call("available-offer-report", &params, None)?).await?;
+    let reply = backend
+        .send(&backend.call("available-offer-report", &params, None)?)
+        .await?;
     if reply.status.is_success() || format == Format::Json {
         print(&reply.body)?;
     }
     reply.succeeded()?;
     if format == Format::Csv {
         // A CSV has no place for warnings.
-        let call = backend.call("available-offer-report", ReportParams { format: None, ..params }, None)?;
+        let call = backend.call(
+            "available-offer-report",
+            ReportParams {
+                format: None,
+                ..params
+            },
+            None,
+        )?;
         let envelope: Envelope = backend.send(&call).await?.parse()?;
         envelope.warning_lines().trim().lines().for_each(note);
     }
@@ -78,27 +112,43 @@ pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<
 
 fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
     let body = read_input(file)?;
-    let is_python = file.extension().is_some_and(|extension| extension == "aurora")
+    let is_python = file
+        .extension()
+        .is_some_and(|extension| extension == "aurora")
         && crate::job::parse_document(&body, |file| file.entries().map(drop)).is_err();
     anyhow::ensure!(!is_python, INSPECT_HINT);
     Ok(body)
 }
 
 /// Prints an answer. Details that a later release has changed are left out, and the verdict still stands.
-fn show<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> Vec<String>) -> anyhow::Result<Conclusion> {
+fn show<T: DeserializeOwned>(
+    reply: &Reply,
+    json: bool,
+    render: fn(&T) -> Vec<String>,
+) -> anyhow::Result<Conclusion> {
     if json {
         print(&reply.body)?;
     }
     let conclusion: Conclusion = reply.parse()?;
     if !json {
-        let sections = reply.parse().map(|details| render(&details)).unwrap_or_default();
-        let warnings = reply.parse::<Envelope>().unwrap_or_default().warning_lines();
+        let sections = reply
+            .parse()
+            .map(|details| render(&details))
+            .unwrap_or_default();
+        let warnings = reply
+            .parse::<Envelope>()
+            .unwrap_or_default()
+            .warning_lines();
         print(text::answer(&conclusion, sections) + &warnings)?;
     }
     Ok(conclusion)
 }
 
-fn conclude<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> Vec<String>) -> anyhow::Result<ExitCode> {
+fn conclude<T: DeserializeOwned>(
+    reply: &Reply,
+    json: bool,
+    render: fn(&T) -> Vec<String>,
+) -> anyhow::Result<ExitCode> {
     Ok(match show(reply, json, render)?.ok {
         Some(true) => ExitCode::SUCCESS,
         Some(false) => ExitCode::FAILURE,
@@ -107,10 +157,16 @@ fn conclude<T: DeserializeOwned>(reply: &Reply, json: bool, render: fn(&T) -> Ve
 }
 
 /// Asks again while waiting could change the answer: for `wait`, and in any case until carried offers have had their grace.
-async fn ask_until_settled(backend: &Backend, call: &Call, wait: Option<Duration>) -> anyhow::Result<Reply> {
+async fn ask_until_settled(
+    backend: &Backend,
+    call: &Call,
+    wait: Option<Duration>,
+) -> anyhow::Result<Reply> {
     let (started, progress) = (Instant::now(), ProgressBar::new_spinner());
     let progress = progress
-        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?)
+        .with_style(ProgressStyle::with_template(
+            "{spinner} {elapsed} {wide_msg}",
+        )?)
         .with_finish(indicatif::ProgressFinish::AndClear);
     loop {
         let left = || wait.unwrap_or_default().saturating_sub(started.elapsed());
@@ -121,14 +177,26 @@ async fn ask_until_settled(backend: &Backend, call: &Call, wait: Option<Duration
         .await
         {
             Ok(reply) => reply,
-            Err(_) => Err(anyhow::anyhow!("the server did not answer before the wait was over")),
+            Err(_) => Err(anyhow::anyhow!(
+                "the server did not answer before the wait was over"
+            )),
         };
-        let (is_final, in_flux, status) = match reply.as_ref().map(|reply| (reply, reply.parse::<Conclusion>())) {
+        let (is_final, in_flux, status) = match reply
+            .as_ref()
+            .map(|reply| (reply, reply.parse::<Conclusion>()))
+        {
             Ok((reply, Ok(Conclusion { summary, ok, cause }))) => {
-                let in_flux = cause.as_deref() == Some("offers_in_flux") && within_grace(reply, started.elapsed());
-                (ok == Some(true) || cause.as_deref() == Some("rejected"), in_flux, summary)
+                let in_flux = cause.as_deref() == Some("offers_in_flux")
+                    && within_grace(reply, started.elapsed());
+                (
+                    ok == Some(true) || cause.as_deref() == Some("rejected"),
+                    in_flux,
+                    summary,
+                )
             }
-            Ok((reply, Err(problem))) => (!reply.status.is_server_error(), false, problem.to_string()),
+            Ok((reply, Err(problem))) => {
+                (!reply.status.is_server_error(), false, problem.to_string())
+            }
             // The service may be restarting.
             Err(error) => (false, false, format!("{error:#}")),
         };
@@ -137,14 +205,23 @@ async fn ask_until_settled(backend: &Backend, call: &Call, wait: Option<Duration
         }
         progress.set_message(printable(&status).into_owned());
         progress.enable_steady_tick(PAUSE / 8);
-        tokio::time::sleep(if in_flux { PAUSE / 2 } else { PAUSE.min(left()) }).await;
+        tokio::time::sleep(if in_flux {
+            PAUSE / 2
+        } else {
+            PAUSE.min(left())
+        })
+        .await;
     }
 }
 
 /// Whether the snapshot was taken within one grace of our first asking.
 fn within_grace(reply: &Reply, asking_for: Duration) -> bool {
-    reply.parse::<Envelope>().ok().and_then(|envelope| envelope.snapshot).is_some_and(|snapshot| {
-        let past_grace = asking_for.as_secs_f64() - snapshot.offer_grace_seconds;
-        past_grace <= snapshot.age_seconds.min(LONGEST_PAST_GRACE.as_secs_f64())
-    })
+    reply
+        .parse::<Envelope>()
+        .ok()
+        .and_then(|envelope| envelope.snapshot)
+        .is_some_and(|snapshot| {
+            let past_grace = asking_for.as_secs_f64() - snapshot.offer_grace_seconds;
+            past_grace <= snapshot.age_seconds.min(LONGEST_PAST_GRACE.as_secs_f64())
+        })
 }

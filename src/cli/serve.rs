@@ -25,21 +25,38 @@ pub struct Args {
     source: Source,
 }
 
-pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()> {
+pub async fn run(
+    Args {
+        listen,
+        log_format,
+        source,
+    }: Args,
+) -> anyhow::Result<()> {
     let (stop, is_demo) = (stop_signal()?, source.demo);
     let settings = source.settings().await?;
-    let (listen, log_format) = (listen.unwrap_or(settings.listen), log_format.unwrap_or(settings.log_format));
+    let (listen, log_format) = (
+        listen.unwrap_or(settings.listen),
+        log_format.unwrap_or(settings.log_format),
+    );
     let _log = log::start(log_format);
     let tokens = settings.tokens.as_ref().map(Tokens::read).transpose()?;
-    let tls = settings.tls.as_ref().map(|(cert, key)| KeyPair::read(cert, key)?.acceptor());
+    let tls = settings
+        .tls
+        .as_ref()
+        .map(|(cert, key)| KeyPair::read(cert, key)?.acceptor());
     let tls = tls.transpose().context("`tls`")?;
     for note in &settings.notes {
         tracing::warn!("{note}");
     }
     for cluster in &settings.clusters {
-        let Feed::Live(upstream) = &cluster.feed else { continue };
+        let Feed::Live(upstream) = &cluster.feed else {
+            continue;
+        };
         if upstream.tls.insecure {
-            tracing::warn!(cluster = cluster.name, "`tls.insecure` is on: the scheduler's certificate is not checked");
+            tracing::warn!(
+                cluster = cluster.name,
+                "`tls.insecure` is on: the scheduler's certificate is not checked"
+            );
         }
         if cluster.max_age <= cluster.schedule.poll_interval {
             tracing::warn!(
@@ -50,13 +67,33 @@ pub async fn run(Args { listen, log_format, source }: Args) -> anyhow::Result<()
     }
 
     let service = Arc::new(Service::start(settings.clusters)?);
-    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
-    let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("cannot listen on {listen}"))?;
+    let url = format!(
+        "{}://{}",
+        if tls.is_some() { "https" } else { "http" },
+        listener.local_addr()?
+    );
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
     if log_format == LogFormat::Text {
-        print(format!("Listening on {url}\n{}", if is_demo { demo::things_to_try(&url) } else { String::new() }))?;
+        print(format!(
+            "Listening on {url}\n{}",
+            if is_demo {
+                demo::things_to_try(&url)
+            } else {
+                String::new()
+            }
+        ))?;
     }
-    server::serve(listener, tls, http::router(service, settings.limits, tokens), settings.limits, stop).await;
+    server::serve(
+        listener,
+        tls,
+        http::router(service, settings.limits, tokens),
+        settings.limits,
+        stop,
+    )
+    .await;
     tracing::info!("stopped");
     Ok(())
 }

@@ -22,11 +22,21 @@ pub struct Args {
     fail_over_every: Option<Duration>,
 }
 
-pub async fn run(Args { pools, listen, fail_over_every }: Args) -> anyhow::Result<()> {
+pub async fn run(
+    Args {
+        pools,
+        listen,
+        fail_over_every,
+    }: Args,
+) -> anyhow::Result<()> {
     let stop = stop_signal()?;
-    let simulator = Simulator::new(read_input(&pools)?).with_context(|| format!("cannot use {}", pools.display()))?;
+    let simulator = Simulator::new(read_input(&pools)?)
+        .with_context(|| format!("cannot use {}", pools.display()))?;
     for &address in &listen {
-        let address = simulator.listen(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let address = simulator
+            .listen(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}"))?;
         print(format!("Listening on http://{address}\n"))?;
     }
     let fail_over = async {

@@ -27,17 +27,25 @@ pub struct Source {
 
 impl Source {
     pub async fn settings(self) -> anyhow::Result<Settings> {
-        let mut origin = Origin { file: self.config, ..Origin::default() };
+        let mut origin = Origin {
+            file: self.config,
+            ..Origin::default()
+        };
         if let Some(file) = &self.clusters {
             origin.read_clusters_json(file)?;
         } else if let Some(folder) = self.from {
             origin.set_location(Location::Saved(folder));
         } else if self.demo {
             origin.set_location(Location::Schedulers(vec![demo::start().await?]));
-            origin.defaults = if origin.file.is_none() { demo::WATCHES } else { "" };
+            origin.defaults = if origin.file.is_none() {
+                demo::WATCHES
+            } else {
+                ""
+            };
         } else if !self.aurora.is_empty() {
             let location = Location::of_addresses(&self.aurora);
-            origin.set_location(location.map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?);
+            origin
+                .set_location(location.map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?);
         }
         Settings::load(origin)
     }

@@ -110,19 +110,34 @@ impl Agents {
         }
         self.hostname_of.push(self.hostnames.intern(hostname));
         let mut marks = Marks::empty();
-        self.attributes.push(attributes.into_iter().inspect(|&(name, _)| {
-            if name == DEDICATED {
-                marks |= Marks::DEDICATED;
-            }
-        }));
+        self.attributes
+            .push(attributes.into_iter().inspect(|&(name, _)| {
+                if name == DEDICATED {
+                    marks |= Marks::DEDICATED;
+                }
+            }));
         self.marks.push(marks);
 
         self.offer_ids.push(offer.id.bytes());
-        self.unavailability.extend(offer.unavailable_from.map(|start| (agent, start)));
-        self.entries.push(offer.entries.into_iter().map(|Entry { name, amount, revocable, reserved }| {
-            let name = Resource::named(name).map_or_else(|| self.resource_names.intern(name), |known| known as u32);
-            Entry { name, amount, revocable, reserved }
-        }));
+        self.unavailability
+            .extend(offer.unavailable_from.map(|start| (agent, start)));
+        self.entries.push(offer.entries.into_iter().map(
+            |Entry {
+                 name,
+                 amount,
+                 revocable,
+                 reserved,
+             }| {
+                let name = Resource::named(name)
+                    .map_or_else(|| self.resource_names.intern(name), |known| known as u32);
+                Entry {
+                    name,
+                    amount,
+                    revocable,
+                    reserved,
+                }
+            },
+        ));
         self.sum_entries(agent);
         Some(agent)
     }
@@ -133,7 +148,16 @@ impl Agents {
         hostname: &str,
         attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Option<usize> {
-        let agent = self.push(id, hostname, attributes, Offer { id: "", entries: [], unavailable_from: None })?;
+        let agent = self.push(
+            id,
+            hostname,
+            attributes,
+            Offer {
+                id: "",
+                entries: [],
+                unavailable_from: None,
+            },
+        )?;
         self.mark(agent, Marks::NO_OFFER);
         Some(agent)
     }
@@ -141,8 +165,16 @@ impl Agents {
     /// Copies an agent and its offer from an earlier table.
     pub fn carry(&mut self, earlier: &Self, agent: usize) {
         let (id, hostname) = (earlier.id(agent), earlier.hostname(agent));
-        if let Some(carried) = self.push(id, hostname, earlier.attributes(agent), earlier.offer(agent)) {
-            self.mark(carried, Marks::CARRIED | (earlier.marks[agent] & Marks::DEDICATED));
+        if let Some(carried) = self.push(
+            id,
+            hostname,
+            earlier.attributes(agent),
+            earlier.offer(agent),
+        ) {
+            self.mark(
+                carried,
+                Marks::CARRIED | (earlier.marks[agent] & Marks::DEDICATED),
+            );
         }
     }
 
@@ -158,14 +190,17 @@ impl Agents {
             if let Some(&resource) = Resource::ALL.get(entry.name as usize) {
                 let sum = &mut sums[usize::from(entry.revocable)][resource];
                 *sum = sum.saturating_add(entry.amount.0);
-                cpu_entries[usize::from(entry.revocable)] += usize::from(resource == Resource::Cpus);
+                cpu_entries[usize::from(entry.revocable)] +=
+                    usize::from(resource == Resource::Cpus);
             }
         }
         // Tasks ask for whole units of everything but cpus, so a fraction of one is of no use.
         let usable = |sum: Resources| {
-            Resources::from_fn(|resource| sum[resource] / 1000).with(Resource::Cpus, sum[Resource::Cpus])
+            Resources::from_fn(|resource| sum[resource] / 1000)
+                .with(Resource::Cpus, sum[Resource::Cpus])
         };
-        self.free.push(Spare::offered(usable(sums[0]), usable(sums[1])));
+        self.free
+            .push(Spare::offered(usable(sums[0]), usable(sums[1])));
         if cpu_entries.iter().any(|&count| count > 1) {
             self.split_cpus.push(agent as u32);
         }
@@ -229,20 +264,32 @@ impl Agents {
     }
 
     fn entries(&self, agent: usize) -> impl Iterator<Item = Entry<&str>> {
-        self.entries.get(agent).iter().map(|&Entry { name, amount, revocable, reserved }| Entry {
-            name: self.resource_names.get(name),
-            amount,
-            revocable,
-            reserved,
-        })
+        self.entries.get(agent).iter().map(
+            |&Entry {
+                 name,
+                 amount,
+                 revocable,
+                 reserved,
+             }| Entry {
+                name: self.resource_names.get(name),
+                amount,
+                revocable,
+                reserved,
+            },
+        )
     }
 
     /// The offer's sum for each name, with revocable entries apart.
     pub fn offered(&self, agent: usize) -> Vec<((&str, bool), Thousandths)> {
-        let mut sums: Vec<_> = self.entries(agent).map(|entry| ((entry.name, entry.revocable), entry.amount)).collect();
+        let mut sums: Vec<_> = self
+            .entries(agent)
+            .map(|entry| ((entry.name, entry.revocable), entry.amount))
+            .collect();
         sums.sort_unstable();
         sums.dedup_by(|(later, amount), (first, sum)| {
-            sum.0 = sum.0.saturating_add(if later == first { amount.0 } else { 0 });
+            sum.0 = sum
+                .0
+                .saturating_add(if later == first { amount.0 } else { 0 });
             later == first
         });
         sums
@@ -262,10 +309,15 @@ impl Agents {
     }
 
     /// An agent's cpu entries in the reverse of the order that Aurora uses them up, which is reserved ones first.
-    pub fn cpus_last_used_first(&self, agent: usize, kind: Kind) -> impl Iterator<Item = Thousandths> {
+    pub fn cpus_last_used_first(
+        &self,
+        agent: usize,
+        kind: Kind,
+    ) -> impl Iterator<Item = Thousandths> {
         let entries = self.entries.get(agent).iter().rev();
-        let cpus = entries
-            .filter(move |entry| entry.name == Resource::Cpus as u32 && entry.revocable == (kind == Kind::Revocable));
+        let cpus = entries.filter(move |entry| {
+            entry.name == Resource::Cpus as u32 && entry.revocable == (kind == Kind::Revocable)
+        });
         cpus.clone()
             .filter(|entry| !entry.reserved)
             .chain(cpus.filter(|entry| entry.reserved))

@@ -68,7 +68,11 @@ impl Column {
     #[inline]
     pub fn values_of(&self, agent: usize) -> &[u32] {
         let class = &self.classes[agent];
-        if *class < self.lacking { std::slice::from_ref(class) } else { self.sets.get((class - self.lacking) as usize) }
+        if *class < self.lacking {
+            std::slice::from_ref(class)
+        } else {
+            self.sets.get((class - self.lacking) as usize)
+        }
     }
 
     /// For each class, whether it has any of `values`.
@@ -83,7 +87,12 @@ impl Column {
         let mut matches = Vec::with_capacity(self.class_count());
         matches.extend(value_matches.take(self.lacking as usize));
         for set in 0..self.sets.len() {
-            matches.push(self.sets.get(set).iter().any(|&value| matches[value as usize]));
+            matches.push(
+                self.sets
+                    .get(set)
+                    .iter()
+                    .any(|&value| matches[value as usize]),
+            );
         }
         matches
     }
@@ -106,18 +115,31 @@ impl EmptyLike for Attributes {
             .iter()
             .zip(&self.by_name)
             .map(|(name, attribute)| (name.to_owned(), attribute.values.empty_like()));
-        Self { by_agent: self.by_agent.empty_like(), expected: expected.collect(), ..Self::default() }
+        Self {
+            by_agent: self.by_agent.empty_like(),
+            expected: expected.collect(),
+            ..Self::default()
+        }
     }
 }
 
 impl Attributes {
     pub fn push<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        let Self { names, by_name, by_agent, expected } = self;
+        let Self {
+            names,
+            by_name,
+            by_agent,
+            expected,
+        } = self;
         // Agents mostly list the same names in the same order.
         let mut likely = 0;
         by_agent.push(pairs.into_iter().map(|(name, value)| {
             let is_likely = (likely as usize) < names.len() && names.get(likely) == name;
-            let number = if is_likely { likely } else { names.intern(name) };
+            let number = if is_likely {
+                likely
+            } else {
+                names.intern(name)
+            };
             likely = number + 1;
             if number as usize == by_name.len() {
                 by_name.push(Attribute {
@@ -142,17 +164,25 @@ impl Attributes {
     }
 
     pub fn find(&self, name: &str) -> Option<&Attribute> {
-        self.names.find(name).map(|number| &self.by_name[number as usize])
+        self.names
+            .find(name)
+            .map(|number| &self.by_name[number as usize])
     }
 
     pub fn of(&self, agent: usize) -> impl Iterator<Item = (&str, &str)> {
-        let resolve =
-            |&(name, value): &(u32, u32)| (self.names.get(name), self.by_name[name as usize].values.get(value));
+        let resolve = |&(name, value): &(u32, u32)| {
+            (
+                self.names.get(name),
+                self.by_name[name as usize].values.get(value),
+            )
+        };
         self.by_agent.get(agent).iter().map(resolve)
     }
 
     pub fn column<'a>(&self, attribute: &'a Attribute) -> &'a Column {
-        attribute.column.get_or_init(|| self.build_column(attribute))
+        attribute
+            .column
+            .get_or_init(|| self.build_column(attribute))
     }
 
     fn build_column(&self, attribute: &Attribute) -> Column {

@@ -21,9 +21,22 @@ pub enum Source {
 }
 
 impl Source {
-    pub const ALL: [Self; 7] =
-        [Self::Offers, Self::Maintenance, Self::State, Self::Agents, Self::Tiers, Self::PendingTasks, Self::Quotas];
-    pub const DETAILS: [Self; 5] = [Self::State, Self::Agents, Self::Tiers, Self::PendingTasks, Self::Quotas];
+    pub const ALL: [Self; 7] = [
+        Self::Offers,
+        Self::Maintenance,
+        Self::State,
+        Self::Agents,
+        Self::Tiers,
+        Self::PendingTasks,
+        Self::Quotas,
+    ];
+    pub const DETAILS: [Self; 5] = [
+        Self::State,
+        Self::Agents,
+        Self::Tiers,
+        Self::PendingTasks,
+        Self::Quotas,
+    ];
 
     /// Its path on the scheduler, without the slash.
     pub fn name(self) -> &'static str {
@@ -86,16 +99,22 @@ impl Details {
 
     pub(super) fn is_recent(&self, source: Source, now: Moment) -> bool {
         let age = |read_at| now.since(read_at);
-        self.read_at(source).is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
+        self.read_at(source)
+            .is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
     }
 
     /// False while `/tiers` should have been read and has not. Tiers do not change, so an old reading will do.
     pub fn knows_tiers(&self) -> bool {
-        self.readings.get(&Source::Tiers).is_none_or(|reading| reading.read_at.is_some())
+        self.readings
+            .get(&Source::Tiers)
+            .is_none_or(|reading| reading.read_at.is_some())
     }
 
     pub fn pending_tasks(&self) -> u64 {
-        self.pending.iter().map(|job| job.task_ids.len() as u64).sum()
+        self.pending
+            .iter()
+            .map(|job| job.task_ids.len() as u64)
+            .sum()
     }
 }
 
@@ -140,7 +159,11 @@ pub struct Tier {
 
 impl Tier {
     pub fn kind(self) -> Kind {
-        if self.revocable { Kind::Revocable } else { Kind::Ordinary }
+        if self.revocable {
+            Kind::Revocable
+        } else {
+            Kind::Ordinary
+        }
     }
 
     pub fn needs_quota(self, job: &Job) -> bool {
@@ -159,7 +182,12 @@ impl Tiers {
         if job.tier.is_none() && job.production_chooses_tier {
             // Aurora's client takes the first tier that matches, and the default only if none does.
             let matches = |tier: &&Tier| tier.preemptible != job.production && !tier.revocable;
-            return self.by_name.values().find(matches).copied().or_else(|| self.find(None));
+            return self
+                .by_name
+                .values()
+                .find(matches)
+                .copied()
+                .or_else(|| self.find(None));
         }
         self.find(job.tier.as_deref())
     }
@@ -172,9 +200,24 @@ impl Tiers {
 /// The tiers that Aurora ships with.
 impl Default for Tiers {
     fn default() -> Self {
-        let stock = [("preferred", false, false), ("preemptible", true, false), ("revocable", true, true)];
-        let tier = |(name, preemptible, revocable): (&str, _, _)| (name.to_owned(), Tier { preemptible, revocable });
-        Self { default: "preemptible".into(), by_name: stock.map(tier).into() }
+        let stock = [
+            ("preferred", false, false),
+            ("preemptible", true, false),
+            ("revocable", true, true),
+        ];
+        let tier = |(name, preemptible, revocable): (&str, _, _)| {
+            (
+                name.to_owned(),
+                Tier {
+                    preemptible,
+                    revocable,
+                },
+            )
+        };
+        Self {
+            default: "preemptible".into(),
+            by_name: stock.map(tier).into(),
+        }
     }
 }
 

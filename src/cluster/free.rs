@@ -28,7 +28,9 @@ impl Spare {
     }
 
     pub fn give(&mut self, kind: Kind, amounts: Resources) {
-        self.change(kind, amounts, |spare, given| (spare + given).min(Self::MOST));
+        self.change(kind, amounts, |spare, given| {
+            (spare + given).min(Self::MOST)
+        });
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -40,7 +42,12 @@ impl Spare {
     }
 
     fn combined(mut self, other: Self, apply: impl Fn(u32, u32) -> u32) -> Self {
-        for (amount, &other) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
+        for (amount, &other) in self
+            .0
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(other.0.as_flattened())
+        {
             *amount = apply(*amount, other);
         }
         self
@@ -51,7 +58,8 @@ impl Spare {
         for (view, spare) in self.0.iter_mut().enumerate() {
             for resource in Resource::ALL {
                 if resource != Resource::Cpus || view == kind as usize {
-                    spare[resource as usize] = apply(spare[resource as usize], narrow(amounts[resource]));
+                    spare[resource as usize] =
+                        apply(spare[resource as usize], narrow(amounts[resource]));
                 }
             }
         }
@@ -78,7 +86,11 @@ pub struct Free([[Vec<u32>; 6]; 2]);
 
 impl EmptyLike for Free {
     fn empty_like(&self) -> Self {
-        Self(self.0.each_ref().map(|view| view.each_ref().map(Vec::empty_like)))
+        Self(
+            self.0
+                .each_ref()
+                .map(|view| view.each_ref().map(Vec::empty_like)),
+        )
     }
 }
 
@@ -93,7 +105,12 @@ impl Free {
 
     pub fn get(&self, agent: usize) -> Spare {
         let mut spare = Spare::default();
-        for (amount, column) in spare.0.as_flattened_mut().iter_mut().zip(self.0.as_flattened()) {
+        for (amount, column) in spare
+            .0
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(self.0.as_flattened())
+        {
             *amount = column[agent];
         }
         spare
@@ -102,7 +119,12 @@ impl Free {
     pub fn update(&mut self, agent: usize, change: impl FnOnce(&mut Spare)) {
         let mut spare = self.get(agent);
         change(&mut spare);
-        for (column, &amount) in self.0.as_flattened_mut().iter_mut().zip(spare.0.as_flattened()) {
+        for (column, &amount) in self
+            .0
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(spare.0.as_flattened())
+        {
             column[agent] = amount;
         }
     }
@@ -117,7 +139,12 @@ impl Free {
     }
 
     pub(super) fn push(&mut self, spare: Spare) {
-        for (column, &amount) in self.0.as_flattened_mut().iter_mut().zip(spare.0.as_flattened()) {
+        for (column, &amount) in self
+            .0
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(spare.0.as_flattened())
+        {
             column.push(amount);
         }
     }

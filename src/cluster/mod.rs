@@ -14,7 +14,9 @@ use std::time::Duration;
 
 pub use agents::{Agents, Entry, Marks, Offer};
 pub use attributes::{Attribute, Column};
-pub use details::{Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Source, Tier, Tiers, Trust};
+pub use details::{
+    Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Source, Tier, Tiers, Trust,
+};
 pub use free::{Free, Kind, Spare};
 pub use roster::Roster;
 pub use storage::{EmptyLike, Names};
@@ -33,7 +35,9 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        let thermos = Resources::default().with(Resource::Cpus, 250).with(Resource::Ram, 128);
+        let thermos = Resources::default()
+            .with(Resource::Cpus, 250)
+            .with(Resource::Ram, 128);
         Self {
             executors: BTreeMap::from([(DEFAULT_EXECUTOR.to_owned(), thermos)]),
             unavailability_threshold: Duration::from_secs(6 * 60),
@@ -84,28 +88,54 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(poll: Poll) -> Self {
-        let Poll { taken_at, saved, offers: mut agents, skipped_offers, mut maintenance, details, growth, policy } =
-            poll;
+        let Poll {
+            taken_at,
+            saved,
+            offers: mut agents,
+            skipped_offers,
+            mut maintenance,
+            details,
+            growth,
+            policy,
+        } = poll;
         let roster = &details.roster;
 
-        let agent_of_row: Vec<_> =
-            details.tasks.agent_ids().map(|id| roster.admit_by_id(id, &mut agents) as u32).collect();
+        let agent_of_row: Vec<_> = details
+            .tasks
+            .agent_ids()
+            .map(|id| roster.admit_by_id(id, &mut agents) as u32)
+            .collect();
         // `/maintenance` is the fresher source, but it leaves out a draining host that has no tasks.
         for hostname in roster.draining() {
-            maintenance.hosts.entry(hostname.clone()).or_insert((Mode::Draining, Vec::new()));
+            maintenance
+                .hosts
+                .entry(hostname.clone())
+                .or_insert((Mode::Draining, Vec::new()));
         }
         for hostname in maintenance.hosts.keys() {
             roster.admit_by_hostname(hostname, &mut agents);
         }
-        agents.mark_hosts(maintenance.hosts.iter().map(|(hostname, (mode, _))| (hostname.as_str(), mode.mark())));
+        agents.mark_hosts(
+            maintenance
+                .hosts
+                .iter()
+                .map(|(hostname, (mode, _))| (hostname.as_str(), mode.mark())),
+        );
 
         let mut row_of_agent = vec![None; agents.len()];
         for (row, &agent) in agent_of_row.iter().enumerate() {
             row_of_agent[agent as usize] = Some(row as u32);
             agents.mark(agent as usize, Marks::HAS_TASKS);
         }
-        let growth = growth.iter().filter_map(|(id, &grown)| Some((agents.find(id)?, grown))).collect();
-        let carried_offers = agents.marks().iter().filter(|marks| marks.contains(Marks::CARRIED)).count() as u64;
+        let growth = growth
+            .iter()
+            .filter_map(|(id, &grown)| Some((agents.find(id)?, grown)))
+            .collect();
+        let carried_offers = agents
+            .marks()
+            .iter()
+            .filter(|marks| marks.contains(Marks::CARRIED))
+            .count() as u64;
         Self {
             real_agents: agents.len(),
             taken_at,
@@ -147,7 +177,10 @@ impl Snapshot {
 
     /// `None` without a recent reading.
     pub fn quotas(&self, now: Moment) -> Option<&Quotas> {
-        self.details.quotas.as_deref().filter(|_| self.details.is_recent(Source::Quotas, self.clock(now)))
+        self.details
+            .quotas
+            .as_deref()
+            .filter(|_| self.details.is_recent(Source::Quotas, self.clock(now)))
     }
 
     /// The free resources that the scheduler holds right now.
@@ -155,16 +188,21 @@ impl Snapshot {
         if self.carried_offers == 0 {
             return self.agents.free();
         }
-        self.without_carried
-            .get_or_init(|| self.agents.free().keeping(|agent| !self.agents.marks()[agent].contains(Marks::CARRIED)))
+        self.without_carried.get_or_init(|| {
+            self.agents
+                .free()
+                .keeping(|agent| !self.agents.marks()[agent].contains(Marks::CARRIED))
+        })
     }
 
     /// The running instances of a job, with those of one agent side by side.
     pub fn instances_of(&self, key: &JobKey) -> Vec<Instance<'_>> {
         let mut instances = Vec::new();
         for (config, rows) in self.details.tasks.of_job(key) {
-            instances
-                .extend(rows.iter().map(|&row| Instance { agent: self.agent_of_row[row as usize] as usize, config }));
+            instances.extend(rows.iter().map(|&row| Instance {
+                agent: self.agent_of_row[row as usize] as usize,
+                config,
+            }));
         }
         instances.sort_by_key(|instance| instance.agent);
         instances
@@ -183,13 +221,23 @@ impl Snapshot {
     /// Whether Mesos is about to take the agent away, or already has, as far as the scheduler is concerned.
     #[inline]
     pub fn is_unavailable(&self, agent: usize, now: Moment) -> bool {
-        self.agents.unavailability().get(&agent).is_some_and(|&start| {
-            self.clock(now).wall.checked_add(self.policy.unavailability_threshold).is_none_or(|horizon| horizon > start)
-        })
+        self.agents
+            .unavailability()
+            .get(&agent)
+            .is_some_and(|&start| {
+                self.clock(now)
+                    .wall
+                    .checked_add(self.policy.unavailability_threshold)
+                    .is_none_or(|horizon| horizon > start)
+            })
     }
 
     pub fn unavailable(&self, now: Moment) -> impl Iterator<Item = usize> {
-        self.agents.unavailability().keys().copied().filter(move |&agent| self.is_unavailable(agent, now))
+        self.agents
+            .unavailability()
+            .keys()
+            .copied()
+            .filter(move |&agent| self.is_unavailable(agent, now))
     }
 
     /// A running task's tier. One that the cluster does not list is taken to be safe from preemption.
@@ -199,13 +247,18 @@ impl Snapshot {
 
     /// What a running task is known to hold, executor included.
     pub fn held_by(&self, config: &Job) -> Resources {
-        let overhead = config.executor.as_ref().and_then(|name| self.policy.executors.get(name));
+        let overhead = config
+            .executor
+            .as_ref()
+            .and_then(|name| self.policy.executors.get(name));
         config.resources + overhead.copied().unwrap_or_default()
     }
 
     /// Two agents can share a host. One whose hostname is unknown counts as a host of its own.
     pub fn host_count(&self) -> usize {
-        let nameless = (0..self.agents.len()).filter(|&agent| self.agents.hostname(agent).is_empty()).count();
+        let nameless = (0..self.agents.len())
+            .filter(|&agent| self.agents.hostname(agent).is_empty())
+            .count();
         self.agents.hostnames().len() + nameless.saturating_sub(1)
     }
 

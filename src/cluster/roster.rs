@@ -17,7 +17,12 @@ pub struct Roster {
 impl EmptyLike for Roster {
     fn empty_like(&self) -> Self {
         let (ids, hostnames) = (self.ids.empty_like(), self.hostnames.empty_like());
-        Self { ids, hostnames, attributes: self.attributes.empty_like(), draining: Vec::new() }
+        Self {
+            ids,
+            hostnames,
+            attributes: self.attributes.empty_like(),
+            draining: Vec::new(),
+        }
     }
 }
 
@@ -29,7 +34,9 @@ impl Roster {
         draining: bool,
         attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) {
-        if self.hostnames.find(hostname).is_none() && self.ids.intern(id) as usize == self.hostnames.len() {
+        if self.hostnames.find(hostname).is_none()
+            && self.ids.intern(id) as usize == self.hostnames.len()
+        {
             self.hostnames.intern(hostname);
             self.attributes.push(attributes);
         }
@@ -51,7 +58,12 @@ impl Roster {
     pub(super) fn admit_by_hostname(&self, hostname: &str, agents: &mut Agents) {
         if agents.hostnames().find(hostname).is_none() {
             let row = self.hostnames.find(hostname);
-            self.admit(row, row.map_or(hostname, |row| self.ids.get(row)), hostname, agents);
+            self.admit(
+                row,
+                row.map_or(hostname, |row| self.ids.get(row)),
+                hostname,
+                agents,
+            );
         }
     }
 
@@ -65,8 +77,16 @@ impl Roster {
         let mut attributes = Vec::new();
         for (name, joined) in self.attributes.of(row as usize) {
             // `a=[x,y]` is two values, unless some offer shows "x,y" to be one.
-            let is_one = || agents.attribute(name).is_some_and(|attribute| attribute.values.find(joined).is_some());
-            let most = if joined.contains(',') && !is_one() { usize::MAX } else { 1 };
+            let is_one = || {
+                agents
+                    .attribute(name)
+                    .is_some_and(|attribute| attribute.values.find(joined).is_some())
+            };
+            let most = if joined.contains(',') && !is_one() {
+                usize::MAX
+            } else {
+                1
+            };
             attributes.extend(joined.splitn(most, ',').map(|value| (name, value)));
         }
         agents.push_without_offer(id, self.hostnames.get(row), attributes);

@@ -33,12 +33,19 @@ pub struct Names {
 }
 
 fn span(ends: &[u32], index: usize) -> std::ops::Range<usize> {
-    index.checked_sub(1).map_or(0, |previous| ends[previous] as usize)..ends[index] as usize
+    index
+        .checked_sub(1)
+        .map_or(0, |previous| ends[previous] as usize)..ends[index] as usize
 }
 
 impl Names {
     pub fn intern(&mut self, name: &str) -> u32 {
-        let Self { text, ends, numbers, hasher } = self;
+        let Self {
+            text,
+            ends,
+            numbers,
+            hasher,
+        } = self;
         let get = |&number: &u32| &text.as_bytes()[span(ends, number as usize)];
         let entry = numbers.entry(
             hasher.hash_one(name.as_bytes()),
@@ -54,7 +61,11 @@ impl Names {
     }
 
     pub fn find(&self, name: &str) -> Option<u32> {
-        self.numbers.find(self.hasher.hash_one(name.as_bytes()), |&number| self.get(number) == name).copied()
+        self.numbers
+            .find(self.hasher.hash_one(name.as_bytes()), |&number| {
+                self.get(number) == name
+            })
+            .copied()
     }
 
     pub fn get(&self, number: u32) -> &str {
@@ -90,13 +101,19 @@ pub struct Rows<T> {
 
 impl<T> Default for Rows<T> {
     fn default() -> Self {
-        Self { ends: Vec::new(), items: Vec::new() }
+        Self {
+            ends: Vec::new(),
+            items: Vec::new(),
+        }
     }
 }
 
 impl<T> EmptyLike for Rows<T> {
     fn empty_like(&self) -> Self {
-        Self { ends: self.ends.empty_like(), items: self.items.empty_like() }
+        Self {
+            ends: self.ends.empty_like(),
+            items: self.items.empty_like(),
+        }
     }
 }
 

@@ -29,19 +29,27 @@ pub struct TasksBuilder {
 
 impl TasksBuilder {
     pub fn set_config(&mut self, number: u32, config: Job) {
-        self.configs.resize(self.configs.len().max(number as usize + 1), None);
+        self.configs
+            .resize(self.configs.len().max(number as usize + 1), None);
         self.configs[number as usize] = Some(config);
     }
 
     pub fn push_agent(&mut self, id: &str, configs: Vec<u32>) {
-        if !configs.is_empty() && self.tasks.agent_ids.intern(id) as usize == self.tasks.by_row.len() {
+        if !configs.is_empty()
+            && self.tasks.agent_ids.intern(id) as usize == self.tasks.by_row.len()
+        {
             self.tasks.by_row.push(configs);
         }
     }
 
     /// `None` if a task has no config.
     pub fn finish(self) -> Option<Tasks> {
-        let Tasks { agent_ids, by_row, mut rows_by_config, .. } = self.tasks;
+        let Tasks {
+            agent_ids,
+            by_row,
+            mut rows_by_config,
+            ..
+        } = self.tasks;
         let configs: Vec<Job> = self.configs.into_iter().collect::<Option<_>>()?;
         let mut by_key: Vec<u32> = (0..configs.len() as u32).collect();
         by_key.sort_by_key(|&config| &configs[config as usize].key);
@@ -50,7 +58,12 @@ impl TasksBuilder {
 
         // A counting sort.
         let tasks = || {
-            (0..by_row.len()).flat_map(|row| by_row.get(row).iter().map(move |&config| (row as u32, config as usize)))
+            (0..by_row.len()).flat_map(|row| {
+                by_row
+                    .get(row)
+                    .iter()
+                    .map(move |&config| (row as u32, config as usize))
+            })
         };
         let mut starts = vec![0; configs.len() + 1];
         for (_, config) in tasks() {
@@ -63,7 +76,15 @@ impl TasksBuilder {
             rows_by_config[next[config] as usize] = row;
             next[config] += 1;
         }
-        Some(Tasks { configs, agent_ids, by_row, by_key, by_name, rows_by_config, starts })
+        Some(Tasks {
+            configs,
+            agent_ids,
+            by_row,
+            by_key,
+            by_name,
+            rows_by_config,
+            starts,
+        })
     }
 }
 
@@ -76,7 +97,10 @@ impl Tasks {
             rows_by_config: self.rows_by_config.empty_like(),
             ..Self::default()
         };
-        TasksBuilder { configs: Vec::with_capacity(a_little_more(self.configs.len())), tasks }
+        TasksBuilder {
+            configs: Vec::with_capacity(a_little_more(self.configs.len())),
+            tasks,
+        }
     }
 
     pub fn configs(&self) -> &[Job] {
@@ -95,14 +119,23 @@ impl Tasks {
     /// The keys of the running jobs of one name, in order.
     pub fn jobs_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a JobKey> {
         let key = |&config: &u32| &self.configs[config as usize].key;
-        let first = self.by_name.partition_point(|config| key(config).name.as_str() < name);
-        self.by_name[first..].iter().map(key).take_while(move |key| key.name == name)
+        let first = self
+            .by_name
+            .partition_point(|config| key(config).name.as_str() < name);
+        self.by_name[first..]
+            .iter()
+            .map(key)
+            .take_while(move |key| key.name == name)
     }
 
     /// What a role's running tasks count for against quota.
     pub fn quota_use(&self, role: &str, tiers: &Tiers) -> Resources {
-        let charged = self.of_role(role).filter(|(config, _)| tiers.of(config).unwrap_or_default().needs_quota(config));
-        charged.map(|(config, rows)| config.resources.times(rows.len() as u64)).sum()
+        let charged = self
+            .of_role(role)
+            .filter(|(config, _)| tiers.of(config).unwrap_or_default().needs_quota(config));
+        charged
+            .map(|(config, rows)| config.resources.times(rows.len() as u64))
+            .sum()
     }
 
     /// How many instances of a job run.
@@ -116,19 +149,31 @@ impl Tasks {
 
     /// Each config of a job, with the row of each of its tasks.
     pub(super) fn of_job(&self, key: &JobKey) -> Vec<(&Job, &[u32])> {
-        self.configs_from(key).take_while(|(config, _)| config.key == *key).collect()
+        self.configs_from(key)
+            .take_while(|(config, _)| config.key == *key)
+            .collect()
     }
 
     fn of_role(&self, role: &str) -> impl Iterator<Item = (&Job, &[u32])> {
-        let first = JobKey { role: role.to_owned(), ..JobKey::default() };
-        self.configs_from(&first).take_while(move |(config, _)| config.key.role == role)
+        let first = JobKey {
+            role: role.to_owned(),
+            ..JobKey::default()
+        };
+        self.configs_from(&first)
+            .take_while(move |(config, _)| config.key.role == role)
     }
 
     fn configs_from(&self, key: &JobKey) -> impl Iterator<Item = (&Job, &[u32])> + use<'_> {
-        let first = self.by_key.partition_point(|&config| self.configs[config as usize].key < *key);
+        let first = self
+            .by_key
+            .partition_point(|&config| self.configs[config as usize].key < *key);
         self.by_key[first..].iter().map(|&config| {
-            let [start, end] = [config, config + 1].map(|config| self.starts[config as usize] as usize);
-            (&self.configs[config as usize], &self.rows_by_config[start..end])
+            let [start, end] =
+                [config, config + 1].map(|config| self.starts[config as usize] as usize);
+            (
+                &self.configs[config as usize],
+                &self.rows_by_config[start..end],
+            )
         })
     }
 }

@@ -29,10 +29,17 @@ impl Location {
     pub fn of_addresses(addresses: &[String]) -> Result<Self> {
         match addresses.first() {
             None => Err("needs at least one URL".into()),
-            Some(first) if first.trim().starts_with("zk://") => Self::of_zookeeper(&addresses.join(",")),
+            Some(first) if first.trim().starts_with("zk://") => {
+                Self::of_zookeeper(&addresses.join(","))
+            }
             Some(_) => {
-                let urls: Vec<_> = addresses.iter().map(|address| scheduler_urls(address)).try_collect()?;
-                Ok(Self::Schedulers(urls.into_iter().flatten().unique().collect()))
+                let urls: Vec<_> = addresses
+                    .iter()
+                    .map(|address| scheduler_urls(address))
+                    .try_collect()?;
+                Ok(Self::Schedulers(
+                    urls.into_iter().flatten().unique().collect(),
+                ))
             }
         }
     }
@@ -40,18 +47,29 @@ impl Location {
     /// `host:port,host:port/path`, with or without `zk://`, the ports and the path.
     pub(super) fn of_zookeeper(address: &str) -> Result<Self> {
         let address = address.replace("zk://", "").replace(' ', "");
-        let (servers, path) = address.split_once('/').unwrap_or((&address, SERVERSET_PATH));
+        let (servers, path) = address
+            .split_once('/')
+            .unwrap_or((&address, SERVERSET_PATH));
         if servers.split(',').any(str::is_empty) || address.contains('@') || path.contains(',') {
             return Err("expected host:port,host:port/path, with no credentials".into());
         }
         let servers = with_ports(servers, ZOOKEEPER_PORT);
-        Ok(Self::ZooKeeper { servers, path: format!("/{}", path.trim_matches('/')) })
+        Ok(Self::ZooKeeper {
+            servers,
+            path: format!("/{}", path.trim_matches('/')),
+        })
     }
 }
 
 /// Gives `port` to each of a list of servers that has none.
 pub(super) fn with_ports(servers: &str, port: u32) -> String {
-    let with_port = |server: &str| if has_port(server) { server.to_owned() } else { format!("{server}:{port}") };
+    let with_port = |server: &str| {
+        if has_port(server) {
+            server.to_owned()
+        } else {
+            format!("{server}:{port}")
+        }
+    };
     servers.split(',').map(str::trim).map(with_port).join(",")
 }
 
@@ -75,11 +93,16 @@ fn scheduler_urls(address: &str) -> Result<Vec<Url>> {
     }
 
     let after_scheme = address.split_once("://").map(|(_, rest)| rest);
-    let authority = after_scheme.unwrap_or(address).split('/').next().unwrap_or_default();
+    let authority = after_scheme
+        .unwrap_or(address)
+        .split('/')
+        .next()
+        .unwrap_or_default();
     let is_bare_host = after_scheme.is_none() && as_written.path() == "/";
     if !has_port(authority) && (is_bare_host || before_api.is_some()) {
         let mut url = urls[0].clone();
-        url.set_port(Some(SCHEDULER_PORT)).map_err(|()| "not a URL with a host")?;
+        url.set_port(Some(SCHEDULER_PORT))
+            .map_err(|()| "not a URL with a host")?;
         urls.insert(0, url);
     }
     Ok(urls)
@@ -88,10 +111,18 @@ fn scheduler_urls(address: &str) -> Result<Vec<Url>> {
 /// A base URL, ending in a slash.
 pub fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim().trim_end_matches('/');
-    let url = Url::parse(&if text.contains("://") { format!("{text}/") } else { format!("http://{text}/") });
+    let url = Url::parse(&if text.contains("://") {
+        format!("{text}/")
+    } else {
+        format!("http://{text}/")
+    });
     match url.map_err(|problem| format!("not a URL: {problem}"))? {
-        url if !matches!(url.scheme(), "http" | "https") => Err("a URL must start with http:// or https://".into()),
-        url if url.query().is_some() || url.fragment().is_some() => Err("a base URL has no ? or # in it".into()),
+        url if !matches!(url.scheme(), "http" | "https") => {
+            Err("a URL must start with http:// or https://".into())
+        }
+        url if url.query().is_some() || url.fragment().is_some() => {
+            Err("a base URL has no ? or # in it".into())
+        }
         url if url.path().contains('@') => Err("write a / in a password as %2F".into()),
         url => Ok(url),
     }
@@ -116,7 +147,10 @@ mod tests {
         assert_eq!(read("[::1]"), "http://[::1]:8081/ http://[::1]/");
         assert_eq!(read("a:80,https://b"), "http://a/ https://b/");
         assert_eq!(read("a:1/api"), "http://a:1/ http://a:1/api/");
-        assert_eq!(read("https://u:p@a/api/"), "https://u:p@a:8081/ https://u:p@a/ https://u:p@a/api/");
+        assert_eq!(
+            read("https://u:p@a/api/"),
+            "https://u:p@a:8081/ https://u:p@a/ https://u:p@a/api/"
+        );
         assert_eq!(read("zk://a,b:1/x/y"), "a:2181,b:1 /x/y");
         assert_eq!(read("zk://a,zk://b"), "a:2181,b:2181 /aurora/scheduler");
     }

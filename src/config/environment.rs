@@ -7,29 +7,64 @@ use super::Notes;
 
 const PREFIX: &str = "HEADROOM";
 /// Other `HEADROOM_` variables are not settings: Kubernetes, for one, makes up its own from a service's name.
-const TOP_LEVEL_KEYS: [&str; 7] = ["listen", "log_format", "auth", "tls", "limits", "clusters", "watches"];
+const TOP_LEVEL_KEYS: [&str; 7] = [
+    "listen",
+    "log_format",
+    "auth",
+    "tls",
+    "limits",
+    "clusters",
+    "watches",
+];
 /// Keys that people write without their table, and that table.
-const GUARD_KEYS: [(&str, &str); 4] =
-    [("tokens_file", "AUTH"), ("tokens_env", "AUTH"), ("cert_file", "TLS"), ("key_file", "TLS")];
-const CLUSTER_KEYS: [&str; 7] =
-    ["schedulers", "zookeeper", "poll_interval", "detail_interval", "max_age", "offer_grace", "metric_attributes"];
+const GUARD_KEYS: [(&str, &str); 4] = [
+    ("tokens_file", "AUTH"),
+    ("tokens_env", "AUTH"),
+    ("cert_file", "TLS"),
+    ("key_file", "TLS"),
+];
+const CLUSTER_KEYS: [&str; 7] = [
+    "schedulers",
+    "zookeeper",
+    "poll_interval",
+    "detail_interval",
+    "max_age",
+    "offer_grace",
+    "metric_attributes",
+];
 
 pub(super) fn read(notes: &mut Notes) -> anyhow::Result<Environment> {
     let mut settings = config::Map::new();
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy().into_owned();
-        let Some(rest) = name.strip_prefix(PREFIX).and_then(|rest| rest.strip_prefix('_')) else { continue };
+        let Some(rest) = name
+            .strip_prefix(PREFIX)
+            .and_then(|rest| rest.strip_prefix('_'))
+        else {
+            continue;
+        };
         let key = rest.to_lowercase();
         if key.contains("__") || TOP_LEVEL_KEYS.contains(&key.as_str()) {
-            let value = value.into_string().ok().with_context(|| format!("{name} is not UTF-8"))?;
+            let value = value
+                .into_string()
+                .ok()
+                .with_context(|| format!("{name} is not UTF-8"))?;
             settings.insert(name, value);
-        } else if key.split_once('_').is_some_and(|(first, _)| TOP_LEVEL_KEYS.contains(&first)) {
+        } else if key
+            .split_once('_')
+            .is_some_and(|(first, _)| TOP_LEVEL_KEYS.contains(&first))
+        {
             bail!("{name} is not a setting; put two underscores between a table and its key");
         } else if let Some((_, table)) = GUARD_KEYS.iter().find(|(guard, _)| *guard == key) {
             bail!("{name} is not a setting; did you mean {PREFIX}_{table}__{rest}?");
         } else if CLUSTER_KEYS.contains(&key.as_str()) {
-            notes.push(format!("{name} is not a setting; did you mean {PREFIX}_CLUSTERS__MAIN__{rest}?"));
+            notes.push(format!(
+                "{name} is not a setting; did you mean {PREFIX}_CLUSTERS__MAIN__{rest}?"
+            ));
         }
     }
-    Ok(Environment::with_prefix(PREFIX).prefix_separator("_").separator("__").source(Some(settings)))
+    Ok(Environment::with_prefix(PREFIX)
+        .prefix_separator("_")
+        .separator("__")
+        .source(Some(settings)))
 }

@@ -9,11 +9,20 @@ use crate::job::DEFAULT_EXECUTOR;
 use crate::resources::{Resource, Resources};
 use crate::words::near_miss;
 
-pub(super) fn read(executors: &Field<'_>, notes: &mut Notes) -> Result<BTreeMap<String, Resources>> {
+pub(super) fn read(
+    executors: &Field<'_>,
+    notes: &mut Notes,
+) -> Result<BTreeMap<String, Resources>> {
     let tables = executors.entries()?;
     // The name comes in lower case from the environment, and people write it as `aurora_executor`.
-    let exact = tables.iter().find(|(name, _)| name.eq_ignore_ascii_case(DEFAULT_EXECUTOR));
-    let default = exact.or_else(|| tables.iter().find(|(name, _)| same_key(name, DEFAULT_EXECUTOR)));
+    let exact = tables
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(DEFAULT_EXECUTOR));
+    let default = exact.or_else(|| {
+        tables
+            .iter()
+            .find(|(name, _)| same_key(name, DEFAULT_EXECUTOR))
+    });
 
     let mut overheads = BTreeMap::new();
     for (name, table) in &tables {
@@ -49,9 +58,15 @@ fn check_not_meant_as_default(name: &str, table: &Field<'_>, notes: &mut Notes) 
             "did you mean `{DEFAULT_EXECUTOR}`? If this is an executor of its own, list `{DEFAULT_EXECUTOR}` too"
         )));
     }
-    if is_a_variant || ["thermos", "thermos_executor", "default"].iter().any(|usual| same_key(name, usual)) {
+    if is_a_variant
+        || ["thermos", "thermos_executor", "default"]
+            .iter()
+            .any(|usual| same_key(name, usual))
+    {
         let path = table.path();
-        notes.push(format!("`{path}` applies only to jobs that name it; other jobs use `{DEFAULT_EXECUTOR}`"));
+        notes.push(format!(
+            "`{path}` applies only to jobs that name it; other jobs use `{DEFAULT_EXECUTOR}`"
+        ));
     }
     Ok(())
 }

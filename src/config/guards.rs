@@ -19,15 +19,22 @@ pub(super) fn read_secret(
         (None, None) => return Ok(None),
         (Some(field), None) => (Secret::File(folder.join(field.text()?)), field),
         (None, Some(field)) => (Secret::Variable(field.text()?.into()), field),
-        (Some(field), Some(_)) => return Err(field.invalid(format!("`{variable}` is set too; keep one"))),
+        (Some(field), Some(_)) => {
+            return Err(field.invalid(format!("`{variable}` is set too; keep one")));
+        }
     };
     // A template that fills in one of the two leaves the other empty.
     fields.accept_blank(&[file, variable]);
-    secret.reveal().map_err(|error| field.invalid(format!("{error:#}")))?;
+    secret
+        .reveal()
+        .map_err(|error| field.invalid(format!("{error:#}")))?;
     Ok(Some(secret))
 }
 
-pub(super) fn read_credentials(auth: &mut Fields<'_>, folder: &Path) -> Result<Option<Credentials>> {
+pub(super) fn read_credentials(
+    auth: &mut Fields<'_>,
+    folder: &Path,
+) -> Result<Option<Credentials>> {
     const TOKEN: [&str; 2] = ["token_file", "token_env"];
     const PASSWORD: [&str; 2] = ["password_file", "password_env"];
     let token = read_secret(auth, TOKEN, folder)?;
@@ -35,9 +42,13 @@ pub(super) fn read_credentials(auth: &mut Fields<'_>, folder: &Path) -> Result<O
     let credentials = match (auth.get(&["username"])?, password, token) {
         (None, None, None) => return Ok(None),
         (None, None, Some(token)) => Credentials::Bearer(token),
-        (Some(username), Some(password), None) => Credentials::Basic { username: username.text()?.into(), password },
+        (Some(username), Some(password), None) => Credentials::Basic {
+            username: username.text()?.into(),
+            password,
+        },
         (Some(username), ..) => {
-            return Err(username.invalid("goes with `password_file` or `password_env`, and not with a token"));
+            return Err(username
+                .invalid("goes with `password_file` or `password_env`, and not with a token"));
         }
         (None, Some(_), _) => return Err(auth.invalid("`username` is missing")),
     };
@@ -47,7 +58,11 @@ pub(super) fn read_credentials(auth: &mut Fields<'_>, folder: &Path) -> Result<O
 
 /// Takes the user name and password out of a URL, so that it can be shown.
 pub(super) fn take_login(url: &mut Url) -> Option<(String, String)> {
-    let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decode = |text: &str| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     let username = decode(url.username());
     let password = decode(url.password().unwrap_or_default());
     url.set_username("").and(url.set_password(None)).ok()?;
@@ -55,20 +70,30 @@ pub(super) fn take_login(url: &mut Url) -> Option<(String, String)> {
 }
 
 pub(super) fn read_client_tls(tls: &mut Fields<'_>, folder: &Path) -> Result<ClientTls> {
-    let identity = read_key_pair(tls, folder)?.map(|(cert, key)| KeyPair::read(&cert, &key)).transpose();
+    let identity = read_key_pair(tls, folder)?
+        .map(|(cert, key)| KeyPair::read(&cert, &key))
+        .transpose();
     let identity = identity.map_err(|error| tls.invalid(format!("{error:#}")))?;
     let read_ca = |field: &Field<'_>| {
         let file = read_path(field, folder)?;
-        std::fs::read(&file).map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))
+        std::fs::read(&file)
+            .map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))
     };
     let ca = tls.read(&["ca_file"], read_ca)?;
     let insecure = tls.flag(&["insecure"])?;
     tls.accept_blank(&["insecure"]);
-    Ok(ClientTls { ca, identity, insecure })
+    Ok(ClientTls {
+        ca,
+        identity,
+        insecure,
+    })
 }
 
 /// The files of a certificate chain and its key.
-pub(super) fn read_key_pair(tls: &mut Fields<'_>, folder: &Path) -> Result<Option<(PathBuf, PathBuf)>> {
+pub(super) fn read_key_pair(
+    tls: &mut Fields<'_>,
+    folder: &Path,
+) -> Result<Option<(PathBuf, PathBuf)>> {
     let cert = tls.read(&["cert_file"], |field| read_path(field, folder))?;
     let key = tls.read(&["key_file"], |field| read_path(field, folder))?;
     match (cert, key) {

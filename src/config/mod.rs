@@ -76,7 +76,11 @@ pub struct FlaggedCluster {
 
 impl Origin {
     pub fn set_location(&mut self, location: Location) {
-        self.clusters = vec![FlaggedCluster { name: MAIN.into(), alias: None, location }];
+        self.clusters = vec![FlaggedCluster {
+            name: MAIN.into(),
+            alias: None,
+            location,
+        }];
     }
 
     pub fn read_clusters_json(&mut self, file: &Path) -> anyhow::Result<()> {
@@ -88,8 +92,17 @@ impl Origin {
 
 impl Settings {
     pub fn load(origin: Origin) -> anyhow::Result<Self> {
-        let Origin { defaults, file, clusters, mut notes } = origin;
-        let context = || file.as_ref().map_or("bad settings".into(), |file| format!("cannot use {}", file.display()));
+        let Origin {
+            defaults,
+            file,
+            clusters,
+            mut notes,
+        } = origin;
+        let context = || {
+            file.as_ref().map_or("bad settings".into(), |file| {
+                format!("cannot use {}", file.display())
+            })
+        };
         let mut tree = layer(File::from_str(defaults, FileFormat::Toml))?;
         if let Some(file) = &file {
             let bytes = std::fs::read(file).with_context(context)?;
@@ -97,23 +110,40 @@ impl Settings {
             tree.overlay(layer(File::from_str(&text, FileFormat::Toml)).with_context(context)?);
         }
         tree.overlay(layer(environment::read(&mut notes)?)?);
-        let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = file
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
         Self::read(&Field::root(&tree), folder, &clusters, notes).with_context(context)
     }
 
-    fn read(root: &Field<'_>, folder: &Path, flagged: &[FlaggedCluster], mut notes: Notes) -> document::Result<Self> {
+    fn read(
+        root: &Field<'_>,
+        folder: &Path,
+        flagged: &[FlaggedCluster],
+        mut notes: Notes,
+    ) -> document::Result<Self> {
         let mut fields = root.fields()?;
-        let listen =
-            fields.read(&["listen"], |field| parse_address(field.text()?).map_err(|problem| field.invalid(problem)))?;
-        let log_format = fields.read(&["log_format"], |field| {
-            clap::ValueEnum::from_str(field.text()?, true).map_err(|_| field.invalid("expected \"text\" or \"json\""))
+        let listen = fields.read(&["listen"], |field| {
+            parse_address(field.text()?).map_err(|problem| field.invalid(problem))
         })?;
-        let tokens =
-            section(&mut fields, "auth", |auth| guards::read_secret(auth, ["tokens_file", "tokens_env"], folder))?;
+        let log_format = fields.read(&["log_format"], |field| {
+            clap::ValueEnum::from_str(field.text()?, true)
+                .map_err(|_| field.invalid("expected \"text\" or \"json\""))
+        })?;
+        let tokens = section(&mut fields, "auth", |auth| {
+            guards::read_secret(auth, ["tokens_file", "tokens_env"], folder)
+        })?;
         let tls = section(&mut fields, "tls", |tls| guards::read_key_pair(tls, folder))?;
-        let limits = section(&mut fields, "limits", |limits| read_limits(limits, &mut notes))?;
-        let tables = fields.read(&["clusters"], Field::entries)?.unwrap_or_default();
-        let watches = fields.read(&["watches"], Field::entries)?.unwrap_or_default();
+        let limits = section(&mut fields, "limits", |limits| {
+            read_limits(limits, &mut notes)
+        })?;
+        let tables = fields
+            .read(&["clusters"], Field::entries)?
+            .unwrap_or_default();
+        let watches = fields
+            .read(&["watches"], Field::entries)?
+            .unwrap_or_default();
         note_defaults(&mut fields, &["listen", "log_format", "limits"], &mut notes);
         fields.finish_strictly()?;
 
@@ -132,17 +162,31 @@ impl Settings {
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let resolved = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(|addresses| addresses.min());
-    resolved.ok_or_else(|| format!("expected an address and a port, such as 127.0.0.1:8642, not `{text}`"))
+    let resolved = std::net::ToSocketAddrs::to_socket_addrs(text)
+        .ok()
+        .and_then(|addresses| addresses.min());
+    resolved.ok_or_else(|| {
+        format!("expected an address and a port, such as 127.0.0.1:8642, not `{text}`")
+    })
 }
 
 fn layer(source: impl config::Source + Send + Sync + 'static) -> anyhow::Result<Value> {
     // A TOML error quotes the line, which may hold a password.
     let without_excerpt = |error: config::ConfigError| {
         let message = error.to_string();
-        anyhow::anyhow!(message.lines().filter(|line| !line.contains(" |")).collect::<Vec<_>>().join(": "))
+        anyhow::anyhow!(
+            message
+                .lines()
+                .filter(|line| !line.contains(" |"))
+                .collect::<Vec<_>>()
+                .join(": ")
+        )
     };
-    Config::builder().add_source(source).build().and_then(Config::try_deserialize).map_err(without_excerpt)
+    Config::builder()
+        .add_source(source)
+        .build()
+        .and_then(Config::try_deserialize)
+        .map_err(without_excerpt)
 }
 
 /// Reads a table, all of whose keys must be known. A missing table is an empty one.
@@ -152,7 +196,10 @@ fn section<T>(
     read: impl FnOnce(&mut Fields<'_>) -> document::Result<T>,
 ) -> document::Result<T> {
     let empty = Value::map(Vec::new());
-    let mut table = fields.get(&[name])?.unwrap_or(Field::root(&empty)).fields()?;
+    let mut table = fields
+        .get(&[name])?
+        .unwrap_or(Field::root(&empty))
+        .fields()?;
     let value = read(&mut table)?;
     table.finish_strictly().map(|()| value)
 }
@@ -160,23 +207,43 @@ fn section<T>(
 /// Lets these keys be empty, with a note. They only tune the service, and their defaults are safe.
 fn note_defaults(fields: &mut Fields<'_>, names: &[&str], notes: &mut Notes) {
     for field in fields.accept_blank(names) {
-        notes.push(format!("`{}` is empty, so its default is used", field.path()));
+        notes.push(format!(
+            "`{}` is empty, so its default is used",
+            field.path()
+        ));
     }
 }
 
 fn read_limits(fields: &mut Fields<'_>, notes: &mut Notes) -> document::Result<Limits> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let count = |field: &Field<'_>| field.count_within(1..=1_000_000).map(|count| count as usize);
-    let read_timeout = fields.read(&["read_timeout"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10));
+    let count = |field: &Field<'_>| {
+        field
+            .count_within(1..=1_000_000)
+            .map(|count| count as usize)
+    };
+    let read_timeout = fields
+        .read(&["read_timeout"], Field::positive_duration)?
+        .unwrap_or(Duration::from_secs(10));
     let limits = Limits {
         heavy_requests: fields.read(&["heavy_requests"], count)?.unwrap_or(cores),
         connections: fields.read(&["connections"], count)?.unwrap_or(4096),
         body_mb: fields.read(&["body_size"], positive_size)?.unwrap_or(4),
         read_timeout,
-        write_timeout: fields.read(&["write_timeout"], Field::positive_duration)?.unwrap_or(read_timeout),
-        plan_deadline: fields.read(&["plan_deadline"], Field::positive_duration)?.unwrap_or(Duration::from_secs(10)),
+        write_timeout: fields
+            .read(&["write_timeout"], Field::positive_duration)?
+            .unwrap_or(read_timeout),
+        plan_deadline: fields
+            .read(&["plan_deadline"], Field::positive_duration)?
+            .unwrap_or(Duration::from_secs(10)),
     };
-    let all = ["heavy_requests", "connections", "body_size", "read_timeout", "write_timeout", "plan_deadline"];
+    let all = [
+        "heavy_requests",
+        "connections",
+        "body_size",
+        "read_timeout",
+        "write_timeout",
+        "plan_deadline",
+    ];
     note_defaults(fields, &all, notes);
     Ok(limits)
 }

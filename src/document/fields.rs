@@ -18,7 +18,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn at(path: &str, value: &'a Value) -> Self {
-        Self { value, path: path.to_owned() }
+        Self {
+            value,
+            path: path.to_owned(),
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -40,7 +43,9 @@ impl<'a> Field<'a> {
 
     /// The error for a value that [is blank](Self::is_blank).
     pub fn left_blank(&self) -> Error {
-        self.invalid("is empty, as if a template had not filled it in; give it a value, or remove the key")
+        self.invalid(
+            "is empty, as if a template had not filled it in; give it a value, or remove the key",
+        )
     }
 
     pub fn is_list(&self) -> bool {
@@ -58,8 +63,12 @@ impl<'a> Field<'a> {
 
     /// The value under `name`, if this is a map that has one.
     pub fn entry(&self, name: &str) -> Option<Field<'a>> {
-        let Node::Map(entries) = &self.value.0 else { return None };
-        let (key, value) = entries.iter().find(|(key, value)| same_key(key, name) && !is_empty(value))?;
+        let Node::Map(entries) = &self.value.0 else {
+            return None;
+        };
+        let (key, value) = entries
+            .iter()
+            .find(|(key, value)| same_key(key, name) && !is_empty(value))?;
         Some(self.child(key, value))
     }
 
@@ -100,13 +109,21 @@ impl<'a> Field<'a> {
     /// The first entry at any depth below this value whose key and value are `wanted`.
     pub fn find_below(&self, wanted: &impl Fn(&str, &Field<'a>) -> bool) -> Option<Field<'a>> {
         let (steps, value) = search(self.value, wanted)?;
-        Some(Field { value, path: format!("{}{steps}", self.path) })
+        Some(Field {
+            value,
+            path: format!("{}{steps}", self.path),
+        })
     }
 
     /// The items of a list. Anything else is a list of one.
     pub fn items(&self) -> Vec<Field<'a>> {
-        let Node::List(items) = &self.value.0 else { return vec![self.clone()] };
-        let item = |(index, value)| Field { value, path: format!("{}[{index}]", self.path) };
+        let Node::List(items) = &self.value.0 else {
+            return vec![self.clone()];
+        };
+        let item = |(index, value)| Field {
+            value,
+            path: format!("{}[{index}]", self.path),
+        };
         items.iter().enumerate().map(item).collect()
     }
 
@@ -115,7 +132,11 @@ impl<'a> Field<'a> {
         let mut seen = foldhash::HashSet::default();
         let entry = |(key, value): &'a (String, Value)| {
             let field = self.child(key, value);
-            if seen.insert(key) { Ok((key.as_str(), field)) } else { Err(field.invalid("is given twice")) }
+            if seen.insert(key) {
+                Ok((key.as_str(), field))
+            } else {
+                Err(field.invalid("is given twice"))
+            }
         };
         self.pairs()?.iter().map(entry).collect()
     }
@@ -123,14 +144,24 @@ impl<'a> Field<'a> {
     /// A map whose keys are ours.
     pub fn fields(&self) -> Result<Fields<'a>> {
         let pairs = self.pairs()?;
-        Ok(Fields { map: self.clone(), pairs, uses: vec![Use::Unknown; pairs.len()], known: Vec::new() })
+        Ok(Fields {
+            map: self.clone(),
+            pairs,
+            uses: vec![Use::Unknown; pairs.len()],
+            known: Vec::new(),
+        })
     }
 
     fn pairs(&self) -> Result<&'a [(String, Value)]> {
         match &self.value.0 {
             Node::Map(pairs) => Ok(pairs),
-            Node::Text(text) if [".yaml", ".yml", ".json"].iter().any(|end| text.ends_with(end)) => {
-                Err(self.invalid("expected the `key: value` lines themselves, not the name of a file"))
+            Node::Text(text)
+                if [".yaml", ".yml", ".json"]
+                    .iter()
+                    .any(|end| text.ends_with(end)) =>
+            {
+                Err(self
+                    .invalid("expected the `key: value` lines themselves, not the name of a file"))
             }
             _ if self.is_empty() => Err(self.invalid("has no value")),
             _ => Err(self.invalid("expected a map of `key: value` lines")),
@@ -140,12 +171,22 @@ impl<'a> Field<'a> {
     fn child(&self, key: &str, value: &'a Value) -> Field<'a> {
         // Cut short, since each item of a list has a copy.
         let key = &key[..key.floor_char_boundary(80)];
-        Field { value, path: if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) } }
+        Field {
+            value,
+            path: if self.path.is_empty() {
+                key.to_owned()
+            } else {
+                format!("{}.{key}", self.path)
+            },
+        }
     }
 }
 
 /// The path is only put together on the way back, since few searches find anything.
-fn search<'a>(value: &'a Value, wanted: &impl Fn(&str, &Field<'a>) -> bool) -> Option<(String, &'a Value)> {
+fn search<'a>(
+    value: &'a Value,
+    wanted: &impl Fn(&str, &Field<'a>) -> bool,
+) -> Option<(String, &'a Value)> {
     match &value.0 {
         Node::List(items) => items.iter().enumerate().find_map(|(index, item)| {
             let (steps, found) = search(item, wanted)?;
@@ -153,7 +194,11 @@ fn search<'a>(value: &'a Value, wanted: &impl Fn(&str, &Field<'a>) -> bool) -> O
         }),
         Node::Map(entries) => entries.iter().find_map(|(key, child)| {
             let is_wanted = wanted(key, &Field::root(child));
-            let (steps, found) = if is_wanted { (String::new(), child) } else { search(child, wanted)? };
+            let (steps, found) = if is_wanted {
+                (String::new(), child)
+            } else {
+                search(child, wanted)?
+            };
             Some((format!(".{key}{steps}"), found))
         }),
         Node::Null | Node::Text(_) | Node::Bare(_) => None,
@@ -188,14 +233,22 @@ impl<'a> Fields<'a> {
                 continue;
             }
             let field = self.map.child(key, value);
-            *used = if field.is_blank() { Use::Blank } else { Use::Read };
+            *used = if field.is_blank() {
+                Use::Blank
+            } else {
+                Use::Read
+            };
             if field.is_empty() {
                 continue;
             }
             if let Some(first) = found {
                 return Err(Error::Invalid(match (first.path, field.path) {
-                    (first, second) if first == second => format!("`{first}` is given twice; keep one"),
-                    (first, second) => format!("`{first}` and `{second}` are the same thing; keep one"),
+                    (first, second) if first == second => {
+                        format!("`{first}` is given twice; keep one")
+                    }
+                    (first, second) => {
+                        format!("`{first}` and `{second}` are the same thing; keep one")
+                    }
                 }));
             }
             found = Some(field);
@@ -203,12 +256,17 @@ impl<'a> Fields<'a> {
         Ok(found)
     }
 
-    pub fn read<T>(&mut self, names: &[&'static str], read: impl FnOnce(&Field<'a>) -> Result<T>) -> Result<Option<T>> {
+    pub fn read<T>(
+        &mut self,
+        names: &[&'static str],
+        read: impl FnOnce(&Field<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.get(names)?.as_ref().map(read).transpose()
     }
 
     pub fn require(&mut self, name: &'static str) -> Result<Field<'a>> {
-        self.get(&[name])?.ok_or_else(|| self.map.invalid(format!("`{name}` is missing")))
+        self.get(&[name])?
+            .ok_or_else(|| self.map.invalid(format!("`{name}` is missing")))
     }
 
     pub fn string(&mut self, names: &[&'static str]) -> Result<Option<String>> {
@@ -220,7 +278,10 @@ impl<'a> Fields<'a> {
     }
 
     pub fn items(&mut self, names: &[&'static str]) -> Result<Vec<Field<'a>>> {
-        Ok(self.get(names)?.map(|list| list.items()).unwrap_or_default())
+        Ok(self
+            .get(names)?
+            .map(|list| list.items())
+            .unwrap_or_default())
     }
 
     /// Accepts keys that have no bearing on capacity.
@@ -253,7 +314,9 @@ impl<'a> Fields<'a> {
                 None => format!("unknown key; expected one of {}", self.known.join(", ")),
             }));
         }
-        self.blank().next().map_or(Ok(()), |(_, field)| Err(field.left_blank()))
+        self.blank()
+            .next()
+            .map_or(Ok(()), |(_, field)| Err(field.left_blank()))
     }
 
     pub fn invalid(&self, problem: impl Display) -> Error {
@@ -286,7 +349,11 @@ impl<'a> Fields<'a> {
     }
 
     fn entries_that_are(&self, wanted: Use) -> impl Iterator<Item = (&'a str, Field<'a>)> {
-        let entries = self.pairs.iter().zip(&self.uses).filter(move |(_, used)| **used == wanted);
+        let entries = self
+            .pairs
+            .iter()
+            .zip(&self.uses)
+            .filter(move |(_, used)| **used == wanted);
         entries.map(|((key, value), _)| (key.as_str(), self.map.child(key, value)))
     }
 }

@@ -23,7 +23,11 @@ pub enum Error {
 
 impl Error {
     pub fn invalid(field: &str, problem: impl std::fmt::Display) -> Self {
-        Self::Invalid(if field.is_empty() { problem.to_string() } else { format!("`{field}`: {problem}") })
+        Self::Invalid(if field.is_empty() {
+            problem.to_string()
+        } else {
+            format!("`{field}`: {problem}")
+        })
     }
 }
 

@@ -17,7 +17,8 @@ const MAX_ALIASES: usize = 1_000;
 const MAX_NODES: usize = 200_000;
 /// Aliases repeat text, so a small file can stand for a huge one.
 const MAX_TEXT_MB: usize = 16;
-const QUOTE: &str = "put quotes around a value that starts with ! or *, or has a colon and a space in it";
+const QUOTE: &str =
+    "put quotes around a value that starts with ! or *, or has a colon and a space in it";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
@@ -48,9 +49,12 @@ impl<Child> Node<Child> {
             Self::Text(text) => Node::Text(text),
             Self::Bare(parsed) => Node::Bare(spell(parsed)),
             Self::List(items) => Node::List(items.into_iter().map(convert).try_collect()?),
-            Self::Map(entries) => {
-                Node::Map(entries.into_iter().map(|(key, child)| Ok((key, convert(child)?))).try_collect()?)
-            }
+            Self::Map(entries) => Node::Map(
+                entries
+                    .into_iter()
+                    .map(|(key, child)| Ok((key, convert(child)?)))
+                    .try_collect()?,
+            ),
         }))
     }
 }
@@ -75,10 +79,15 @@ impl Value {
             // As a number only if that keeps its spelling.
             Node::Bare(text) => {
                 let typed = serde_json::from_str::<serde_json::Value>(text).ok();
-                typed.filter(|typed| &typed.to_string() == text).unwrap_or(text.as_str().into())
+                typed
+                    .filter(|typed| &typed.to_string() == text)
+                    .unwrap_or(text.as_str().into())
             }
             Node::List(items) => items.iter().map(Self::to_json).collect(),
-            Node::Map(entries) => entries.iter().map(|(key, value)| (key, value.to_json())).collect(),
+            Node::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key, value.to_json()))
+                .collect(),
         }
     }
 
@@ -89,7 +98,10 @@ impl Value {
                 // Two spellings of a key within `other` both stay, so that the reader can refuse them.
                 let below = entries.len();
                 for (key, other) in others {
-                    match entries[..below].iter_mut().find(|(existing, _)| super::same_key(existing, &key)) {
+                    match entries[..below]
+                        .iter_mut()
+                        .find(|(existing, _)| super::same_key(existing, &key))
+                    {
                         Some((_, value)) => value.overlay(other),
                         None => entries.push((key, other)),
                     }
@@ -110,7 +122,10 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
     // JSON is YAML too, but its own parser is many times faster.
     let value = match serde_json::from_str::<Extent>(&text) {
         Ok(Extent { depth, nodes }) if depth > MAX_DEPTH || nodes > MAX_NODES => {
-            return Err(Error::Unreadable(format!("the JSON is too large or too deep; {}", limits())));
+            return Err(Error::Unreadable(format!(
+                "the JSON is too large or too deep; {}",
+                limits()
+            )));
         }
         Ok(_) => parse_json(&text).map_err(|error| Error::Unreadable(error.to_string()))?,
         Err(_) => parse_yaml(&text)?,
@@ -152,16 +167,21 @@ fn parse_yaml(text: &str) -> Result<Value> {
         with_snippet: false,
     };
     options.alias_limits.max_total_replayed_events = MAX_NODES;
-    let documents =
-        serde_saphyr::from_multiple_with_options::<Located>(text, options).map_err(|error| explain(error, text))?;
-    let mut documents = documents.into_iter().filter(|document| !matches!(document.0.value, Node::Null));
+    let documents = serde_saphyr::from_multiple_with_options::<Located>(text, options)
+        .map_err(|error| explain(error, text))?;
+    let mut documents = documents
+        .into_iter()
+        .filter(|document| !matches!(document.0.value, Node::Null));
     match (documents.next(), documents.next()) {
         (None, _) => Ok(Value(Node::Null)),
         (Some(only), None) => {
-            let after_mark = |(at, _): (usize, &str)| text.len() - text[at + 1..].trim_start_matches(' ').len();
+            let after_mark =
+                |(at, _): (usize, &str)| text.len() - text[at + 1..].trim_start_matches(' ').len();
             only.spelt_as_in(text, &text.match_indices('!').map(after_mark).collect())
         }
-        (Some(_), Some(_)) => Err(Error::Unreadable("there are several YAML documents; send one at a time".into())),
+        (Some(_), Some(_)) => Err(Error::Unreadable(
+            "there are several YAML documents; send one at a time".into(),
+        )),
     }
 }
 
@@ -171,21 +191,33 @@ fn explain(error: serde_saphyr::Error, text: &str) -> Error {
     let advice = if says(&["too complex", "recursion limit"]) {
         format!("; {}", limits())
     } else if let Some(line) = text.lines().position(|line| line.contains('\u{a0}')) {
-        format!("; line {} has a no-break space, which should be a plain one", line + 1)
-    } else if let Some(line) =
-        text.lines().position(|line| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark)))
-    {
-        format!("; remove line {}, since neither // comments nor ``` fences are JSON or YAML", line + 1)
+        format!(
+            "; line {} has a no-break space, which should be a plain one",
+            line + 1
+        )
+    } else if let Some(line) = text.lines().position(|line| {
+        ["//", "```"]
+            .iter()
+            .any(|mark| line.trim_start().starts_with(mark))
+    }) {
+        format!(
+            "; remove line {}, since neither // comments nor ``` fences are JSON or YAML",
+            line + 1
+        )
     } else if says(&["tabs"]) {
         "; indent with spaces".into()
     } else if says(&["mapping values are not allowed"]) && !text.contains('\n') {
-        format!("; if curl sent this, use --data-binary, since -d joins the lines of a file; otherwise {QUOTE}")
+        format!(
+            "; if curl sent this, use --data-binary, since -d joins the lines of a file; otherwise {QUOTE}"
+        )
     } else if says(&["tag", "unknown value", "mapping values are not allowed"]) {
         format!("; {QUOTE}")
     } else {
         String::new()
     };
-    Error::Unreadable(format!("not JSON or YAML that can be read: {problem}{advice}"))
+    Error::Unreadable(format!(
+        "not JSON or YAML that can be read: {problem}{advice}"
+    ))
 }
 
 #[derive(Deserialize)]
@@ -199,14 +231,28 @@ impl Located {
         let start = span.byte_offset().map(|offset| offset as usize);
         // To YAML, the ! of `zone: ! east` is a tag that means nothing.
         if start.is_some_and(|start| marked.contains(&start)) {
-            return Err(Error::Unreadable(format!("a stray ! at line {}; {QUOTE}", self.0.defined.line())));
+            return Err(Error::Unreadable(format!(
+                "a stray ! at line {}; {QUOTE}",
+                self.0.defined.line()
+            )));
         }
-        let spelling = || Some(source.get(start?..)?.get(..span.byte_len()? as usize)?.to_owned());
-        let is_spelt_null = || matches!(spelling().as_deref(), Some("null" | "Null" | "NULL" | "~"));
+        let spelling = || {
+            Some(
+                source
+                    .get(start?..)?
+                    .get(..span.byte_len()? as usize)?
+                    .to_owned(),
+            )
+        };
+        let is_spelt_null =
+            || matches!(spelling().as_deref(), Some("null" | "Null" | "NULL" | "~"));
         if matches!(self.0.value, Node::Null) && !is_spelt_null() {
             return Ok(Value::text(""));
         }
-        self.0.value.try_map(|parsed| spelling().unwrap_or(parsed), |child| child.spelt_as_in(source, marked))
+        self.0.value.try_map(
+            |parsed| spelling().unwrap_or(parsed),
+            |child| child.spelt_as_in(source, marked),
+        )
     }
 }
 
@@ -247,11 +293,21 @@ impl<'de, Child: Deserialize<'de>> Visitor<'de> for NodeVisitor<Child> {
         Ok(Node::Null)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> std::result::Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| seq.next_element().transpose()).collect::<std::result::Result<_, _>>().map(Node::List)
+    fn visit_seq<A: SeqAccess<'de>>(
+        self,
+        mut seq: A,
+    ) -> std::result::Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| seq.next_element().transpose())
+            .collect::<std::result::Result<_, _>>()
+            .map(Node::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<std::result::Result<_, _>>().map(Node::Map)
+    fn visit_map<A: MapAccess<'de>>(
+        self,
+        mut map: A,
+    ) -> std::result::Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<std::result::Result<_, _>>()
+            .map(Node::Map)
     }
 }

@@ -30,7 +30,9 @@ impl Field<'_> {
     pub fn integer(&self) -> Result<i32> {
         self.refuse_thousands_point(|_| true)?;
         match self.quantity()? {
-            (number, unit) if unit.is_empty() && f64::from(number as i32) == number => Ok(number as i32),
+            (number, unit) if unit.is_empty() && f64::from(number as i32) == number => {
+                Ok(number as i32)
+            }
             _ => Err(self.unexpected("a whole number below 2147483648")),
         }
     }
@@ -41,8 +43,18 @@ impl Field<'_> {
 
     pub fn count_within(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
         let count = self.count()?;
-        let outside = || self.invalid(format!("must be from {} to {}, not {count}", range.start(), range.end()));
-        if range.contains(&count) { Ok(count) } else { Err(outside()) }
+        let outside = || {
+            self.invalid(format!(
+                "must be from {} to {}, not {count}",
+                range.start(),
+                range.end()
+            ))
+        };
+        if range.contains(&count) {
+            Ok(count)
+        } else {
+            Err(outside())
+        }
     }
 
     pub fn cpus(&self) -> Result<f64> {
@@ -63,7 +75,9 @@ impl Field<'_> {
         let megabytes = match unit.as_str() {
             // Aurora's client floors bytes.
             "" if bare == Unit::Bytes => (number / MB).floor(),
-            "" if number.fract() != 0.0 => return Err(self.unexpected("whole MB, or a unit as in 1.5GB")),
+            "" if number.fract() != 0.0 => {
+                return Err(self.unexpected("whole MB, or a unit as in 1.5GB"));
+            }
             "" | "m" | "mb" | "mi" | "mib" => number,
             "b" | "bytes" => number / MB,
             "k" | "kb" | "ki" | "kib" => number / 1024.0,
@@ -71,7 +85,11 @@ impl Field<'_> {
             "t" | "tb" | "ti" | "tib" => number * MB,
             _ => return Err(self.unexpected("a size, such as 512MB or 4GB")),
         };
-        if megabytes > MAX_AMOUNT { Err(self.invalid("is too large")) } else { Ok(megabytes.ceil() as u64) }
+        if megabytes > MAX_AMOUNT {
+            Err(self.invalid("is too large"))
+        } else {
+            Ok(megabytes.ceil() as u64)
+        }
     }
 
     pub fn number(&self) -> Result<f64> {
@@ -82,7 +100,9 @@ impl Field<'_> {
     }
 
     pub fn duration(&self) -> Result<Duration> {
-        let duration = humantime::parse_duration(self.text()?).ok().filter(|duration| *duration <= MAX_DURATION);
+        let duration = humantime::parse_duration(self.text()?)
+            .ok()
+            .filter(|duration| *duration <= MAX_DURATION);
         duration.ok_or_else(|| self.unexpected("a time with its unit, such as 500ms, 5s or 10m"))
     }
 
@@ -117,9 +137,12 @@ impl Field<'_> {
     fn refuse_thousands_point(&self, is_doubtful: impl Fn(&str) -> bool) -> Result<()> {
         let text = self.text()?;
         let digits = text.trim_end_matches(char::is_alphabetic).trim_end();
-        let Some((whole, decimals)) = digits.split_once('.') else { return Ok(()) };
+        let Some((whole, decimals)) = digits.split_once('.') else {
+            return Ok(());
+        };
         let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-        let is_grouped = (1..=3).contains(&whole.len()) && !whole.starts_with('0') && decimals.len() == 3;
+        let is_grouped =
+            (1..=3).contains(&whole.len()) && !whole.starts_with('0') && decimals.len() == 3;
         if is_grouped && is_number(whole) && is_number(decimals) && is_doubtful(decimals) {
             return Err(self.invalid(format!(
                 "`{text}` can be read two ways; write {whole}{decimals} for thousands, or leave out needless decimals"
@@ -129,7 +152,10 @@ impl Field<'_> {
     }
 
     fn unexpected(&self, expected: &str) -> super::Error {
-        self.invalid(format!("expected {expected}, not `{}`", self.text().unwrap_or_default()))
+        self.invalid(format!(
+            "expected {expected}, not `{}`",
+            self.text().unwrap_or_default()
+        ))
     }
 }
 
@@ -147,7 +173,9 @@ impl Fields<'_> {
         let cpus = Thousandths::nearest(self.read(Self::CPUS, Field::cpus)?.unwrap_or(0.0));
         let mut resources = Resources::default().with(Resource::Cpus, cpus.0);
         for (resource, names) in [(Resource::Ram, Self::RAM), (Resource::Disk, Self::DISK)] {
-            resources[resource] = self.read(names, |size| size.megabytes(Unit::Megabytes))?.unwrap_or(0);
+            resources[resource] = self
+                .read(names, |size| size.megabytes(Unit::Megabytes))?
+                .unwrap_or(0);
         }
         Ok(resources)
     }

@@ -66,13 +66,21 @@ impl<T: Serialize> IntoResponse for Answer<T> {
 
 impl View {
     pub fn answer<T>(&self, (body, warnings): Warned<T>) -> Answer<T> {
-        Answer { body, envelope: Envelope { warnings: self.with_own_warnings(warnings), snapshot: Some(self.info()) } }
+        Answer {
+            body,
+            envelope: Envelope {
+                warnings: self.with_own_warnings(warnings),
+                snapshot: Some(self.info()),
+            },
+        }
     }
 
     pub fn with_own_warnings(&self, mut warnings: Vec<Warning>) -> Vec<Warning> {
         if let skipped @ 1.. = self.published.snapshot.skipped_offers {
-            let message =
-                format!("{} skipped, so there may be more room than this.", counted(skipped, "malformed offer"));
+            let message = format!(
+                "{} skipped, so there may be more room than this.",
+                counted(skipped, "malformed offer")
+            );
             warnings.push(Warning::new(Code::SkippedOffers, message));
         }
         if let Health::Down { error } = self.cluster.health() {
@@ -92,13 +100,20 @@ impl View {
             true => seconds(self.now.wall.duration_since(time.wall).unwrap_or_default()),
             false => seconds(self.now.since(time)),
         };
-        let polled = Reading { read_at: Some(snapshot.taken_at), error: None };
-        let readings =
-            [(&Source::Offers, &polled), (&Source::Maintenance, &polled)].into_iter().chain(&snapshot.details.readings);
+        let polled = Reading {
+            read_at: Some(snapshot.taken_at),
+            error: None,
+        };
+        let readings = [(&Source::Offers, &polled), (&Source::Maintenance, &polled)]
+            .into_iter()
+            .chain(&snapshot.details.readings);
         let source = |(source, reading): (&Source, &Reading)| {
             (
                 source.name().to_owned(),
-                SourceInfo { age_seconds: reading.read_at.map(age), error: reading.error.clone() },
+                SourceInfo {
+                    age_seconds: reading.read_at.map(age),
+                    error: reading.error.clone(),
+                },
             )
         };
         SnapshotInfo {

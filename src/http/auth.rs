@@ -23,15 +23,26 @@ impl Tokens {
         let matches = |offered: &[u8]| {
             self.0
                 .iter()
-                .fold(Choice::from(0), |found, token| found | token.expose_secret().as_bytes().ct_eq(offered))
+                .fold(Choice::from(0), |found, token| {
+                    found | token.expose_secret().as_bytes().ct_eq(offered)
+                })
                 .into()
         };
-        match authorization.to_str().ok().and_then(|value| value.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => matches(token.trim().as_bytes()),
+        match authorization
+            .to_str()
+            .ok()
+            .and_then(|value| value.split_once(' '))
+        {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                matches(token.trim().as_bytes())
+            }
             // A browser cannot send a bearer token, so it gives one as the password.
             Some((scheme, login)) if scheme.eq_ignore_ascii_case("basic") => {
                 let login = BASE64_STANDARD.decode(login.trim()).unwrap_or_default();
-                login.splitn(2, |&byte| byte == b':').nth(1).is_some_and(matches)
+                login
+                    .splitn(2, |&byte| byte == b':')
+                    .nth(1)
+                    .is_some_and(matches)
             }
             _ => false,
         }
@@ -40,13 +51,34 @@ impl Tokens {
 
 pub(super) async fn require_token(app: State, request: Request, next: Next) -> Response {
     let offered = request.headers().get(header::AUTHORIZATION);
-    if app.tokens.as_ref().is_none_or(|tokens| offered.is_some_and(|offered| tokens.accept(offered))) {
+    if app
+        .tokens
+        .as_ref()
+        .is_none_or(|tokens| offered.is_some_and(|offered| tokens.accept(offered)))
+    {
         return next.run(request).await;
     }
     let (challenge, advice) = match request.uri().path() {
-        "/" => ("Basic realm=\"headroom\"", "sign in with any user name, and a token as the password"),
-        _ => ("Bearer realm=\"headroom\"", "send `Authorization: Bearer TOKEN`"),
+        "/" => (
+            "Basic realm=\"headroom\"",
+            "sign in with any user name, and a token as the password",
+        ),
+        _ => (
+            "Bearer realm=\"headroom\"",
+            "send `Authorization: Bearer TOKEN`",
+        ),
     };
-    let detail = format!("{}: {advice}", if offered.is_some() { "the token is wrong" } else { "a token is needed" });
-    ([(header::WWW_AUTHENTICATE, challenge)], Problem::new(StatusCode::UNAUTHORIZED, detail)).into_response()
+    let detail = format!(
+        "{}: {advice}",
+        if offered.is_some() {
+            "the token is wrong"
+        } else {
+            "a token is needed"
+        }
+    );
+    (
+        [(header::WWW_AUTHENTICATE, challenge)],
+        Problem::new(StatusCode::UNAUTHORIZED, detail),
+    )
+        .into_response()
 }

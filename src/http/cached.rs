@@ -31,16 +31,33 @@ struct HostsInMaintenance {
 )]
 pub async fn maintenance(app: State, query: Query) -> Result<Response, Problem> {
     let view = query.view(&app)?;
-    app.listings.reply(move |_| Ok(list_maintenance(&view))).await
+    app.listings
+        .reply(move |_| Ok(list_maintenance(&view)))
+        .await
 }
 
 fn list_maintenance(view: &View) -> Response {
     let snapshot = &view.published.snapshot;
-    let hosts = |wanted: Mode| snapshot.maintenance.hosts.iter().filter(move |(_, (mode, _))| *mode == wanted);
-    let [scheduled, draining, drained] = Mode::ALL.map(|mode| hosts(mode).map(|(host, _)| host.clone()).collect());
-    let draining_tasks = hosts(Mode::Draining).map(|(host, (_, tasks))| (host.clone(), tasks.clone())).collect();
-    let hosts = HostsInMaintenance { scheduled, draining, drained, draining_tasks };
-    view.answer((hosts, partial_data(snapshot, &[Source::Agents], view.now))).into_response()
+    let hosts = |wanted: Mode| {
+        snapshot
+            .maintenance
+            .hosts
+            .iter()
+            .filter(move |(_, (mode, _))| *mode == wanted)
+    };
+    let [scheduled, draining, drained] =
+        Mode::ALL.map(|mode| hosts(mode).map(|(host, _)| host.clone()).collect());
+    let draining_tasks = hosts(Mode::Draining)
+        .map(|(host, (_, tasks))| (host.clone(), tasks.clone()))
+        .collect();
+    let hosts = HostsInMaintenance {
+        scheduled,
+        draining,
+        drained,
+        draining_tasks,
+    };
+    view.answer((hosts, partial_data(snapshot, &[Source::Agents], view.now)))
+        .into_response()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,14 +89,28 @@ fn list_pending(view: &View) -> Response {
     let snapshot = &view.published.snapshot;
     let jobs = snapshot.details.pending.iter();
     let mut jobs: Vec<_> = jobs
-        .map(|job| PendingJob { job: job.name.clone(), tasks: job.task_ids.len(), reason: job.reason.clone() })
+        .map(|job| PendingJob {
+            job: job.name.clone(),
+            tasks: job.task_ids.len(),
+            reason: job.reason.clone(),
+        })
         .collect();
     jobs.sort_by_key(|job| std::cmp::Reverse(job.tasks));
     let mut warnings = partial_data(snapshot, &[Source::PendingTasks], view.now);
     if snapshot.trust(Source::PendingTasks, view.now) == Trust::Off {
-        warnings.push(Warning::new(Code::PartialData, "/pendingtasks is not read, since `detail_interval` is off."));
+        warnings.push(Warning::new(
+            Code::PartialData,
+            "/pendingtasks is not read, since `detail_interval` is off.",
+        ));
     }
-    view.answer((Pending { tasks: snapshot.details.pending_tasks(), jobs }, warnings)).into_response()
+    view.answer((
+        Pending {
+            tasks: snapshot.details.pending_tasks(),
+            jobs,
+        },
+        warnings,
+    ))
+    .into_response()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -99,7 +130,14 @@ pub async fn capture(app: State, query: Query) -> Result<Response, Problem> {
         .reply(move |_| {
             let snapshot = &view.published.snapshot;
             let warnings = partial_data(snapshot, &Source::DETAILS, view.now);
-            Ok(view.answer((Capture { files: saved::save(snapshot, view.now) }, warnings)).into_response())
+            Ok(view
+                .answer((
+                    Capture {
+                        files: saved::save(snapshot, view.now),
+                    },
+                    warnings,
+                ))
+                .into_response())
         })
         .await
 }

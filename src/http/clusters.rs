@@ -48,8 +48,11 @@ struct ClusterStatus {
 )]
 pub async fn clusters(app: State, query: Query) -> Result<Answer<Clusters>, Problem> {
     let (name, max_age) = query.finish()?;
-    let chosen =
-        if name.is_some() { std::slice::from_ref(app.cluster(name.as_deref())?) } else { &app.service.clusters };
+    let chosen = if name.is_some() {
+        std::slice::from_ref(app.cluster(name.as_deref())?)
+    } else {
+        &app.service.clusters
+    };
     let status = |cluster: &Arc<Cluster>| {
         let (up, leader, error) = match cluster.health() {
             Health::Starting => (false, None, None),
@@ -63,14 +66,25 @@ pub async fn clusters(app: State, query: Query) -> Result<Answer<Clusters>, Prob
             fresh: cluster.fresh(max_age).is_ok(),
             leader,
             error,
-            agents: latest.as_ref().map(|view| view.published.snapshot.agents.len()),
+            agents: latest
+                .as_ref()
+                .map(|view| view.published.snapshot.agents.len()),
             snapshot: latest.map(|view| view.info()),
         }
     };
-    let warnings = chosen.iter().flat_map(|cluster| state_of(cluster, max_age, &Source::DETAILS)).collect();
-    let snapshot = if let [only] = chosen { latest(only).map(|view| view.info()) } else { None };
+    let warnings = chosen
+        .iter()
+        .flat_map(|cluster| state_of(cluster, max_age, &Source::DETAILS))
+        .collect();
+    let snapshot = if let [only] = chosen {
+        latest(only).map(|view| view.info())
+    } else {
+        None
+    };
     Ok(Answer {
-        body: Clusters { clusters: chosen.iter().map(status).collect() },
+        body: Clusters {
+            clusters: chosen.iter().map(status).collect(),
+        },
         envelope: Envelope { warnings, snapshot },
     })
 }
@@ -83,21 +97,46 @@ pub async fn clusters(app: State, query: Query) -> Result<Answer<Clusters>, Prob
 pub async fn watches(app: State, query: Query) -> Result<Answer<Watches>, Problem> {
     let (name, max_age) = query.finish()?;
     let cluster = app.cluster(name.as_deref())?;
-    let warnings = state_of(cluster, max_age, &[Source::State, Source::Agents, Source::Tiers, Source::PendingTasks]);
+    let warnings = state_of(
+        cluster,
+        max_age,
+        &[
+            Source::State,
+            Source::Agents,
+            Source::Tiers,
+            Source::PendingTasks,
+        ],
+    );
     Ok(Answer {
         body: cluster.watches(max_age),
-        envelope: Envelope { warnings, snapshot: latest(cluster).map(|view| view.info()) },
+        envelope: Envelope {
+            warnings,
+            snapshot: latest(cluster).map(|view| view.info()),
+        },
     })
 }
 
 fn latest(cluster: &Arc<Cluster>) -> Option<View> {
-    cluster.latest().map(|published| View::of(cluster, published))
+    cluster
+        .latest()
+        .map(|published| View::of(cluster, published))
 }
 
 /// Whatever is wrong with a cluster's data.
-pub(super) fn state_of(cluster: &Arc<Cluster>, max_age: Option<Duration>, sources: &[Source]) -> Vec<Warning> {
+pub(super) fn state_of(
+    cluster: &Arc<Cluster>,
+    max_age: Option<Duration>,
+    sources: &[Source],
+) -> Vec<Warning> {
     match View::fresh(cluster, max_age) {
-        Ok(view) => view.with_own_warnings(partial_data(&view.published.snapshot, sources, Moment::now())),
-        Err(problem) => vec![Warning::new(Code::StaleData, format!("The data is stale: {}.", problem.detail))],
+        Ok(view) => view.with_own_warnings(partial_data(
+            &view.published.snapshot,
+            sources,
+            Moment::now(),
+        )),
+        Err(problem) => vec![Warning::new(
+            Code::StaleData,
+            format!("The data is stale: {}.", problem.detail),
+        )],
     }
 }

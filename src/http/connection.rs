@@ -86,14 +86,23 @@ impl<S: AsyncWrite + Unpin> Connection<S> {
         while let Some(&byte) = START_OF_EVERY_REPLY.get(self.sent_early) {
             ready!(Pin::new(&mut self.stream).poll_flush(context))?;
             let delay = FIRST_PROBE_DELAY * (1 << self.sent_early);
-            ready!(self.probe_timer.get_or_insert_with(|| Box::pin(sleep(delay))).as_mut().poll(context));
+            ready!(
+                self.probe_timer
+                    .get_or_insert_with(|| Box::pin(sleep(delay)))
+                    .as_mut()
+                    .poll(context)
+            );
             self.sent_early += ready!(Pin::new(&mut self.stream).poll_write(context, &[byte]))?;
             self.probe_timer = None;
         }
         Poll::Pending
     }
 
-    fn within_timeout<T>(&mut self, context: &mut Context<'_>, write: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+    fn within_timeout<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        write: Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
         if write.is_ready() {
             return write;
         }
@@ -104,7 +113,10 @@ impl<S: AsyncWrite + Unpin> Connection<S> {
         if let Some(timer) = &mut self.write_timer {
             ready!(timer.as_mut().poll(context));
         }
-        Poll::Ready(Err(io::Error::new(ErrorKind::TimedOut, "the client does not read its reply")))
+        Poll::Ready(Err(io::Error::new(
+            ErrorKind::TimedOut,
+            "the client does not read its reply",
+        )))
     }
 }
 
@@ -119,7 +131,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Connection<S> {
             match ready!(Pin::new(&mut self.stream).poll_read(context, buffer)) {
                 Ok(()) if buffer.filled().len() > before => return Poll::Ready(Ok(())),
                 // TLS reports an end without its closing message as an error.
-                Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Poll::Ready(Err(error)),
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => {
+                    return Poll::Ready(Err(error));
+                }
                 _ => self.has_stopped_sending = true,
             }
         }
@@ -133,7 +147,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Connection<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Connection<S> {
-    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(context, &[IoSlice::new(bytes)])
     }
 

@@ -55,7 +55,6 @@ pub struct FitParams {
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-
 pub struct JobParams {
     /// Cpus for each instance, such as `0.5` or `500m`.
     #[serde(alias = "cpus")]
@@ -107,26 +106,62 @@ pub struct JobParams {
 
 impl JobParams {
     pub fn into_overrides(self) -> document::Result<Overrides> {
-        let Self { cpu, ram, disk, ports, gpus, ips, constraint, role, environment, name, tier, priority, executor } =
-            self;
+        let Self {
+            cpu,
+            ram,
+            disk,
+            ports,
+            gpus,
+            ips,
+            constraint,
+            role,
+            environment,
+            name,
+            tier,
+            priority,
+            executor,
+        } = self;
         let constraints = constraint.iter().map(|text| {
-            let expected =
-                || Error::invalid("constraint", format!("expected NAME:VALUE, as in rack:limit:2, not `{text}`"));
+            let expected = || {
+                Error::invalid(
+                    "constraint",
+                    format!("expected NAME:VALUE, as in rack:limit:2, not `{text}`"),
+                )
+            };
             let (name, value) = text.split_once([':', '=']).ok_or_else(expected)?;
             Ok(Value::map(vec![(name.to_owned(), Value::text(value))]))
         });
-        let amounts = [("cpu", cpu), ("ram", ram), ("disk", disk), ("ports", ports), ("gpus", gpus), ("ips", ips)];
+        let amounts = [
+            ("cpu", cpu),
+            ("ram", ram),
+            ("disk", disk),
+            ("ports", ports),
+            ("gpus", gpus),
+            ("ips", ips),
+        ];
         let key = [("role", role), ("environment", environment), ("name", name)];
-        let given =
-            amounts.into_iter().chain(key).chain([("tier", tier), ("priority", priority), ("executor", executor)]);
+        let given = amounts.into_iter().chain(key).chain([
+            ("tier", tier),
+            ("priority", priority),
+            ("executor", executor),
+        ]);
         let is_given = |(name, text): (&str, Option<String>)| {
-            Some((name.to_owned(), Value::text(text.filter(|text| !text.is_empty())?)))
+            Some((
+                name.to_owned(),
+                Value::text(text.filter(|text| !text.is_empty())?),
+            ))
         };
         let mut entries: Vec<_> = given.filter_map(is_given).collect();
         if !constraint.is_empty() {
-            entries.push(("constraints".into(), Value::list(constraints.collect::<document::Result<_>>()?)));
+            entries.push((
+                "constraints".into(),
+                Value::list(constraints.collect::<document::Result<_>>()?),
+            ));
         }
-        Ok(Overrides { entries, has_size: false })
+        Ok(Overrides {
+            entries,
+            has_size: false,
+        })
     }
 }
 
@@ -137,14 +172,27 @@ impl FitParams {
 
     pub(super) fn question(self, job: Job) -> document::Result<Question> {
         let (name, size) = match (self.instances, self.add) {
-            (Some(_), Some(_)) => return Err(Error::invalid("add", "cannot go with `instances`; keep one")),
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid(
+                    "add",
+                    "cannot go with `instances`; keep one",
+                ));
+            }
             (None, Some(more)) => ("add", Size::Add(more)),
             (instances, None) => ("instances", instances.map_or(Size::of(&job), Size::Total)),
         };
         if !(1..=MAX_INSTANCES.into()).contains(&size.launches()) {
-            return Err(Error::invalid(name, format!("must be from 1 to {MAX_INSTANCES}")));
+            return Err(Error::invalid(
+                name,
+                format!("must be from 1 to {MAX_INSTANCES}"),
+            ));
         }
-        Ok(Question { job, size, preemption: self.preemption, placement: self.placement })
+        Ok(Question {
+            job,
+            size,
+            preemption: self.preemption,
+            placement: self.placement,
+        })
     }
 }
 
@@ -178,13 +226,18 @@ async fn respond(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<
     let body = upload.as_ref().map_or(&[][..], |upload| &upload.bytes);
     if query.size() + body.len() > LONGEST_QUICK_QUESTION || body.contains(&b'*') {
         let shared = app.clone();
-        return app.questions.reply(move |deadline| Asked::read(&shared, query, upload)?.answer(deadline)).await;
+        return app
+            .questions
+            .reply(move |deadline| Asked::read(&shared, query, upload)?.answer(deadline))
+            .await;
     }
     let asked = Asked::read(&app, query, upload)?;
     if asked.question.is_quick(&asked.view.published.snapshot) {
         return asked.answer(Deadline::NONE);
     }
-    app.questions.reply(move |deadline| asked.answer(deadline)).await
+    app.questions
+        .reply(move |deadline| asked.answer(deadline))
+        .await
 }
 
 /// A request that has been read.
@@ -199,39 +252,70 @@ impl Asked {
         let job_params: JobParams = query.take()?;
         let params: FitParams = query.take()?;
         let (cluster, max_age) = query.finish()?;
-        let overrides = Overrides { has_size: params.has_size(), ..job_params.into_overrides()? };
+        let overrides = Overrides {
+            has_size: params.has_size(),
+            ..job_params.into_overrides()?
+        };
         let mut job = match upload {
             Some(upload) => Job::parse(upload.file()?, &overrides)?,
             None => overrides.into_job()?,
         };
         let cluster = app.cluster_for_file(cluster.as_deref(), job.cluster.as_deref())?;
         app.warn_if_for_another_cluster(&mut job, cluster);
-        Ok(Self { view: View::fresh(cluster, max_age)?, question: params.question(job)?, params })
+        Ok(Self {
+            view: View::fresh(cluster, max_age)?,
+            question: params.question(job)?,
+            params,
+        })
     }
 
     fn answer(&self, deadline: Deadline<'_>) -> Result<Response, Problem> {
-        let Self { view, question, params } = self;
+        let Self {
+            view,
+            question,
+            params,
+        } = self;
         let assumptions = view.assuming(params.include_scheduled);
-        let answer = view.answer(capacity::fit(&view.published.snapshot, question, assumptions, deadline)?);
+        let answer = view.answer(capacity::fit(
+            &view.published.snapshot,
+            question,
+            assumptions,
+            deadline,
+        )?);
         if params.strict {
             refuse_doubts(&answer.envelope.warnings)?;
         }
-        Ok(required(params.require, answer.body.ok, &answer.body.summary, &answer))
+        Ok(required(
+            params.require,
+            answer.body.ok,
+            &answer.body.summary,
+            &answer,
+        ))
     }
 }
 
 /// What `strict` does.
 pub(super) fn refuse_doubts(warnings: &[Warning]) -> Result<(), Problem> {
-    let doubts = warnings.iter().filter(|warning| warning.code.doubts_the_file());
+    let doubts = warnings
+        .iter()
+        .filter(|warning| warning.code.doubts_the_file());
     let messages = doubts.map(|warning| &warning.message).join(" ");
     if messages.is_empty() {
         return Ok(());
     }
-    Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, format!("`strict` allows no doubt about the file: {messages}")))
+    Err(Problem::new(
+        StatusCode::UNPROCESSABLE_ENTITY,
+        format!("`strict` allows no doubt about the file: {messages}"),
+    ))
 }
 
 /// With `require`, anything but a yes is an error, for `curl --fail --retry`.
-pub(super) fn required(require: bool, ok: Option<bool>, summary: &str, answer: &impl Serialize) -> Response {
+pub(super) fn required(
+    require: bool,
+    ok: Option<bool>,
+    summary: &str,
+    answer: &impl Serialize,
+) -> Response {
     match (require, ok) {
         (false, _) | (true, Some(true)) => axum::Json(answer).into_response(),
         (true, Some(false)) => Problem::new(StatusCode::CONFLICT, summary).with(answer),

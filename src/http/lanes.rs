@@ -55,8 +55,11 @@ impl Lane {
     }
 
     async fn wait_for_turn(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        let busy =
-            || Problem::unavailable("too many heavy requests at once (`limits.heavy_requests`); try again shortly");
+        let busy = || {
+            Problem::unavailable(
+                "too many heavy requests at once (`limits.heavy_requests`); try again shortly",
+            )
+        };
         let _place_in_queue = self.waiting.try_acquire().map_err(|_| busy())?;
         let turn = tokio::time::timeout(LONGEST_WAIT, self.running.clone().acquire_owned()).await;
         turn.ok().and_then(Result::ok).ok_or_else(busy)
@@ -67,13 +70,22 @@ impl Lane {
         if size <= LARGEST_SMALL_REPLY as u64 {
             return Ok(response);
         }
-        let share = self.unread_replies.reserve(size, LONGEST_WAIT).await.ok_or_else(|| {
-            Problem::unavailable(format!(
-                "clients have yet to read {UNREAD_REPLIES_MB} MB of replies; try again shortly"
-            ))
-        })?;
+        let share = self
+            .unread_replies
+            .reserve(size, LONGEST_WAIT)
+            .await
+            .ok_or_else(|| {
+                Problem::unavailable(format!(
+                    "clients have yet to read {UNREAD_REPLIES_MB} MB of replies; try again shortly"
+                ))
+            })?;
         let (head, body) = response.into_parts();
-        let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(|_| Problem::bug())?;
-        Ok(Response::from_parts(head, Body::from(share.attach_to(bytes))))
+        let bytes = axum::body::to_bytes(body, usize::MAX)
+            .await
+            .map_err(|_| Problem::bug())?;
+        Ok(Response::from_parts(
+            head,
+            Body::from(share.attach_to(bytes)),
+        ))
     }
 }

@@ -82,7 +82,10 @@ pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> 
         .routes(routes!(clusters::watches))
         .routes(routes!(operations::metrics))
         .route("/", axum::routing::get(page::show).post(page::ask))
-        .route_layer(middleware::from_fn_with_state(app.clone(), auth::require_token));
+        .route_layer(middleware::from_fn_with_state(
+            app.clone(),
+            auth::require_token,
+        ));
     let (router, mut spec) = OpenApiRouter::with_openapi(spec::Spec::openapi())
         .merge(guarded)
         .routes(routes!(operations::healthz))
@@ -97,12 +100,20 @@ pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> 
     router
         .merge(docs)
         .fallback(|uri: Uri| async move {
-            Problem::new(StatusCode::NOT_FOUND, format!("there is no route {}; see /docs", uri.path()))
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("there is no route {}; see /docs", uri.path()),
+            )
         })
         .method_not_allowed_fallback(|method: Method, uri: Uri| async move {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("{} does not take {method}", uri.path()),
+            )
         })
-        .layer(CatchPanicLayer::custom(|_| axum::response::IntoResponse::into_response(Problem::bug())))
+        .layer(CatchPanicLayer::custom(|_| {
+            axum::response::IntoResponse::into_response(Problem::bug())
+        }))
         .layer(middleware::from_fn_with_state(app.clone(), trace::record))
         .with_state(app)
 }

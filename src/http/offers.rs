@@ -81,7 +81,10 @@ pub async fn offers(app: State, mut query: Query) -> Result<Response, Problem> {
             let page = params.page(snapshot, view.published.offers_by_hostname())?;
             let mut warnings = partial_data(snapshot, &[Source::Agents], view.now);
             warnings.extend(
-                params.attribute.iter().find_map(|pair| unknown_attribute(snapshot, pair.split([':', '=']).next()?)),
+                params
+                    .attribute
+                    .iter()
+                    .find_map(|pair| unknown_attribute(snapshot, pair.split([':', '=']).next()?)),
             );
             Ok(view.answer((page, warnings)).into_response())
         })
@@ -90,52 +93,95 @@ pub async fn offers(app: State, mut query: Query) -> Result<Response, Problem> {
 
 impl OfferParams {
     fn page(&self, snapshot: &Snapshot, offered: &[usize]) -> document::Result<Offers> {
-        let (agents, grouping, least) = (&snapshot.agents, Grouping::new(snapshot, None), self.least()?);
-        let pair =
-            |text| str::split_once(text, [':', '=']).ok_or_else(|| Error::invalid("attribute", "expected NAME:VALUE"));
-        let wanted = self.attribute.iter().map(|text| pair(text)).collect::<Result<foldhash::HashSet<_>, _>>()?;
+        let (agents, grouping, least) = (
+            &snapshot.agents,
+            Grouping::new(snapshot, None),
+            self.least()?,
+        );
+        let pair = |text| {
+            str::split_once(text, [':', '='])
+                .ok_or_else(|| Error::invalid("attribute", "expected NAME:VALUE"))
+        };
+        let wanted = self
+            .attribute
+            .iter()
+            .map(|text| pair(text))
+            .collect::<Result<foldhash::HashSet<_>, _>>()?;
         let limit = Some(self.limit.unwrap_or(100)).filter(|limit| (1..=MAX_PAGE).contains(limit));
-        let limit = limit.ok_or_else(|| Error::invalid("limit", format!("must be from 1 to {MAX_PAGE}")))? as usize;
+        let limit = limit
+            .ok_or_else(|| Error::invalid("limit", format!("must be from 1 to {MAX_PAGE}")))?
+            as usize;
 
         let matches = |&agent: &usize| {
-            self.hostname.as_ref().is_none_or(|part| agents.hostname(agent).contains(part))
-                && self.group.as_ref().is_none_or(|group| grouping.of(agent) == group)
-                && wanted.iter().all(|&pair| agents.attributes(agent).any(|other| other == pair))
-                && least.less(agents.free().get(agent).seen_by(Kind::Ordinary)).is_zero()
+            self.hostname
+                .as_ref()
+                .is_none_or(|part| agents.hostname(agent).contains(part))
+                && self
+                    .group
+                    .as_ref()
+                    .is_none_or(|group| grouping.of(agent) == group)
+                && wanted
+                    .iter()
+                    .all(|&pair| agents.attributes(agent).any(|other| other == pair))
+                && least
+                    .less(agents.free().get(agent).seen_by(Kind::Ordinary))
+                    .is_zero()
         };
         let matching: Vec<_> = offered.iter().copied().filter(matches).collect();
         let describe = |&agent: &usize| {
             let (marks, mut attributes) = (agents.marks()[agent], BTreeMap::<_, Vec<_>>::new());
-            agents
-                .attributes(agent)
-                .for_each(|(name, value)| attributes.entry(name.to_owned()).or_default().push(value.to_owned()));
+            agents.attributes(agent).for_each(|(name, value)| {
+                attributes
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(value.to_owned())
+            });
             let resources = agents.offered(agent).into_iter();
             CachedOffer {
                 id: agents.offer_id(agent).into(),
                 agent_id: agents.id(agent).into(),
                 hostname: agents.hostname(agent).into(),
                 group: grouping.of(agent).into(),
-                maintenance: Mode::ALL.into_iter().find(|mode| marks.contains(mode.mark())).map_or("none", Mode::name),
+                maintenance: Mode::ALL
+                    .into_iter()
+                    .find(|mode| marks.contains(mode.mark()))
+                    .map_or("none", Mode::name),
                 carried: marks.contains(Marks::CARRIED),
                 unavailable_from: agents
                     .unavailability()
                     .get(&agent)
                     .map(|&start| humantime::format_rfc3339_seconds(start).to_string()),
                 resources: resources
-                    .map(|((name, revocable), amount)| (Report::resource_name(name, revocable), amount))
+                    .map(|((name, revocable), amount)| {
+                        (Report::resource_name(name, revocable), amount)
+                    })
                     .collect(),
                 attributes,
             }
         };
         let (total, offset) = (matching.len(), self.offset as usize);
-        let offers = matching.iter().skip(offset).take(limit).map(describe).collect();
-        Ok(Offers { total, next_offset: Some(offset.saturating_add(limit)).filter(|&next| next < total), offers })
+        let offers = matching
+            .iter()
+            .skip(offset)
+            .take(limit)
+            .map(describe)
+            .collect();
+        Ok(Offers {
+            total,
+            next_offset: Some(offset.saturating_add(limit)).filter(|&next| next < total),
+            offers,
+        })
     }
 
     fn least(&self) -> document::Result<Resources> {
-        let [cpus, ram] = [&self.min_cpus, &self.min_ram].map(|text| Value::text(text.as_deref().unwrap_or("0")));
-        let (cpus, ram) =
-            (Field::at("min_cpus", &cpus).cpus()?, Field::at("min_ram", &ram).megabytes(Unit::Megabytes)?);
-        Ok(Resources::default().with(Resource::Cpus, Thousandths::nearest(cpus).0).with(Resource::Ram, ram))
+        let [cpus, ram] =
+            [&self.min_cpus, &self.min_ram].map(|text| Value::text(text.as_deref().unwrap_or("0")));
+        let (cpus, ram) = (
+            Field::at("min_cpus", &cpus).cpus()?,
+            Field::at("min_ram", &ram).megabytes(Unit::Megabytes)?,
+        );
+        Ok(Resources::default()
+            .with(Resource::Cpus, Thousandths::nearest(cpus).0)
+            .with(Resource::Ram, ram))
     }
 }

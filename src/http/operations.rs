@@ -25,9 +25,15 @@ pub async fn readyz(app: State) -> Result<&'static str, Problem> {
     match (app.service.is_ready(), &app.tokens) {
         (true, _) => Ok("ok"),
         // The reasons name clusters and schedulers, and this route is open.
-        (false, Some(_)) => Err(Problem::unavailable("no fresh snapshot; /v1/clusters says why")),
+        (false, Some(_)) => Err(Problem::unavailable(
+            "no fresh snapshot; /v1/clusters says why",
+        )),
         (false, None) => Err(Problem::unavailable(
-            app.service.clusters.iter().filter_map(|cluster| cluster.fresh(None).err()).join(". "),
+            app.service
+                .clusters
+                .iter()
+                .filter_map(|cluster| cluster.fresh(None).err())
+                .join(". "),
         )),
     }
 }
@@ -38,7 +44,14 @@ pub async fn metrics(app: State) -> Result<Response, Problem> {
     let service = app.service.clone();
     let work = move |_: Deadline<'_>| {
         let text = scrape::render(&service).map_err(|_| Problem::bug())?;
-        Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+        Ok((
+            [(
+                header::CONTENT_TYPE,
+                "text/plain; version=0.0.4; charset=utf-8",
+            )],
+            text,
+        )
+            .into_response())
     };
     app.scrapes.reply(work).await
 }

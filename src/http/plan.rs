@@ -66,12 +66,22 @@ pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Respon
         }
         let view = View::fresh(cluster, max_age)?;
         let assumptions = view.assuming(params.include_scheduled);
-        let answer =
-            view.answer(capacity::plan(&view.published.snapshot, &plan, params.placement, assumptions, deadline)?);
+        let answer = view.answer(capacity::plan(
+            &view.published.snapshot,
+            &plan,
+            params.placement,
+            assumptions,
+            deadline,
+        )?);
         if params.strict {
             refuse_doubts(&answer.envelope.warnings)?;
         }
-        Ok(required(params.require, answer.body.ok, &answer.body.summary, &answer))
+        Ok(required(
+            params.require,
+            answer.body.ok,
+            &answer.body.summary,
+            &answer,
+        ))
     };
     app.plans.reply(work).await
 }
@@ -82,11 +92,19 @@ pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Respon
     responses((status = OK, body = Answer<Resilience>, description = "The domains, worst first.")),
 )]
 pub async fn resilience(app: State, mut query: Query) -> Result<Response, Problem> {
-    let ResilienceParams { by, include_scheduled } = query.take()?;
+    let ResilienceParams {
+        by,
+        include_scheduled,
+    } = query.take()?;
     let view = query.view(&app)?;
     let work = move |deadline: Deadline<'_>| {
         let by = by.as_deref().unwrap_or("rack");
-        let answer = capacity::resilience(&view.published.snapshot, by, view.assuming(include_scheduled), deadline)?;
+        let answer = capacity::resilience(
+            &view.published.snapshot,
+            by,
+            view.assuming(include_scheduled),
+            deadline,
+        )?;
         Ok(view.answer(answer).into_response())
     };
     app.plans.reply(work).await

@@ -26,7 +26,11 @@ impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let mut detail = detail.into();
         detail.truncate(detail.floor_char_boundary(LONGEST_DETAIL));
-        Self { title: status.canonical_reason().unwrap_or_default().into(), status: status.as_u16(), detail }
+        Self {
+            title: status.canonical_reason().unwrap_or_default().into(),
+            status: status.as_u16(),
+            detail,
+        }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
@@ -58,10 +62,21 @@ impl Problem {
             answer: T,
         }
         let status = self.status();
-        let mut response = (status, Json(Extended { problem: self, answer })).into_response();
-        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
+        let mut response = (
+            status,
+            Json(Extended {
+                problem: self,
+                answer,
+            }),
+        )
+            .into_response();
+        response
+            .headers_mut()
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
         if status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS.into());
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS.into());
         }
         response
     }
@@ -86,9 +101,9 @@ impl From<PlanError> for Problem {
     fn from(error: PlanError) -> Self {
         match error {
             PlanError::Invalid(error) => error.into(),
-            PlanError::OutOfTime => {
-                Self::unavailable("the question ran past `limits.plan_deadline`; ask a smaller one, or raise it")
-            }
+            PlanError::OutOfTime => Self::unavailable(
+                "the question ran past `limits.plan_deadline`; ask a smaller one, or raise it",
+            ),
         }
     }
 }

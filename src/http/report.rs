@@ -59,8 +59,12 @@ pub async fn report(app: State, mut query: Query) -> Result<Response, Problem> {
     let view = query.view(&app)?;
     let is_json = params.format.is_none_or(|format| format == Format::Json);
     let by = params.group_by.as_deref();
-    let needs_hint = by.is_some_and(|name| view.published.snapshot.agents.attribute(name).is_none());
-    let size = view.published.cached_report(by).and_then(|cached| cached.json_size());
+    let needs_hint =
+        by.is_some_and(|name| view.published.snapshot.agents.attribute(name).is_none());
+    let size = view
+        .published
+        .cached_report(by)
+        .and_then(|cached| cached.json_size());
     if is_json && !needs_hint && size.is_some_and(|size| size <= LARGEST_SMALL_REPLY) {
         return render(&view, &params);
     }
@@ -75,7 +79,8 @@ fn render(view: &View, params: &ReportParams) -> Result<Response, Problem> {
     Ok(match params.format.unwrap_or(Format::Json) {
         Format::Json => {
             let [groups, totals] = cached.json();
-            view.answer((OfferReport { groups, totals }, warnings)).into_response()
+            view.answer((OfferReport { groups, totals }, warnings))
+                .into_response()
         }
         Format::Table => {
             let warnings = view.with_own_warnings(warnings);
@@ -83,10 +88,19 @@ fn render(view: &View, params: &ReportParams) -> Result<Response, Problem> {
             (summary(&cached.report) + &warning::lines(messages)).into_response()
         }
         Format::Csv => {
-            let codes = view.with_own_warnings(warnings).iter().map(|warning| warning.code.name()).join(",");
+            let codes = view
+                .with_own_warnings(warnings)
+                .iter()
+                .map(|warning| warning.code.name())
+                .join(",");
             let codes = (!codes.is_empty()).then_some([("x-headroom-warnings", codes)]);
             let body = csv(&cached.report).map_err(|_| Problem::bug())?;
-            ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], codes, body).into_response()
+            (
+                [(header::CONTENT_TYPE, "text/csv; charset=utf-8")],
+                codes,
+                body,
+            )
+                .into_response()
         }
     })
 }
@@ -94,18 +108,35 @@ fn render(view: &View, params: &ReportParams) -> Result<Response, Problem> {
 fn summary(report: &Report) -> String {
     let row = |(group, histogram): (&str, &Histogram)| {
         let offers = histogram.offers();
-        let mut row =
-            vec![group.to_owned(), histogram.resource.clone(), offers.to_string(), histogram.total().to_string()];
+        let mut row = vec![
+            group.to_owned(),
+            histogram.resource.clone(),
+            offers.to_string(),
+            histogram.total().to_string(),
+        ];
         row.extend([0, offers / 2, offers - 1].map(|rank| histogram.amount_at(rank).to_string()));
         row
     };
-    table(&["GROUP", "RESOURCE", "OFFERS", "TOTAL", "SMALLEST", "MEDIAN", "LARGEST"], report.rows().map(row))
+    table(
+        &[
+            "GROUP", "RESOURCE", "OFFERS", "TOTAL", "SMALLEST", "MEDIAN", "LARGEST",
+        ],
+        report.rows().map(row),
+    )
 }
 
 fn csv(report: &Report) -> csv::Result<Vec<u8>> {
     // A spreadsheet would run a cell that starts like a formula.
     let text = |name: &str| {
-        format!("{}{}", if name.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, printable(name))
+        format!(
+            "{}{}",
+            if name.trim_start().starts_with(['=', '+', '-', '@']) {
+                "'"
+            } else {
+                ""
+            },
+            printable(name)
+        )
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["group", "resource", "amount", "offers"])?;
@@ -115,5 +146,7 @@ fn csv(report: &Report) -> csv::Result<Vec<u8>> {
             writer.write_record([&group, &resource, &amount.to_string(), &offers.to_string()])?;
         }
     }
-    writer.into_inner().map_err(|error| error.into_error().into())
+    writer
+        .into_inner()
+        .map_err(|error| error.into_error().into())
 }

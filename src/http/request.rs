@@ -44,8 +44,13 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Ok(Self { pairs, known: Vec::new() })
+        let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect();
+        Ok(Self {
+            pairs,
+            known: Vec::new(),
+        })
     }
 }
 
@@ -53,17 +58,26 @@ impl Query {
     pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, Problem> {
         let names = serde_aux::serde_introspection::serde_introspect::<T>();
         self.known.extend(names);
-        let taken = self.pairs.extract_if(.., |(name, _)| names.contains(&name.as_str()));
+        let taken = self
+            .pairs
+            .extract_if(.., |(name, _)| names.contains(&name.as_str()));
         let taken: Vec<_> = taken.collect();
         // Most likely a shell variable that is not set.
-        if let Some((name, _)) =
-            taken.iter().find(|(name, value)| value.is_empty() && !MAY_BE_EMPTY.contains(&name.as_str()))
+        if let Some((name, _)) = taken
+            .iter()
+            .find(|(name, value)| value.is_empty() && !MAY_BE_EMPTY.contains(&name.as_str()))
         {
-            return Err(Problem::bad_request(format!("the query parameter `{name}` is empty")));
+            return Err(Problem::bad_request(format!(
+                "the query parameter `{name}` is empty"
+            )));
         }
-        let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(taken).finish();
-        serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(encoded.as_bytes()))
-            .map_err(|error| Problem::bad_request(format!("bad query parameter: {error}")))
+        let encoded = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(taken)
+            .finish();
+        serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(
+            encoded.as_bytes(),
+        ))
+        .map_err(|error| Problem::bad_request(format!("bad query parameter: {error}")))
     }
 
     /// Takes `cluster` and `max_age`, and refuses whatever is left.
@@ -71,13 +85,23 @@ impl Query {
         let ClusterParams { cluster, max_age } = self.take()?;
         if let Some((name, _)) = self.pairs.first() {
             let advice = did_you_mean(name, self.known.iter().copied());
-            let advice = advice.unwrap_or_else(|| format!("; this route takes {}", self.known.join(", ")));
-            return Err(Problem::bad_request(format!("unknown query parameter `{name}`{advice}")));
+            let advice =
+                advice.unwrap_or_else(|| format!("; this route takes {}", self.known.join(", ")));
+            return Err(Problem::bad_request(format!(
+                "unknown query parameter `{name}`{advice}"
+            )));
         }
         let parse = |text: String| {
-            let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let seconds = text
+                .parse()
+                .ok()
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             let time = seconds.or_else(|| humantime::parse_duration(&text).ok());
-            time.ok_or_else(|| Problem::bad_request(format!("`max_age`: expected a time such as 30s, not `{text}`")))
+            time.ok_or_else(|| {
+                Problem::bad_request(format!(
+                    "`max_age`: expected a time such as 30s, not `{text}`"
+                ))
+            })
         };
         Ok((cluster, max_age.map(parse).transpose()?))
     }
@@ -96,29 +120,52 @@ impl Query {
 
 impl App {
     pub fn cluster(&self, name: Option<&str>) -> Result<&Arc<Cluster>, Problem> {
-        let names = || self.service.clusters.iter().map(|cluster| cluster.name()).join(", ");
+        let names = || {
+            self.service
+                .clusters
+                .iter()
+                .map(|cluster| cluster.name())
+                .join(", ")
+        };
         match (name, &self.service.clusters[..]) {
             (None, [only]) => Ok(only),
-            (None, _) => Err(Problem::bad_request(format!("say which `cluster`: {}", names()))),
+            (None, _) => Err(Problem::bad_request(format!(
+                "say which `cluster`: {}",
+                names()
+            ))),
             (Some(name), _) => self.find_cluster(name).ok_or_else(|| {
-                Problem::new(StatusCode::NOT_FOUND, format!("there is no `cluster` {name}, only {}", names()))
+                Problem::new(
+                    StatusCode::NOT_FOUND,
+                    format!("there is no `cluster` {name}, only {}", names()),
+                )
             }),
         }
     }
 
     /// The cluster for a question whose file may name its `own`. The parameter counts first.
-    pub fn cluster_for_file(&self, parameter: Option<&str>, own: Option<&str>) -> Result<&Arc<Cluster>, Problem> {
+    pub fn cluster_for_file(
+        &self,
+        parameter: Option<&str>,
+        own: Option<&str>,
+    ) -> Result<&Arc<Cluster>, Problem> {
         let has_choice = self.service.clusters.len() > 1;
         self.cluster(parameter.or(own.filter(|_| has_choice)))
     }
 
     pub fn warn_if_for_another_cluster(&self, job: &mut Job, asked: &Cluster) {
-        job.warn_if_asked_of(|own| asked.settings.name_if_other_than(own, self.service.clusters.len()));
+        job.warn_if_asked_of(|own| {
+            asked
+                .settings
+                .name_if_other_than(own, self.service.clusters.len())
+        });
     }
 
     fn find_cluster(&self, name: &str) -> Option<&Arc<Cluster>> {
         let clusters = &self.service.clusters;
-        clusters.get(ClusterSettings::position(clusters.iter().map(|cluster| &cluster.settings), name)?)
+        clusters.get(ClusterSettings::position(
+            clusters.iter().map(|cluster| &cluster.settings),
+            name,
+        )?)
     }
 }
 
@@ -132,14 +179,24 @@ pub struct View {
 
 impl View {
     pub fn fresh(cluster: &Arc<Cluster>, max_age: Option<Duration>) -> Result<Self, Problem> {
-        Ok(Self::of(cluster, cluster.fresh(max_age).map_err(Problem::unavailable)?))
+        Ok(Self::of(
+            cluster,
+            cluster.fresh(max_age).map_err(Problem::unavailable)?,
+        ))
     }
 
     pub fn of(cluster: &Arc<Cluster>, published: Arc<Published>) -> Self {
-        Self { cluster: cluster.clone(), published, now: Moment::now() }
+        Self {
+            cluster: cluster.clone(),
+            published,
+            now: Moment::now(),
+        }
     }
 
     pub fn assuming(&self, include_scheduled: bool) -> Assumptions {
-        Assumptions { now: self.now, include_scheduled }
+        Assumptions {
+            now: self.now,
+            include_scheduled,
+        }
     }
 }

@@ -12,8 +12,11 @@ use crate::service::{Cluster, Health, Service};
 
 pub fn render(service: &Service) -> prometheus::Result<String> {
     let mut merged = BTreeMap::<String, MetricFamily>::new();
-    for mut family in
-        service.clusters.iter().flat_map(|cluster| of_cluster(cluster)).chain(service.instruments.gather())
+    for mut family in service
+        .clusters
+        .iter()
+        .flat_map(|cluster| of_cluster(cluster))
+        .chain(service.instruments.gather())
     {
         match merged.get_mut(family.name()) {
             Some(first) => first.mut_metric().append(family.mut_metric()),
@@ -27,14 +30,34 @@ pub fn render(service: &Service) -> prometheus::Result<String> {
 fn of_cluster(cluster: &Cluster) -> Vec<MetricFamily> {
     let mut gauges = Gauges::new(cluster.name());
     let up = matches!(cluster.health(), Health::Up { .. });
-    gauges.add("aurora_up", "Whether the last poll of offers and maintenance succeeded.", &[], f64::from(u8::from(up)));
+    gauges.add(
+        "aurora_up",
+        "Whether the last poll of offers and maintenance succeeded.",
+        &[],
+        f64::from(u8::from(up)),
+    );
     if let Some(latest) = cluster.latest() {
-        let seconds = latest.snapshot.taken_at.wall.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        gauges.add("snapshot_timestamp_seconds", "When the last snapshot was taken.", &[], seconds);
+        let seconds = latest
+            .snapshot
+            .taken_at
+            .wall
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs_f64();
+        gauges.add(
+            "snapshot_timestamp_seconds",
+            "When the last snapshot was taken.",
+            &[],
+            seconds,
+        );
     }
     add_watches(&mut gauges, &cluster.watches(None));
     let fresh = cluster.fresh(None);
-    gauges.finish().into_iter().chain(fresh.iter().flat_map(|fresh| fresh.gauges.iter().cloned())).collect()
+    gauges
+        .finish()
+        .into_iter()
+        .chain(fresh.iter().flat_map(|fresh| fresh.gauges.iter().cloned()))
+        .collect()
 }
 
 fn add_watches(gauges: &mut Gauges<'_>, watches: &Watches) {
@@ -46,12 +69,27 @@ fn add_watches(gauges: &mut Gauges<'_>, watches: &Watches) {
             Level::Good => 1.0,
             Level::Poor => 2.0,
         };
-        gauges.add("watch_level", "The watch's level: -1 unknown, 0 perfect, 1 good, 2 poor.", &labels, level);
+        gauges.add(
+            "watch_level",
+            "The watch's level: -1 unknown, 0 perfect, 1 good, 2 poor.",
+            &labels,
+            level,
+        );
         if let Some(score) = watch.score {
-            gauges.add("watch_score", "The watch's score, from 0 at poor to 100 at perfect.", &labels, score);
+            gauges.add(
+                "watch_score",
+                "The watch's score, from 0 at poor to 100 at perfect.",
+                &labels,
+                score,
+            );
         }
         if let Some(fits) = watch.fits {
-            gauges.add("watch_fits", "How many more instances of the watch's job fit.", &labels, fits as f64);
+            gauges.add(
+                "watch_fits",
+                "How many more instances of the watch's job fit.",
+                &labels,
+                fits as f64,
+            );
         }
     }
 }

@@ -22,8 +22,17 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// How long requests under way get to finish.
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
-pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, limits: Limits, stop: impl Future) {
-    let (graceful, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(limits.connections)));
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    limits: Limits,
+    stop: impl Future,
+) {
+    let (graceful, places) = (
+        GracefulShutdown::new(),
+        Arc::new(Semaphore::new(limits.connections)),
+    );
     let accept = async {
         // Past the limit, connections wait in the kernel's queue.
         while let Ok(place) = places.clone().acquire_owned().await {
@@ -41,7 +50,9 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
                 match tls {
                     None => converse(stream, router, limits, watcher).await,
                     Some(tls) => {
-                        if let Ok(Ok(stream)) = tokio::time::timeout(limits.read_timeout, tls.accept(stream)).await {
+                        if let Ok(Ok(stream)) =
+                            tokio::time::timeout(limits.read_timeout, tls.accept(stream)).await
+                        {
                             converse(stream, router, limits, watcher).await;
                         }
                     }
@@ -65,12 +76,17 @@ async fn converse(
     watcher: Watcher,
 ) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(limits.read_timeout).max_buf_size(MAX_HEADER_BYTES);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(limits.read_timeout)
+        .max_buf_size(MAX_HEADER_BYTES);
     let connection = Connection::new(stream, limits.write_timeout);
     let progress = connection.progress();
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |request| progress.clone().track(router.call(request)));
-    if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(connection), service)).await {
+    if let Err(error) = watcher
+        .watch(http.serve_connection(TokioIo::new(connection), service))
+        .await
+    {
         tracing::debug!(%error, "connection ended");
     }
 }

@@ -10,7 +10,10 @@ use super::problem::{self, Problem};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "headroom", description = "Capacity planning beside an Apache Aurora scheduler."),
+    info(
+        title = "headroom",
+        description = "Capacity planning beside an Apache Aurora scheduler."
+    ),
     components(schemas(Problem))
 )]
 pub struct Spec;
@@ -22,7 +25,10 @@ pub struct JobFile;
 pub struct PlanFile;
 
 fn file_schema(description: &str, example: serde_json::Value) -> RefOr<Schema> {
-    ObjectBuilder::new().description(Some(description)).examples([example]).into()
+    ObjectBuilder::new()
+        .description(Some(description))
+        .examples([example])
+        .into()
 }
 
 impl PartialSchema for JobFile {
@@ -50,17 +56,38 @@ impl ToSchema for PlanFile {}
 /// Adds the errors that routes have in common, and the optional token.
 pub fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
     let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    spec.components.get_or_insert_default().add_security_scheme("token", scheme);
-    for (path, item) in spec.paths.paths.iter_mut().filter(|(path, _)| !matches!(path.as_str(), "/healthz" | "/readyz"))
+    spec.components
+        .get_or_insert_default()
+        .add_security_scheme("token", scheme);
+    for (path, item) in spec
+        .paths
+        .paths
+        .iter_mut()
+        .filter(|(path, _)| !matches!(path.as_str(), "/healthz" | "/readyz"))
     {
         for operation in [&mut item.get, &mut item.post].into_iter().flatten() {
-            operation.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])]);
-            add_problem(operation, "401", "Tokens are on, and none was given or it is wrong.");
+            operation.security = Some(vec![
+                SecurityRequirement::default(),
+                SecurityRequirement::new("token", [""; 0]),
+            ]);
+            add_problem(
+                operation,
+                "401",
+                "Tokens are on, and none was given or it is wrong.",
+            );
             if path.starts_with("/v1/") {
-                add_problem(operation, "400", "The body cannot be read, or a query parameter is unknown or malformed.");
+                add_problem(
+                    operation,
+                    "400",
+                    "The body cannot be read, or a query parameter is unknown or malformed.",
+                );
                 add_problem(operation, "404", "There is no such cluster.");
                 add_problem(operation, "422", "The question is invalid.");
-                add_problem(operation, "503", "There is no snapshot within `max_age`, or the service is busy.");
+                add_problem(
+                    operation,
+                    "503",
+                    "There is no snapshot within `max_age`, or the service is busy.",
+                );
             }
             if operation.request_body.is_some() {
                 add_problem(operation, "408", "The body came too slowly.");
@@ -72,6 +99,12 @@ pub fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
 
 fn add_problem(operation: &mut Operation, status: &str, description: &str) {
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
-    let response = ResponseBuilder::new().description(description).content(problem::CONTENT_TYPE, content);
-    operation.responses.responses.entry(status.into()).or_insert(response.into());
+    let response = ResponseBuilder::new()
+        .description(description)
+        .content(problem::CONTENT_TYPE, content);
+    operation
+        .responses
+        .responses
+        .entry(status.into())
+        .or_insert(response.into());
 }

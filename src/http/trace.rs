@@ -26,7 +26,9 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     // The pattern, never the path itself, so that requests cannot make up series.
     let route = route.as_ref().map_or("unmatched", MatchedPath::as_str);
     let took = started.elapsed();
-    app.service.instruments.record_request(route, response.status().as_str(), took);
+    app.service
+        .instruments
+        .record_request(route, response.status().as_str(), took);
     let (status, micros) = (response.status().as_u16(), took.as_micros() as u64);
     if matches!(route, "/healthz" | "/readyz" | "/metrics") {
         tracing::debug!(request_id, %method, route, status, micros, "request");
@@ -38,7 +40,11 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
 
 /// The client's own id, cut short if it would flood the log, or else a random one.
 fn id_of(request: &Request) -> String {
-    match request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()) {
+    match request
+        .headers()
+        .get(REQUEST_ID)
+        .and_then(|id| id.to_str().ok())
+    {
         Some(given) if !given.is_empty() => given.chars().take(LONGEST_ID).collect(),
         _ => format!("{:016x}", fastrand::u64(..)),
     }

@@ -30,18 +30,27 @@ impl FromRequest<Arc<App>> for Upload {
         if head.headers.contains_key(header::EXPECT) && body.size_hint().lower() > size_limit(app) {
             return Err(too_large(app));
         }
-        let is_form =
-            head.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/x-www-form-urlencoded");
-        let Ok(outcome) = tokio::time::timeout(app.limits.read_timeout, read(&mut body, app)).await else {
+        let is_form = head
+            .headers
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind == "application/x-www-form-urlencoded");
+        let Ok(outcome) = tokio::time::timeout(app.limits.read_timeout, read(&mut body, app)).await
+        else {
             let timeout = humantime::format_duration(app.limits.read_timeout);
-            return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {timeout}")));
+            return Err(Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body did not arrive within {timeout}"),
+            ));
         };
         if outcome.is_err() {
             // Closing on a client that is still sending would reset the connection before it reads why.
             let drain = async { while let Some(Ok(_)) = body.frame().await {} };
             let _ = tokio::time::timeout(LONGEST_DRAIN, drain).await;
         }
-        Ok(Self { bytes: outcome?, is_form })
+        Ok(Self {
+            bytes: outcome?,
+            is_form,
+        })
     }
 }
 
@@ -58,12 +67,18 @@ impl Upload {
 }
 
 async fn read(body: &mut Body, app: &App) -> Result<Bytes, Problem> {
-    let largest = body.size_hint().exact().unwrap_or(u64::MAX).min(size_limit(app));
+    let largest = body
+        .size_hint()
+        .exact()
+        .unwrap_or(u64::MAX)
+        .min(size_limit(app));
     let mut bytes = Vec::new();
     let mut share = None;
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Problem::bad_request("the body was cut short"))?;
-        let Some(data) = frame.data_ref() else { continue };
+        let Some(data) = frame.data_ref() else {
+            continue;
+        };
         let length = bytes.len() + data.len();
         if length as u64 + body.size_hint().lower() > size_limit(app) {
             return Err(too_large(app));
@@ -87,7 +102,9 @@ async fn wait_for_memory(app: &App, bytes: u64) -> Result<Share, Problem> {
     // The other half of the time is for the body to arrive in.
     let share = app.bodies.reserve(bytes, app.limits.read_timeout / 2).await;
     share.ok_or_else(|| {
-        Problem::unavailable(format!("{BODIES_MB} MB of other bodies are being read; try again shortly"))
+        Problem::unavailable(format!(
+            "{BODIES_MB} MB of other bodies are being read; try again shortly"
+        ))
     })
 }
 
@@ -96,7 +113,10 @@ fn size_limit(app: &App) -> u64 {
 }
 
 fn too_large(app: &App) -> Problem {
-    let detail = format!("the body is larger than the limit of {} MB", app.limits.body_mb);
+    let detail = format!(
+        "the body is larger than the limit of {} MB",
+        app.limits.body_mb
+    );
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
 }
 

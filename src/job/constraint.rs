@@ -37,7 +37,10 @@ pub(super) fn read_all(constraints: &Field<'_>) -> Result<Vec<Constraint>> {
             return Err(item.invalid("list this under `limitConstraints` or `valueConstraints`"));
         } else {
             for (name, field) in item.entries()? {
-                read.push(Constraint { name: name.to_owned(), test: read_string(&field)? });
+                read.push(Constraint {
+                    name: name.to_owned(),
+                    test: read_string(&field)?,
+                });
             }
         }
     }
@@ -47,27 +50,48 @@ pub(super) fn read_all(constraints: &Field<'_>) -> Result<Vec<Constraint>> {
 fn read_string(field: &Field<'_>) -> Result<Test> {
     if field.is_map() {
         let mut fields = field.fields()?;
-        let test = if field.has("limit") { read_limit(&mut fields) } else { read_values(&mut fields) }?;
+        let test = if field.has("limit") {
+            read_limit(&mut fields)
+        } else {
+            read_values(&mut fields)
+        }?;
         return fields.finish_strictly().map(|()| test);
     }
     if field.is_list() {
         let values = read_list(field)?;
-        if let Some(value) = values.iter().find(|value| value.starts_with('!') || value.starts_with("limit:")) {
-            return Err(field.invalid(format!("`{value}` is ambiguous in a list; write one string, as in \"!a,b\"")));
+        if let Some(value) = values
+            .iter()
+            .find(|value| value.starts_with('!') || value.starts_with("limit:"))
+        {
+            return Err(field.invalid(format!(
+                "`{value}` is ambiguous in a list; write one string, as in \"!a,b\""
+            )));
         }
-        return Ok(Test::Values { values, negated: false });
+        return Ok(Test::Values {
+            values,
+            negated: false,
+        });
     }
     // Aurora does not trim: "a, b" asks for " b".
     let text = read_text(field)?;
     if let Some(limit) = after_limit(text) {
-        let not_a_limit = |_| field.invalid(format!("`{text}` is not a limit; write a whole number, as in limit:2"));
+        let not_a_limit = |_| {
+            field.invalid(format!(
+                "`{text}` is not a limit; write a whole number, as in limit:2"
+            ))
+        };
         return limit.trim().parse().map(Test::Limit).map_err(not_a_limit);
     }
-    let (negated, values) = text.strip_prefix('!').map_or((false, text), |values| (true, values));
+    let (negated, values) = text
+        .strip_prefix('!')
+        .map_or((false, text), |values| (true, values));
     if values.trim().is_empty() {
         return Err(field.invalid("has no value after the `!`"));
     }
-    Ok(Test::Values { values: values.split(',').map(str::to_owned).collect(), negated })
+    Ok(Test::Values {
+        values: values.split(',').map(str::to_owned).collect(),
+        negated,
+    })
 }
 
 /// What follows `limit:`, in any letter case and spacing.
@@ -81,7 +105,9 @@ pub(super) fn refuse_loosely_spelt_limits(constraints: &Field<'_>) -> Result<()>
     for (_, field) in constraints.entries().unwrap_or_default() {
         let text = field.verbatim().unwrap_or_default();
         if after_limit(text).is_some() && !text.starts_with("limit:") {
-            return Err(field.invalid(format!("Aurora's client reads `{text}` as a value to match; write `limit:N`")));
+            return Err(field.invalid(format!(
+                "Aurora's client reads `{text}` as a value to match; write `limit:N`"
+            )));
         }
     }
     Ok(())
@@ -94,7 +120,9 @@ fn read_text<'a>(field: &Field<'a>) -> Result<&'a str> {
         return Err(field.invalid(format!("`{text}` has curly quotes; use plain ones")));
     }
     if text.contains("${") || text.contains("{{") {
-        return Err(field.invalid(format!("`{text}` looks like a template's variable that was not filled in")));
+        return Err(field.invalid(format!(
+            "`{text}` looks like a template's variable that was not filled in"
+        )));
     }
     Ok(text)
 }
@@ -145,20 +173,33 @@ pub(super) fn read_limit(fields: &mut Fields<'_>) -> Result<Test> {
 
 pub(super) fn read_values(fields: &mut Fields<'_>) -> Result<Test> {
     let values = fields.read(&["values"], read_list)?.unwrap_or_default();
-    Ok(Test::Values { values, negated: fields.flag(&["negated"])? })
+    Ok(Test::Values {
+        values,
+        negated: fields.flag(&["negated"])?,
+    })
 }
 
 fn read_list(list: &Field<'_>) -> Result<Vec<String>> {
-    list.items().iter().map(|value| read_text(value).map(str::to_owned)).collect()
+    list.items()
+        .iter()
+        .map(|value| read_text(value).map(str::to_owned))
+        .collect()
 }
 
 /// Aurora's conditions on a `dedicated` constraint. The role is checked only if the job has one.
 pub(super) fn check_dedicated(job: &Job) -> std::result::Result<(), String> {
-    for constraint in job.constraints.iter().filter(|constraint| constraint.name == DEDICATED) {
+    for constraint in job
+        .constraints
+        .iter()
+        .filter(|constraint| constraint.name == DEDICATED)
+    {
         let Test::Values { values, .. } = &constraint.test else {
             return Err("a `dedicated` constraint must name a value, and cannot be a limit".into());
         };
-        let Some(value) = values.first().filter(|first| values.iter().all(|value| value == *first)) else {
+        let Some(value) = values
+            .first()
+            .filter(|first| values.iter().all(|value| value == *first))
+        else {
             return Err("a `dedicated` constraint must have exactly one value".into());
         };
         let (owner, role) = (value.split('/').next().unwrap_or_default(), &job.key.role);

@@ -85,7 +85,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn warn_of_empty(&mut self, field: &Field<'_>) {
-        self.warn(Code::EmptyValue, format!("`{}` is empty, and was left out.", field.path()));
+        self.warn(
+            Code::EmptyValue,
+            format!("`{}` is empty, and was left out.", field.path()),
+        );
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::draft::Draft;
 use super::{
-    Job, JobKey, MAX_CONSTRAINTS, Overrides, Strategy, constraint, inspect, misplaced, rejection, short, thrift,
+    Job, JobKey, MAX_CONSTRAINTS, Overrides, Strategy, constraint, inspect, misplaced, rejection,
+    short, thrift,
 };
 use crate::document::{self, Error, Field, Result, Value, same_key};
 
@@ -14,19 +15,34 @@ const MAX_KEY_PART: usize = 255;
 pub fn parse_document<T>(bytes: &[u8], read: impl FnOnce(&Field<'_>) -> Result<T>) -> Result<T> {
     let document = document::parse(bytes);
     let outcome = document.and_then(|document: Value| read(&Field::root(&document)));
-    outcome.map_err(|error| if is_python(bytes) { Error::Unreadable(INSPECT_HINT.into()) } else { error })
+    outcome.map_err(|error| {
+        if is_python(bytes) {
+            Error::Unreadable(INSPECT_HINT.into())
+        } else {
+            error
+        }
+    })
 }
 
 /// Whether a line that is not indented assigns `jobs`, or calls one of the things that `.aurora` files are made of.
 fn is_python(bytes: &[u8]) -> bool {
-    const STARTS: [&str; 5] = ["jobs=", "jobs+=", "jobs.append(", "jobs.extend(", "include("];
+    const STARTS: [&str; 5] = [
+        "jobs=",
+        "jobs+=",
+        "jobs.append(",
+        "jobs.extend(",
+        "include(",
+    ];
     const CALLS: [&str; 4] = ["=Job(", "=Service(", "Task(", "=Process("];
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    text.lines().filter(|line| line.starts_with(char::is_alphabetic)).any(|line| {
-        let line = line.replace(' ', "");
-        let before_any_colon = line.split(':').next().unwrap_or_default();
-        STARTS.iter().any(|start| line.starts_with(start)) || CALLS.iter().any(|call| before_any_colon.contains(call))
-    })
+    text.lines()
+        .filter(|line| line.starts_with(char::is_alphabetic))
+        .any(|line| {
+            let line = line.replace(' ', "");
+            let before_any_colon = line.split(':').next().unwrap_or_default();
+            STARTS.iter().any(|start| line.starts_with(start))
+                || CALLS.iter().any(|call| before_any_colon.contains(call))
+        })
 }
 
 impl Job {
@@ -45,10 +61,14 @@ impl Job {
         check_blanks(&mut draft, overrides)?;
         check_key(&draft.job.key).map_err(|problem| file.invalid(problem))?;
         if draft.job.resources.is_zero() {
-            return Err(file.invalid("the job asks for nothing: give it `cpu`, `ram`, `disk` or another resource"));
+            return Err(file.invalid(
+                "the job asks for nothing: give it `cpu`, `ram`, `disk` or another resource",
+            ));
         }
         if draft.job.constraints.len() > MAX_CONSTRAINTS {
-            return Err(file.invalid(format!("a job may have at most {MAX_CONSTRAINTS} `constraints`")));
+            return Err(file.invalid(format!(
+                "a job may have at most {MAX_CONSTRAINTS} `constraints`"
+            )));
         }
         constraint::check_dedicated(&draft.job).map_err(|problem| file.invalid(problem))?;
         rejection::check(&mut draft);
@@ -65,7 +85,9 @@ impl Job {
 
 fn read_any_form<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let has_any = |names: &[&str]| names.iter().any(|name| file.has(name));
-    let holds_task_config = file.entry("task").is_some_and(|task| task.has("job") && !task.has("processes"));
+    let holds_task_config = file
+        .entry("task")
+        .is_some_and(|task| task.has("job") && !task.has("processes"));
     if file.has("jobConfig") {
         short::read_update(file)
     } else if file.has("taskConfig") {
@@ -100,7 +122,13 @@ fn jobs_for_auroras_client<'a>(file: &Field<'a>) -> Option<Vec<Field<'a>>> {
 
 /// A blank size or amount would make the job smaller than its author meant. Any other blank gets a warning.
 fn check_blanks(draft: &mut Draft<'_>, overrides: &Overrides) -> Result<()> {
-    let parts_given = draft.job.key.parts().iter().filter(|part| !part.is_empty()).count();
+    let parts_given = draft
+        .job
+        .key
+        .parts()
+        .iter()
+        .filter(|part| !part.is_empty())
+        .count();
     for (key, field) in std::mem::take(&mut draft.blanks) {
         if overrides.fills(key) {
             continue;
@@ -121,10 +149,20 @@ fn check_key(key: &JobKey) -> std::result::Result<(), String> {
         if part.len() > MAX_KEY_PART {
             return Err(format!("`{name}`: Aurora allows {MAX_KEY_PART} characters"));
         }
-        if part.starts_with('$') || ["${", "{{", "<no value>"].iter().any(|mark| part.contains(mark)) {
-            return Err(format!("`{name}`: `{part}` looks like a template's variable that was not filled in"));
+        if part.starts_with('$')
+            || ["${", "{{", "<no value>"]
+                .iter()
+                .any(|mark| part.contains(mark))
+        {
+            return Err(format!(
+                "`{name}`: `{part}` looks like a template's variable that was not filled in"
+            ));
         }
-        if part.split_whitespace().skip(1).any(|word| word.contains(':')) {
+        if part
+            .split_whitespace()
+            .skip(1)
+            .any(|word| word.contains(':'))
+        {
             return Err(format!(
                 "`{name}`: `{part}` has swallowed the next line; unindent that, and put a space after its colon"
             ));

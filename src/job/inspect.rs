@@ -7,7 +7,10 @@ use crate::resources::Resource;
 
 pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = file.fields()?;
-    let mut draft = Draft { form: Form::Whole, ..Draft::default() };
+    let mut draft = Draft {
+        form: Form::Whole,
+        ..Draft::default()
+    };
     draft.job.key = read_key(&mut fields)?;
     draft.job.cluster = fields.string(&["cluster"])?;
     let instances = fields.read(&["instances"], read_size)?;
@@ -31,13 +34,29 @@ pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     }
 
     draft.warn_of_null(&fields, &["instances", "constraints"]);
-    fields.ignore(&["contact", "container", "cron_collision_policy", "enable_hooks", "health_check_config"]);
-    fields.ignore(&["lifecycle", "max_task_failures", "metadata", "partition_policy", "task_links"]);
+    fields.ignore(&[
+        "contact",
+        "container",
+        "cron_collision_policy",
+        "enable_hooks",
+        "health_check_config",
+    ]);
+    fields.ignore(&[
+        "lifecycle",
+        "max_task_failures",
+        "metadata",
+        "partition_policy",
+        "task_links",
+    ]);
     unread::finish(fields, &mut draft)?;
     Ok(draft)
 }
 
-fn read_task<'a>(task: &Field<'a>, announce: Option<&Field<'a>>, draft: &mut Draft<'a>) -> Result<()> {
+fn read_task<'a>(
+    task: &Field<'a>,
+    announce: Option<&Field<'a>>,
+    draft: &mut Draft<'a>,
+) -> Result<()> {
     let mut fields = task.fields()?;
     let processes = fields.items(&["processes"])?;
     read_resources(&fields.require("resources")?, &mut draft.job)?;
@@ -48,16 +67,27 @@ fn read_task<'a>(task: &Field<'a>, announce: Option<&Field<'a>>, draft: &mut Dra
     if matches!(name.as_str(), "" | "{{task.name}}") {
         let first_process = processes.first().and_then(|process| process.entry("name"));
         let candidates = task.entry("name").into_iter().chain(first_process);
-        let found = candidates.filter_map(|name| name.text().ok()).find(|&name| name != "{{processes[0].name}}");
+        let found = candidates
+            .filter_map(|name| name.text().ok())
+            .find(|&name| name != "{{processes[0].name}}");
         *name = found.unwrap_or_default().to_owned();
     }
 
     for order in fields.items(&["constraints"])? {
         if !order.has("order") && !order.scalars().is_empty() {
-            return Err(order.invalid("a task's `constraints` order its processes; put this one beside `task`"));
+            return Err(order.invalid(
+                "a task's `constraints` order its processes; put this one beside `task`",
+            ));
         }
     }
-    fields.ignore(&["name", "processes", "max_failures", "max_concurrency", "finalization_wait", "user"]);
+    fields.ignore(&[
+        "name",
+        "processes",
+        "max_failures",
+        "max_concurrency",
+        "finalization_wait",
+        "user",
+    ]);
     unread::finish(fields, draft)
 }
 
@@ -99,7 +129,12 @@ fn read_update_config<'a>(config: &Field<'a>, draft: &mut Draft<'a>) -> Result<(
     if draft.is_service {
         draft.form = Form::Update;
     }
-    fields.ignore(&["max_per_shard_failures", "max_total_failures", "pulse_interval_secs", "restart_threshold"]);
+    fields.ignore(&[
+        "max_per_shard_failures",
+        "max_total_failures",
+        "pulse_interval_secs",
+        "restart_threshold",
+    ]);
     fields.ignore(&["rollback_on_failure", "watch_secs"]);
     unread::finish(fields, draft)
 }

@@ -20,13 +20,27 @@ enum Meaning {
 const KEYS: [(Meaning, &[&str]); 15] = [
     (Meaning::Size, &["instances", "instanceCount", "replicas"]),
     (Meaning::Amount(Resource::Cpus), &["cpu", "cpus", "numCpus"]),
-    (Meaning::Amount(Resource::Ram), &["ram", "mem", "memory", "ramMb"]),
+    (
+        Meaning::Amount(Resource::Ram),
+        &["ram", "mem", "memory", "ramMb"],
+    ),
     (Meaning::Amount(Resource::Disk), &["disk", "diskMb"]),
     (Meaning::Amount(Resource::Ports), &["port", "ports"]),
     (Meaning::Amount(Resource::Gpus), &["gpu", "gpus", "numGpus"]),
     (Meaning::Amount(Resource::Ips), &["ip", "ips", "ipAddr"]),
-    (Meaning::Constraints, &["constraints", "limitConstraints", "valueConstraints"]),
-    (Meaning::Strategy, &["updateSettings", "update_config", "strategy", "updateStrategy"]),
+    (
+        Meaning::Constraints,
+        &["constraints", "limitConstraints", "valueConstraints"],
+    ),
+    (
+        Meaning::Strategy,
+        &[
+            "updateSettings",
+            "update_config",
+            "strategy",
+            "updateStrategy",
+        ],
+    ),
     (Meaning::Tier, &["tier"]),
     (Meaning::KeyPart(0), &["role"]),
     (Meaning::KeyPart(1), &["environment"]),
@@ -38,7 +52,9 @@ const KEYS: [(Meaning, &[&str]); 15] = [
 const MOST_PORTS_COUNTED: u32 = 20;
 
 fn meaning_of(key: &str) -> Option<Meaning> {
-    let (meaning, _) = KEYS.iter().find(|(_, names)| names.iter().any(|name| same_key(key, name)))?;
+    let (meaning, _) = KEYS
+        .iter()
+        .find(|(_, names)| names.iter().any(|name| same_key(key, name)))?;
     Some(*meaning)
 }
 
@@ -60,7 +76,9 @@ pub(super) fn is_size_or_amount(key: &str) -> bool {
 /// For a key that is unknown in its map: whether it would count in another map, or in another form of file.
 pub(super) fn belongs_elsewhere(key: &str, value: &Field<'_>, draft: &Draft<'_>) -> bool {
     match meaning_of(key) {
-        Some(meaning @ (Meaning::Size | Meaning::Amount(_) | Meaning::Constraints)) => could_mean(meaning, value),
+        Some(meaning @ (Meaning::Size | Meaning::Amount(_) | Meaning::Constraints)) => {
+            could_mean(meaning, value)
+        }
         Some(meaning) => could_mean(meaning, value) && job_lacks(meaning, draft),
         None => false,
     }
@@ -70,8 +88,12 @@ pub(super) fn belongs_elsewhere(key: &str, value: &Field<'_>, draft: &Draft<'_>)
 pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
     // `labels: {memory: high}` is a label, and so is `labels: {cpu: 2}` on a job that has its own `cpu`.
     let is_lost = |key: &str, value: &Field<'_>| match meaning_of(key) {
-        Some(Meaning::Constraints) => could_mean(Meaning::Constraints, value) && !has_all_of(value, draft),
-        Some(meaning @ (Meaning::Size | Meaning::Amount(_))) => could_mean(meaning, value) && job_lacks(meaning, draft),
+        Some(Meaning::Constraints) => {
+            could_mean(Meaning::Constraints, value) && !has_all_of(value, draft)
+        }
+        Some(meaning @ (Meaning::Size | Meaning::Amount(_))) => {
+            could_mean(meaning, value) && job_lacks(meaning, draft)
+        }
         _ => false,
     };
     for (name, block) in &draft.unread {
@@ -93,12 +115,16 @@ pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
 fn could_mean(meaning: Meaning, value: &Field<'_>) -> bool {
     match meaning {
         Meaning::Amount(Resource::Cpus) => value.cpus().is_ok_and(|cpus| cpus > 0.0),
-        Meaning::Amount(Resource::Ram | Resource::Disk) => value.megabytes(Unit::Megabytes).is_ok_and(|size| size > 0),
+        Meaning::Amount(Resource::Ram | Resource::Disk) => {
+            value.megabytes(Unit::Megabytes).is_ok_and(|size| size > 0)
+        }
         Meaning::Amount(Resource::Ports) => value.count_within(1..=MOST_PORTS_COUNTED).is_ok(),
         Meaning::Size | Meaning::Amount(_) => value.count().is_ok_and(|count| count > 0),
         // In a Thermos task, `constraints` is the order of the processes.
         Meaning::Constraints => {
-            let is_placement = |item: &Field<'_>| item.is_map() && !item.has("order") && !item.scalars().is_empty();
+            let is_placement = |item: &Field<'_>| {
+                item.is_map() && !item.has("order") && !item.scalars().is_empty()
+            };
             value.items().iter().any(is_placement)
         }
         Meaning::Strategy => value.is_map(),
@@ -123,11 +149,22 @@ fn job_lacks(meaning: Meaning, draft: &Draft<'_>) -> bool {
 
 /// A block of YAML anchors holds the very constraints that the job then takes from it.
 fn has_all_of(constraints: &Field<'_>, draft: &Draft<'_>) -> bool {
-    let is_constrained = |name: &str| draft.job.constraints.iter().any(|constraint| constraint.name == name);
-    constraints.items().iter().all(|item| match item.entry("name") {
-        Some(name) => name.text().is_ok_and(is_constrained),
-        None => item.entries().is_ok_and(|entries| entries.iter().all(|(name, _)| is_constrained(name))),
-    })
+    let is_constrained = |name: &str| {
+        draft
+            .job
+            .constraints
+            .iter()
+            .any(|constraint| constraint.name == name)
+    };
+    constraints
+        .items()
+        .iter()
+        .all(|item| match item.entry("name") {
+            Some(name) => name.text().is_ok_and(is_constrained),
+            None => item
+                .entries()
+                .is_ok_and(|entries| entries.iter().all(|(name, _)| is_constrained(name))),
+        })
 }
 
 /// To YAML, an indented `instances:90` with no space after its colon continues the text on the line before.
@@ -135,7 +172,9 @@ fn swallowed_line<'a>(value: &Field<'a>) -> Option<&'a str> {
     value.text().ok()?.split(' ').skip(1).find(|word| {
         word.split_once(':').is_some_and(|(key, amount)| {
             let is_a_port_number = resource_of(key) == Some(Resource::Ports);
-            is_size_or_amount(key) && !is_a_port_number && amount.starts_with(|first: char| first.is_ascii_digit())
+            is_size_or_amount(key)
+                && !is_a_port_number
+                && amount.starts_with(|first: char| first.is_ascii_digit())
         })
     })
 }

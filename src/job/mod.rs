@@ -50,14 +50,22 @@ impl JobKey {
     /// Reads `role/environment/name`.
     pub fn from_path(path: &str) -> Option<Self> {
         let mut parts = path.split('/').map(str::to_owned);
-        let key = Self { role: parts.next()?, environment: parts.next()?, name: parts.next()? };
+        let key = Self {
+            role: parts.next()?,
+            environment: parts.next()?,
+            name: parts.next()?,
+        };
         (key.is_complete() && parts.next().is_none()).then_some(key)
     }
 }
 
 impl fmt::Display for JobKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let given: Vec<_> = self.parts().into_iter().filter(|part| !part.is_empty()).collect();
+        let given: Vec<_> = self
+            .parts()
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect();
         f.write_str(&given.join("/"))
     }
 }
@@ -96,7 +104,9 @@ impl Job {
     }
 
     pub fn is_dedicated(&self) -> bool {
-        self.constraints.iter().any(|constraint| constraint.name == DEDICATED)
+        self.constraints
+            .iter()
+            .any(|constraint| constraint.name == DEDICATED)
     }
 
     pub fn has_limits(&self) -> bool {
@@ -107,8 +117,10 @@ impl Job {
     pub fn warn_if_asked_of(&mut self, another: impl FnOnce(&str) -> Option<String>) {
         let Some(own) = &self.cluster else { return };
         if let Some(asked) = another(own) {
-            let message = format!("The file is for the cluster {own}, and this answer is about {asked}.");
-            self.warnings.push(Warning::new(Code::OtherCluster, message));
+            let message =
+                format!("The file is for the cluster {own}, and this answer is about {asked}.");
+            self.warnings
+                .push(Warning::new(Code::OtherCluster, message));
         }
     }
 }

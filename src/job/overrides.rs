@@ -31,7 +31,9 @@ impl Overrides {
     }
 
     fn gives(&self, resource: Resource) -> bool {
-        self.entries.iter().any(|(name, _)| misplaced::resource_of(name) == Some(resource))
+        self.entries
+            .iter()
+            .any(|(name, _)| misplaced::resource_of(name) == Some(resource))
     }
 
     pub(super) fn apply(&self, draft: &mut Draft<'_>) -> Result<()> {
@@ -45,7 +47,10 @@ impl Overrides {
         let given = short::read(&Field::root(&flags))?.job;
         let job = &mut draft.job;
 
-        for resource in Resource::ALL.into_iter().filter(|&resource| self.gives(resource)) {
+        for resource in Resource::ALL
+            .into_iter()
+            .filter(|&resource| self.gives(resource))
+        {
             job.resources[resource] = given.resources[resource];
         }
         if self.gives(Resource::Cpus) {
@@ -64,7 +69,10 @@ impl Overrides {
         }
         // A limit replaces the file's limit on that attribute, and values replace its values. The others stay.
         job.constraints.retain(|old| {
-            !given.constraints.iter().any(|new| new.name == old.name && new.is_limit() == old.is_limit())
+            !given
+                .constraints
+                .iter()
+                .any(|new| new.name == old.name && new.is_limit() == old.is_limit())
         });
         job.constraints.extend(given.constraints);
 

@@ -42,7 +42,10 @@ fn resolve<'a>(mut port: Port<'a>, portmap: &mut Portmap<'a>) -> Result<Port<'a>
         && let Some(&target) = portmap.get(name)
     {
         if aliases.len() > portmap.len() {
-            return Err(Error::invalid("announce.portmap", format!("`{name}` is its own alias")));
+            return Err(Error::invalid(
+                "announce.portmap",
+                format!("`{name}` is its own alias"),
+            ));
         }
         aliases.push(name);
         port = target;
@@ -54,17 +57,30 @@ fn resolve<'a>(mut port: Port<'a>, portmap: &mut Portmap<'a>) -> Result<Port<'a>
 
 fn read_portmap<'a>(announce: &Field<'a>) -> Result<Portmap<'a>> {
     let mut fields = announce.fields()?;
-    let primary = fields.read(&["primary_port"], Field::text)?.unwrap_or("http");
+    let primary = fields
+        .read(&["primary_port"], Field::text)?
+        .unwrap_or("http");
     let entries = fields.read(&["portmap"], Field::entries)?;
     fields.ignore(&["zk_path"]);
     fields.finish_strictly()?;
 
     let port = |target: &'a str| {
-        let target = if target == "{{primary_port}}" { primary } else { target };
-        if target.parse::<i64>().is_ok() { Port::Static } else { Port::Named(target) }
+        let target = if target == "{{primary_port}}" {
+            primary
+        } else {
+            target
+        };
+        if target.parse::<i64>().is_ok() {
+            Port::Static
+        } else {
+            Port::Named(target)
+        }
     };
     match entries {
         None => Ok(Portmap::from_iter([("aurora", port(primary))])),
-        Some(entries) => entries.into_iter().map(|(name, target)| Ok((name, port(target.text()?)))).collect(),
+        Some(entries) => entries
+            .into_iter()
+            .map(|(name, target)| Ok((name, port(target.text()?))))
+            .collect(),
     }
 }

@@ -12,7 +12,8 @@ const CONSTRAINTS: &[&str] = &["constraints", "valueConstraints", "limitConstrai
 pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = file.fields()?;
     let mut draft = Draft::default();
-    draft.job.instances = fields.read(&["instances"], |size| size.count_within(1..=MAX_INSTANCES))?;
+    draft.job.instances =
+        fields.read(&["instances"], |size| size.count_within(1..=MAX_INSTANCES))?;
     read_job(&mut fields, &mut draft)?;
     if let Some(settings) = fields.get(&["updateSettings"])? {
         update::read_beside_size(&settings, &mut draft)?;
@@ -24,7 +25,10 @@ pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
 /// An update file: the job under `jobConfig`, and its size in `updateSettings`.
 pub(super) fn read_update<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = file.fields()?;
-    let mut draft = Draft { form: Form::Update, ..Draft::default() };
+    let mut draft = Draft {
+        form: Form::Update,
+        ..Draft::default()
+    };
     let mut config = fields.require("jobConfig")?.fields()?;
     read_job(&mut config, &mut draft)?;
     // In an update, australis has no use for the job's own size.
@@ -33,9 +37,13 @@ pub(super) fn read_update<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
 
     let settings = fields.require("updateSettings")?;
     draft.job.instances = update::read_settings(&settings, &mut draft)?;
-    let is_left_blank = draft.blanks.iter().any(|(key, _)| super::misplaced::is_size(key));
+    let is_left_blank = draft
+        .blanks
+        .iter()
+        .any(|(key, _)| super::misplaced::is_size(key));
     if draft.job.instances.is_none() && !is_left_blank {
-        return Err(settings.invalid("`instanceCount` is missing; an update takes its size from there alone"));
+        return Err(settings
+            .invalid("`instanceCount` is missing; an update takes its size from there alone"));
     }
     unread::finish(config, &mut draft)?;
     unread::finish(fields, &mut draft)?;
@@ -55,16 +63,36 @@ fn read_job<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
 
     read_resources(fields, draft)?;
     for values in fields.items(&["valueConstraints"])? {
-        draft.job.constraints.push(constraint::read_named(&values, constraint::read_values)?);
+        draft
+            .job
+            .constraints
+            .push(constraint::read_named(&values, constraint::read_values)?);
     }
     for limit in fields.items(&["limitConstraints"])? {
-        draft.job.constraints.push(constraint::read_named(&limit, constraint::read_limit)?);
+        draft
+            .job
+            .constraints
+            .push(constraint::read_named(&limit, constraint::read_limit)?);
     }
     read_payload(fields, draft)?;
 
-    let worth_a_warning = [&["instances"], Fields::CPUS, Fields::RAM, Fields::DISK, PORTS, GPUS, CONSTRAINTS];
+    let worth_a_warning = [
+        &["instances"],
+        Fields::CPUS,
+        Fields::RAM,
+        Fields::DISK,
+        PORTS,
+        GPUS,
+        CONSTRAINTS,
+    ];
     draft.warn_of_null(fields, &worth_a_warning.concat());
-    fields.ignore(&["uris", "labels", "maxFailures", "cronCollisionPolicy", "exec_data_file"]);
+    fields.ignore(&[
+        "uris",
+        "labels",
+        "maxFailures",
+        "cronCollisionPolicy",
+        "exec_data_file",
+    ]);
     Ok(())
 }
 
@@ -73,7 +101,10 @@ fn read_resources(fields: &mut Fields<'_>, draft: &mut Draft<'_>) -> Result<()> 
     job.resources = fields.cpus_ram_and_disk()?;
     job.set_cpus(fields.read(Fields::CPUS, Field::cpus)?.unwrap_or(0.0));
     job.resources[Resource::Gpus] = fields.read(GPUS, Field::count)?.unwrap_or(0).into();
-    job.resources[Resource::Ips] = fields.read(&["ip", "ips"], Field::count)?.unwrap_or(0).into();
+    job.resources[Resource::Ips] = fields
+        .read(&["ip", "ips"], Field::count)?
+        .unwrap_or(0)
+        .into();
     job.resources[Resource::Ports] = fields.read(PORTS, count_ports)?.unwrap_or(0);
     Ok(())
 }
@@ -84,8 +115,13 @@ fn read_payload<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
     fields.ignore(&["thermos"]);
     let named = fields.read(&["executor"], executor_name)?.flatten();
     // In gorealis' JSON jobs, `thermos` with a file of executor data stands for the default executor.
-    let names_thermos = named.as_deref() == Some("thermos") && fields.written("exec_data_file").is_some();
-    let executor = if has_processes || names_thermos { Some(DEFAULT_EXECUTOR.to_owned()) } else { named };
+    let names_thermos =
+        named.as_deref() == Some("thermos") && fields.written("exec_data_file").is_some();
+    let executor = if has_processes || names_thermos {
+        Some(DEFAULT_EXECUTOR.to_owned())
+    } else {
+        named
+    };
     let is_docker = fields.read(&["container"], |container| draft.read_container(container))?;
     draft.set_executor(executor, is_docker.unwrap_or(false));
     Ok(())
@@ -96,6 +132,10 @@ fn count_ports(ports: &Field<'_>) -> Result<u64> {
     if !ports.is_list() {
         return ports.count().map(u64::from);
     }
-    let names: foldhash::HashSet<_> = ports.items().iter().map(Field::text).collect::<Result<_>>()?;
+    let names: foldhash::HashSet<_> = ports
+        .items()
+        .iter()
+        .map(Field::text)
+        .collect::<Result<_>>()?;
     Ok(names.len() as u64)
 }

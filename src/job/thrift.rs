@@ -55,15 +55,31 @@ pub(super) fn read_scheduled_task<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
         None => read_task(&fields.require("task")?)?,
     };
     draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
-    fields.ignore(&["status", "failureCount", "timesPartitioned", "taskEvents", "ancestorId", HASH_CODE]);
-    fields.ignore(&["taskId", "slaveId", "slaveHost", "assignedPorts", "instanceId"]);
+    fields.ignore(&[
+        "status",
+        "failureCount",
+        "timesPartitioned",
+        "taskEvents",
+        "ancestorId",
+        HASH_CODE,
+    ]);
+    fields.ignore(&[
+        "taskId",
+        "slaveId",
+        "slaveHost",
+        "assignedPorts",
+        "instanceId",
+    ]);
     unread::finish(fields, &mut draft)?;
     Ok(draft)
 }
 
 pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = task.fields()?;
-    let mut draft = Draft { form: Form::Whole, ..Draft::default() };
+    let mut draft = Draft {
+        form: Form::Whole,
+        ..Draft::default()
+    };
     draft.job.key = fields.read(&["job"], read_key)?.unwrap_or_default();
     // Not part of a TaskConfig, but the obvious way to give one a size.
     draft.job.instances = fields.read(SIZE, read_size)?;
@@ -82,14 +98,33 @@ pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
         update::read_beside_size(&settings, &mut draft)?;
     }
 
-    for name in ["cpu", "cpus", "ram", "mem", "memory", "disk", "gpu", "ports", "role", "environment", "name"] {
+    for name in [
+        "cpu",
+        "cpus",
+        "ram",
+        "mem",
+        "memory",
+        "disk",
+        "gpu",
+        "ports",
+        "role",
+        "environment",
+        "name",
+    ] {
         if task.has(name) {
             return Err(task.invalid(format!(
                 "`{name}` belongs to the short form, while `job`, `resources` and `executorConfig` make a TaskConfig"
             )));
         }
     }
-    fields.ignore(&["owner", "maxTaskFailures", "mesosFetcherUris", "taskLinks", "contactEmail", "metadata"]);
+    fields.ignore(&[
+        "owner",
+        "maxTaskFailures",
+        "mesosFetcherUris",
+        "taskLinks",
+        "contactEmail",
+        "metadata",
+    ]);
     fields.ignore(&["partitionPolicy", HASH_CODE]);
     draft.warn_of_null(&fields, SIZE);
     unread::finish(fields, &mut draft)?;
@@ -140,7 +175,9 @@ fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
             Resource::Gpus | Resource::Ips => field.count()?.into(),
         };
         if *amounts[resource as usize].get_or_insert(amount) != amount {
-            return Err(field.invalid("Aurora refuses a task with two different amounts of one resource"));
+            return Err(
+                field.invalid("Aurora refuses a task with two different amounts of one resource")
+            );
         }
         match resource {
             Resource::Cpus => draft.job.set_cpus(amount),
@@ -154,8 +191,8 @@ fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
 fn read_resource_union<'a>(union: &Field<'a>) -> Result<Vec<(Resource, Field<'a>)>> {
     if let Some((choice, value)) = union_in_state(union)? {
         let known = RESOURCES.iter().find(|(name, _)| same_key(choice, name));
-        let (_, resource) =
-            known.ok_or_else(|| union.invalid(format!("`{choice}` is not one of Aurora's resources")))?;
+        let (_, resource) = known
+            .ok_or_else(|| union.invalid(format!("`{choice}` is not one of Aurora's resources")))?;
         return Ok(vec![(*resource, value)]);
     }
     let mut fields = union.fields()?;
@@ -172,6 +209,10 @@ fn read_older_fields<'a>(task: &mut Fields<'a>) -> Result<Vec<(Resource, Field<'
     for &(name, resource) in &RESOURCES[..3] {
         entries.extend(task.get(&[name])?.map(|value| (resource, value)));
     }
-    entries.extend(task.items(&["requestedPorts"])?.into_iter().map(|port| (Resource::Ports, port)));
+    entries.extend(
+        task.items(&["requestedPorts"])?
+            .into_iter()
+            .map(|port| (Resource::Ports, port)),
+    );
     Ok(entries)
 }

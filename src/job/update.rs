@@ -25,7 +25,11 @@ impl Strategy {
     pub const ALL_AT_ONCE: Self = Self::Queue(u32::MAX);
 
     pub(super) fn of_groups(size: u32, waits_for_each: bool) -> Self {
-        if waits_for_each { Self::Batches(vec![size]) } else { Self::Queue(size) }
+        if waits_for_each {
+            Self::Batches(vec![size])
+        } else {
+            Self::Queue(size)
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -42,36 +46,74 @@ pub(super) fn set_strategy(strategy: Strategy, draft: &mut Draft<'_>) {
         Strategy::Queue(size) => *size == 0,
         Strategy::Batches(sizes) => sizes.is_empty() || sizes.contains(&0),
     };
-    draft.job.strategy = if draft.has_group_size_zero { Strategy::default() } else { strategy };
+    draft.job.strategy = if draft.has_group_size_zero {
+        Strategy::default()
+    } else {
+        strategy
+    };
 }
 
 pub(super) fn read_batches(sizes: &Field<'_>) -> Result<Strategy> {
-    sizes.items().iter().map(Field::count).collect::<Result<_>>().map(Strategy::Batches)
+    sizes
+        .items()
+        .iter()
+        .map(Field::count)
+        .collect::<Result<_>>()
+        .map(Strategy::Batches)
 }
 
 /// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`, if there is one.
-pub(super) fn read_settings<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) -> Result<Option<u32>> {
+pub(super) fn read_settings<'a>(
+    settings: &Field<'a>,
+    draft: &mut Draft<'a>,
+) -> Result<Option<u32>> {
     let mut fields = settings.fields()?;
-    let group_size = fields.read(&["updateGroupSize"], Field::count)?.unwrap_or(1);
+    let group_size = fields
+        .read(&["updateGroupSize"], Field::count)?
+        .unwrap_or(1);
     let waits = fields.flag(&["waitForBatchCompletion"])?;
-    let strategy = fields.read(&["strategy", "updateStrategy"], |strategy| read_strategy(strategy, draft))?;
-    set_strategy(strategy.flatten().unwrap_or(Strategy::of_groups(group_size, waits)), draft);
+    let strategy = fields.read(&["strategy", "updateStrategy"], |strategy| {
+        read_strategy(strategy, draft)
+    })?;
+    set_strategy(
+        strategy
+            .flatten()
+            .unwrap_or(Strategy::of_groups(group_size, waits)),
+        draft,
+    );
 
-    if !fields.items(&["instanceRanges", "updateOnlyTheseInstances"])?.is_empty() {
-        draft
-            .warn(Code::Canary, "This update covers only some instances. It was checked as a deploy of the whole job.");
+    if !fields
+        .items(&["instanceRanges", "updateOnlyTheseInstances"])?
+        .is_empty()
+    {
+        draft.warn(
+            Code::Canary,
+            "This update covers only some instances. It was checked as a deploy of the whole job.",
+        );
     }
     draft.is_sla_aware = fields.flag(&["slaAware"])?;
     let instances = fields.read(&["instanceCount"], read_size)?;
-    fields.ignore(&["maxPerInstanceFailures", "maxFailedInstances", "minTimeInRunning", "minWaitInInstanceRunningMs"]);
-    fields.ignore(&["rollbackOnFailure", "pulseTimeout", "blockIfNoPulsesAfterMs", "blockIfNoPulseAfter"]);
+    fields.ignore(&[
+        "maxPerInstanceFailures",
+        "maxFailedInstances",
+        "minTimeInRunning",
+        "minWaitInInstanceRunningMs",
+    ]);
+    fields.ignore(&[
+        "rollbackOnFailure",
+        "pulseTimeout",
+        "blockIfNoPulsesAfterMs",
+        "blockIfNoPulseAfter",
+    ]);
     unread::finish(fields, draft)?;
     Ok(instances)
 }
 
 /// [`read_settings`], for a job that may have a size of its own.
 pub(super) fn read_beside_size<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) -> Result<()> {
-    let Some(count) = read_settings(settings, draft)? else { return Ok(()) };
+    let Some(count) = read_settings(settings, draft)? else {
+        return Ok(());
+    };
     if *draft.job.instances.get_or_insert(count) != count {
         return Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"));
     }
@@ -80,10 +122,24 @@ pub(super) fn read_beside_size<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) 
 
 fn read_strategy(strategy: &Field<'_>, draft: &mut Draft<'_>) -> Result<Option<Strategy>> {
     let mut choices = strategy.fields()?;
-    let queue =
-        read_choice(&mut choices, &["queue", "queueStrategy"], "groupSize", |size| size.count().map(Strategy::Queue))?;
-    let batch = read_choice(&mut choices, &["batch", "batchStrategy"], "groupSize", read_batches)?;
-    let variable = read_choice(&mut choices, &["variableBatch", "varBatchStrategy"], "groupSizes", read_batches)?;
+    let queue = read_choice(
+        &mut choices,
+        &["queue", "queueStrategy"],
+        "groupSize",
+        |size| size.count().map(Strategy::Queue),
+    )?;
+    let batch = read_choice(
+        &mut choices,
+        &["batch", "batchStrategy"],
+        "groupSize",
+        read_batches,
+    )?;
+    let variable = read_choice(
+        &mut choices,
+        &["variableBatch", "varBatchStrategy"],
+        "groupSizes",
+        read_batches,
+    )?;
     let mut given = [queue, batch, variable].into_iter().flatten();
     let chosen = given.next();
     if given.next().is_some() {
@@ -110,7 +166,9 @@ fn read_choice(
     size_key: &'static str,
     read_size: impl FnOnce(&Field<'_>) -> Result<Strategy>,
 ) -> Result<Option<Strategy>> {
-    let Some(choice) = choices.get(names)? else { return Ok(None) };
+    let Some(choice) = choices.get(names)? else {
+        return Ok(None);
+    };
     let mut fields = choice.fields()?;
     fields.ignore(&["autoPause", "autopauseAfterBatch"]);
     let strategy = read_size(&fields.require(size_key)?)?;

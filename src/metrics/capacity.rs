@@ -24,19 +24,41 @@ const OF_QUOTA: &[Unit] = &[CPUS, RAM, DISK];
 const MOST_VALUES: usize = 500;
 
 impl Gauges<'_> {
-    fn add_resources(&mut self, prefix: &str, help: &str, labels: &[(&str, &str)], amounts: Resources, units: &[Unit]) {
+    fn add_resources(
+        &mut self,
+        prefix: &str,
+        help: &str,
+        labels: &[(&str, &str)],
+        amounts: Resources,
+        units: &[Unit],
+    ) {
         for &(resource, unit, times, per) in units {
-            self.add(&format!("{prefix}_{unit}"), help, labels, amounts[resource] as f64 * times / per);
+            self.add(
+                &format!("{prefix}_{unit}"),
+                help,
+                labels,
+                amounts[resource] as f64 * times / per,
+            );
         }
     }
 }
 
-pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census, now: Moment) -> Vec<MetricFamily> {
+pub fn capacity(
+    settings: &ClusterSettings,
+    snapshot: &Snapshot,
+    census: &Census,
+    now: Moment,
+) -> Vec<MetricFamily> {
     let mut gauges = Gauges::new(&settings.name);
     let trust = |source| snapshot.trust(source, now);
     for (group, counted) in &census.0 {
         let labels = &[("group", group.as_str())];
-        gauges.add("offers", "Offers from hosts that are not in maintenance.", labels, counted.offers as f64);
+        gauges.add(
+            "offers",
+            "Offers from hosts that are not in maintenance.",
+            labels,
+            counted.offers as f64,
+        );
         gauges.add_resources(
             "allocatable",
             "On offer from hosts that are not in maintenance.",
@@ -44,7 +66,13 @@ pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census
             counted.free,
             ALL,
         );
-        gauges.add_resources("largest_offer", "The most in any one offer.", labels, counted.largest_offer, BUT_PORTS);
+        gauges.add_resources(
+            "largest_offer",
+            "The most in any one offer.",
+            labels,
+            counted.largest_offer,
+            BUT_PORTS,
+        );
         gauges.add_resources(
             "maintenance",
             "On offer from hosts in maintenance.",
@@ -70,7 +98,11 @@ pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census
         }
     }
     for name in &settings.metric_attributes {
-        if snapshot.agents.attribute(name).is_some_and(|attribute| attribute.values.len() <= MOST_VALUES) {
+        if snapshot
+            .agents
+            .attribute(name)
+            .is_some_and(|attribute| attribute.values.len() <= MOST_VALUES)
+        {
             for (value, counted) in &Census::new(snapshot, Some(name)).0 {
                 let labels = &[("attribute", name.as_str()), ("value", value)];
                 gauges.add_resources(
@@ -84,8 +116,16 @@ pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census
         }
     }
 
-    let (hosts, help) = (&snapshot.maintenance.hosts, "Known hosts, by maintenance state.");
-    gauges.add("hosts", help, &[("state", "none")], snapshot.host_count().saturating_sub(hosts.len()) as f64);
+    let (hosts, help) = (
+        &snapshot.maintenance.hosts,
+        "Known hosts, by maintenance state.",
+    );
+    gauges.add(
+        "hosts",
+        help,
+        &[("state", "none")],
+        snapshot.host_count().saturating_sub(hosts.len()) as f64,
+    );
     for mode in Mode::ALL {
         gauges.add(
             "hosts",
@@ -100,11 +140,24 @@ pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census
         &[],
         snapshot.carried_offers as f64,
     );
-    gauges.add("skipped_offers", "Malformed offers in the last poll.", &[], snapshot.skipped_offers as f64);
+    gauges.add(
+        "skipped_offers",
+        "Malformed offers in the last poll.",
+        &[],
+        snapshot.skipped_offers as f64,
+    );
     if trust(Source::PendingTasks) == Trust::Fresh {
-        gauges.add("pending_tasks", "Tasks that wait for a place.", &[], snapshot.details.pending_tasks() as f64);
+        gauges.add(
+            "pending_tasks",
+            "Tasks that wait for a place.",
+            &[],
+            snapshot.details.pending_tasks() as f64,
+        );
     }
-    for source in Source::DETAILS.into_iter().filter(|&source| trust(source) != Trust::Off) {
+    for source in Source::DETAILS
+        .into_iter()
+        .filter(|&source| trust(source) != Trust::Off)
+    {
         let up = f64::from(u8::from(trust(source) == Trust::Fresh));
         gauges.add(
             "source_up",
@@ -114,9 +167,21 @@ pub fn capacity(settings: &ClusterSettings, snapshot: &Snapshot, census: &Census
         );
     }
     for (role, quota) in snapshot.quotas(now).into_iter().flatten() {
-        gauges.add_resources("quota", "A role's quota.", &[("role", role)], quota.limit, OF_QUOTA);
+        gauges.add_resources(
+            "quota",
+            "A role's quota.",
+            &[("role", role)],
+            quota.limit,
+            OF_QUOTA,
+        );
         if let Some(used) = quota.used {
-            gauges.add_resources("quota_used", "What a role uses of its quota.", &[("role", role)], used, OF_QUOTA);
+            gauges.add_resources(
+                "quota_used",
+                "What a role uses of its quota.",
+                &[("role", role)],
+                used,
+                OF_QUOTA,
+            );
         }
     }
     gauges.finish()

@@ -19,12 +19,17 @@ impl Instruments {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
         let histogram = |name: &str, help: &str, buckets: &[f64], labels: &[&str]| {
-            let histogram = HistogramVec::new(histogram_opts!(name, help, buckets.to_vec()), labels)?;
-            registry.register(Box::new(histogram.clone())).map(|()| histogram)
+            let histogram =
+                HistogramVec::new(histogram_opts!(name, help, buckets.to_vec()), labels)?;
+            registry
+                .register(Box::new(histogram.clone()))
+                .map(|()| histogram)
         };
         let counter = |name: &str, help: &str, labels: &[&str]| {
             let counter = IntCounterVec::new(opts!(name, help), labels)?;
-            registry.register(Box::new(counter.clone())).map(|()| counter)
+            registry
+                .register(Box::new(counter.clone()))
+                .map(|()| counter)
         };
         super::process::register(&registry)?;
         Ok(Self {
@@ -39,11 +44,17 @@ impl Instruments {
                 "Failed attempts to read a source.",
                 &["cluster", "source"],
             )?,
-            requests: counter("headroom_http_requests_total", "Requests answered.", &["route", "status"])?,
+            requests: counter(
+                "headroom_http_requests_total",
+                "Requests answered.",
+                &["route", "status"],
+            )?,
             request_seconds: histogram(
                 "headroom_http_request_duration_seconds",
                 "Time to answer a request.",
-                &[0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0],
+                &[
+                    0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0,
+                ],
                 &["route"],
             )?,
             registry,
@@ -53,18 +64,25 @@ impl Instruments {
     /// Starts the error counters at zero, so that the first error shows as a rise.
     pub fn expect_polls(&self, cluster: &str) {
         for source in Source::ALL {
-            self.poll_errors.with_label_values(&[cluster, source.name()]);
+            self.poll_errors
+                .with_label_values(&[cluster, source.name()]);
         }
     }
 
     pub fn record_poll(&self, cluster: &str, source: Source, took: Duration, failed: bool) {
-        self.poll_seconds.with_label_values(&[cluster, source.name()]).observe(took.as_secs_f64());
-        self.poll_errors.with_label_values(&[cluster, source.name()]).inc_by(failed.into());
+        self.poll_seconds
+            .with_label_values(&[cluster, source.name()])
+            .observe(took.as_secs_f64());
+        self.poll_errors
+            .with_label_values(&[cluster, source.name()])
+            .inc_by(failed.into());
     }
 
     pub fn record_request(&self, route: &str, status: &str, took: Duration) {
         self.requests.with_label_values(&[route, status]).inc();
-        self.request_seconds.with_label_values(&[route]).observe(took.as_secs_f64());
+        self.request_seconds
+            .with_label_values(&[route])
+            .observe(took.as_secs_f64());
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

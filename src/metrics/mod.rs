@@ -18,7 +18,10 @@ pub struct Gauges<'a> {
 
 impl<'a> Gauges<'a> {
     pub fn new(cluster: &'a str) -> Self {
-        Self { cluster, families: BTreeMap::new() }
+        Self {
+            cluster,
+            families: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, name: &str, help: &str, labels: &[(&str, &str)], value: f64) {
@@ -28,7 +31,13 @@ impl<'a> Gauges<'a> {
             pair.set_value(value.into());
             pair
         };
-        let mut metric = Metric::from_label([("cluster", self.cluster)].iter().chain(labels).map(label).collect());
+        let mut metric = Metric::from_label(
+            [("cluster", self.cluster)]
+                .iter()
+                .chain(labels)
+                .map(label)
+                .collect(),
+        );
         let mut gauge = Gauge::default();
         gauge.set_value(value);
         metric.set_gauge(gauge);

@@ -7,7 +7,9 @@ pub(super) fn register(registry: &Registry) -> prometheus::Result<()> {
     cores.set(std::thread::available_parallelism().map_or(1, usize::from) as i64);
     #[cfg(target_os = "linux")]
     {
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        registry.register(Box::new(
+            prometheus::process_collector::ProcessCollector::for_self(),
+        ))?;
         registry.register(Box::new(linux::CpuTimes::new()?))?;
     }
     registry.register(Box::new(cores))
@@ -24,7 +26,10 @@ mod linux {
 
     const OPTS: [(&str, &str); 2] = [
         ("process_cpu_user_seconds_total", "Cpu time in user mode."),
-        ("process_cpu_system_seconds_total", "Cpu time in the kernel."),
+        (
+            "process_cpu_system_seconds_total",
+            "Cpu time in the kernel.",
+        ),
     ];
 
     impl CpuTimes {
@@ -41,9 +46,10 @@ mod linux {
 
         fn collect(&self) -> Vec<MetricFamily> {
             // New counters each time, so that two scrapes at once cannot add to each other.
-            let (Ok(Self(counters)), Ok(stat)) =
-                (Self::new(), procfs::process::Process::myself().and_then(|process| process.stat()))
-            else {
+            let (Ok(Self(counters)), Ok(stat)) = (
+                Self::new(),
+                procfs::process::Process::myself().and_then(|process| process.stat()),
+            ) else {
                 return Vec::new();
             };
             for (counter, ticks) in counters.iter().zip([stat.utime, stat.stime]) {

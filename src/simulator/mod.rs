@@ -42,8 +42,14 @@ impl Simulator {
     /// Builds the cluster that a pools file describes.
     pub fn new(pools: impl AsRef<[u8]>) -> anyhow::Result<Self> {
         let world = World::new(Spec::read(&Field::root(&document::parse(pools.as_ref())?))?)?;
-        let election = Election { leader: Some(0), ..Election::default() };
-        Ok(Self { world: Arc::new(Mutex::new(world)), election: Arc::new(Mutex::new(election)) })
+        let election = Election {
+            leader: Some(0),
+            ..Election::default()
+        };
+        Ok(Self {
+            world: Arc::new(Mutex::new(world)),
+            election: Arc::new(Mutex::new(election)),
+        })
     }
 
     /// Launches a job, and returns how many of its instances found a place.
@@ -61,7 +67,10 @@ impl Simulator {
     pub fn elect(&self, leader: Option<usize>) {
         let mut world = lock(&self.world);
         let until = Instant::now() + world.spec.offer_gap;
-        world.hosts.iter_mut().for_each(|host| host.lose_offer(until));
+        world
+            .hosts
+            .iter_mut()
+            .for_each(|host| host.lose_offer(until));
         lock(&self.election).leader = leader;
     }
 
@@ -75,14 +84,18 @@ impl Simulator {
     /// What the leader answers at `path` now. `request` is the body of a POST.
     pub fn reply(&self, path: &str, request: &[u8]) -> Option<String> {
         fn attributes(host: &Host) -> impl Iterator<Item = (&str, &str)> {
-            host.attributes.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+            host.attributes
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str()))
         }
         let world = lock(&self.world);
         Some(match path.strip_prefix('/')? {
             "offers" => {
                 let (mut offers, now) = (wire::offers::Writer::new(), Instant::now());
                 for host in &world.hosts {
-                    let Some(id) = host.offer_id(now, world.spec.offer_gap) else { continue };
+                    let Some(id) = host.offer_id(now, world.spec.offer_gap) else {
+                        continue;
+                    };
                     let offer = Offer {
                         id: &id,
                         entries: entries(host.free, Thousandths(host.revocable_cpus)),
@@ -94,22 +107,31 @@ impl Simulator {
             }
             "agents" => {
                 let mut page = wire::agents::Writer::new();
-                world
-                    .hosts
-                    .iter()
-                    .for_each(|host| page.push(&host.agent_id, &host.hostname, host.mode, attributes(host)));
+                world.hosts.iter().for_each(|host| {
+                    page.push(&host.agent_id, &host.hostname, host.mode, attributes(host))
+                });
                 page.finish()
             }
             "state" => {
-                let tasks = world.hosts.iter().map(|host| (host.agent_id.as_str(), &host.tasks[..]));
-                let data: String =
-                    "./run --secret hunter2 ".chars().cycle().take(world.spec.executor_data_bytes).collect();
+                let tasks = world
+                    .hosts
+                    .iter()
+                    .map(|host| (host.agent_id.as_str(), &host.tasks[..]));
+                let data: String = "./run --secret hunter2 "
+                    .chars()
+                    .cycle()
+                    .take(world.spec.executor_data_bytes)
+                    .collect();
                 wire::state::write(&world.configs, tasks, &data)
             }
-            "maintenance" => wire::maintenance::write(&Maintenance { hosts: world.maintenance() }),
+            "maintenance" => wire::maintenance::write(&Maintenance {
+                hosts: world.maintenance(),
+            }),
             "tiers" => wire::tiers::write(&world.tiers),
             "pendingtasks" => wire::pending::write(&world.pending),
-            "quotas" => wire::quotas::write(world.spec.quotas.iter().map(|(role, &limit)| (role, limit))),
+            "quotas" => {
+                wire::quotas::write(world.spec.quotas.iter().map(|(role, &limit)| (role, limit)))
+            }
             wire::quotas::GET_QUOTA => {
                 let request: serde_json::Value = serde_json::from_slice(request).ok()?;
                 let role = request["ownerRole"].as_str()?;

@@ -31,15 +31,32 @@ impl Spec {
     /// A map, or just the list of pools.
     pub fn read(file: &Field<'_>) -> Result<Self> {
         let empty = crate::document::Value::map(Vec::new());
-        let mut fields = if file.is_list() { Field::root(&empty) } else { file.clone() }.fields()?;
-        let pools = if file.is_list() { file.items() } else { fields.items(&["pools", "add"])? };
-        let quotas = fields.read(&["quotas"], Field::entries)?.unwrap_or_default();
+        let mut fields = if file.is_list() {
+            Field::root(&empty)
+        } else {
+            file.clone()
+        }
+        .fields()?;
+        let pools = if file.is_list() {
+            file.items()
+        } else {
+            fields.items(&["pools", "add"])?
+        };
+        let quotas = fields
+            .read(&["quotas"], Field::entries)?
+            .unwrap_or_default();
         let spec = Self {
             seed: fields.read(&["seed"], Field::count)?.unwrap_or(0).into(),
             pools: Pool::read_all(&pools, MAX_HOSTS)?,
-            jobs: fields.items(&["jobs"])?.iter().map(read_job).collect::<Result<_>>()?,
+            jobs: fields
+                .items(&["jobs"])?
+                .iter()
+                .map(read_job)
+                .collect::<Result<_>>()?,
             filler: fields.read(&["filler"], read_filler)?.unwrap_or_default(),
-            maintenance: fields.read(&["maintenance"], read_maintenance)?.unwrap_or_default(),
+            maintenance: fields
+                .read(&["maintenance"], read_maintenance)?
+                .unwrap_or_default(),
             quotas: quotas
                 .iter()
                 .map(|(role, quota)| Ok(((*role).to_owned(), quota.cpus_ram_and_disk()?)))
@@ -47,13 +64,21 @@ impl Spec {
             offer_hold_time: fields
                 .read(&["offer_hold_time"], Field::positive_duration)?
                 .unwrap_or(Duration::from_secs(300)),
-            offer_gap: fields.read(&["offer_gap"], Field::duration)?.unwrap_or(Duration::from_secs(5)),
+            offer_gap: fields
+                .read(&["offer_gap"], Field::duration)?
+                .unwrap_or(Duration::from_secs(5)),
             executor_data_bytes: fields
-                .read(&["executor_data_bytes"], |size| size.count_within(0..=1 << 24))?
+                .read(&["executor_data_bytes"], |size| {
+                    size.count_within(0..=1 << 24)
+                })?
                 .unwrap_or(200) as usize,
         };
         fields.finish_strictly()?;
-        if spec.pools.is_empty() { Err(file.invalid("`pools` is missing")) } else { Ok(spec) }
+        if spec.pools.is_empty() {
+            Err(file.invalid("`pools` is missing"))
+        } else {
+            Ok(spec)
+        }
     }
 }
 
@@ -68,8 +93,12 @@ pub fn read_job(field: &Field<'_>) -> Result<Job> {
 
 fn read_filler(filler: &Field<'_>) -> Result<(u32, u32)> {
     let mut fields = filler.fields()?;
-    let tasks = fields.require("tasks")?.count_within(1..=MAX_FILLER_TASKS)?;
-    let jobs = fields.read(&["jobs"], |jobs| jobs.count_within(1..=tasks))?.unwrap_or(tasks.div_ceil(50));
+    let tasks = fields
+        .require("tasks")?
+        .count_within(1..=MAX_FILLER_TASKS)?;
+    let jobs = fields
+        .read(&["jobs"], |jobs| jobs.count_within(1..=tasks))?
+        .unwrap_or(tasks.div_ceil(50));
     fields.finish_strictly().map(|()| (jobs, tasks))
 }
 

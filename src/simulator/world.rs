@@ -40,23 +40,34 @@ pub struct World {
 
 impl Host {
     fn values(&self, name: &str) -> impl Iterator<Item = &String> {
-        self.attributes.iter().filter(move |(other, _)| other == name).map(|(_, value)| value)
+        self.attributes
+            .iter()
+            .filter(move |(other, _)| other == name)
+            .map(|(_, value)| value)
     }
 
     fn matches(&self, selector: &Selector) -> bool {
-        selector.terms.iter().all(|(name, wanted)| match name.as_str() {
-            Selector::HOSTNAME => wanted.contains(&self.hostname),
-            name => self.values(name).any(|value| wanted.contains(value)),
-        })
+        selector
+            .terms
+            .iter()
+            .all(|(name, wanted)| match name.as_str() {
+                Selector::HOSTNAME => wanted.contains(&self.hostname),
+                name => self.values(name).any(|value| wanted.contains(value)),
+            })
     }
 
     /// The scheduler holds an offer for a while, declines it, and gets a new one after a gap.
     pub fn offer_id(&self, now: Instant, gap: Duration) -> Option<String> {
-        let (elapsed, cycle) =
-            (now.checked_duration_since(self.first_offered)?.as_nanos(), (self.hold_time + gap).as_nanos());
-        let is_full = self.revocable_cpus == 0 && self.free[Resource::Cpus] < 10 && self.free[Resource::Ram] < 32;
+        let (elapsed, cycle) = (
+            now.checked_duration_since(self.first_offered)?.as_nanos(),
+            (self.hold_time + gap).as_nanos(),
+        );
+        let is_full = self.revocable_cpus == 0
+            && self.free[Resource::Cpus] < 10
+            && self.free[Resource::Ram] < 32;
         let is_held = elapsed % cycle < self.hold_time.as_nanos();
-        (is_held && !is_full).then(|| format!("{}-O{}.{}", self.agent_id, self.generation, elapsed / cycle))
+        (is_held && !is_full)
+            .then(|| format!("{}-O{}.{}", self.agent_id, self.generation, elapsed / cycle))
     }
 
     pub fn lose_offer(&mut self, until: Instant) {
@@ -67,9 +78,17 @@ impl Host {
 impl World {
     pub fn new(spec: Spec) -> Result<Self> {
         let mut random = fastrand::Rng::with_seed(spec.seed);
-        let master = format!("{:08x}-0000-4000-8000-{:012x}", random.u32(..), random.u64(..1 << 48));
+        let master = format!(
+            "{:08x}-0000-4000-8000-{:012x}",
+            random.u32(..),
+            random.u64(..1 << 48)
+        );
         let mut hosts = Vec::new();
-        for (pool, index) in spec.pools.iter().flat_map(|pool| (0..pool.count).map(move |index| (pool, index))) {
+        for (pool, index) in spec
+            .pools
+            .iter()
+            .flat_map(|pool| (0..pool.count).map(move |index| (pool, index)))
+        {
             hosts.push(Host {
                 agent_id: format!("{master}-S{}", hosts.len()),
                 hostname: format!("{}.example.net", pool.host(index)),
@@ -86,7 +105,15 @@ impl World {
         // Aurora lists its offers in no particular order.
         random.shuffle(&mut hosts);
         let (configs, pending, tiers, counts) = Default::default();
-        let mut world = Self { spec, hosts, configs, pending, tiers, counts, random };
+        let mut world = Self {
+            spec,
+            hosts,
+            configs,
+            pending,
+            tiers,
+            counts,
+            random,
+        };
 
         // Tasks land on a host before it starts to drain, and have all left one that is drained.
         world.enter_maintenance(|mode| mode == Mode::Drained)?;
@@ -95,14 +122,28 @@ impl World {
         }
         world.enter_maintenance(|mode| mode != Mode::Drained)?;
         let now = Instant::now();
-        world.hosts.iter_mut().for_each(|host| (host.generation, host.first_offered) = (0, now));
+        world
+            .hosts
+            .iter_mut()
+            .for_each(|host| (host.generation, host.first_offered) = (0, now));
         Ok(world)
     }
 
     fn enter_maintenance(&mut self, wanted: impl Fn(Mode) -> bool) -> Result<()> {
-        for (mode, selector) in self.spec.maintenance.iter().filter(|(mode, _)| wanted(*mode)) {
-            let mut chosen = self.hosts.iter_mut().filter(|host| host.matches(selector)).peekable();
-            chosen.peek().ok_or_else(|| Error::invalid(&selector.path, "matches no host"))?;
+        for (mode, selector) in self
+            .spec
+            .maintenance
+            .iter()
+            .filter(|(mode, _)| wanted(*mode))
+        {
+            let mut chosen = self
+                .hosts
+                .iter_mut()
+                .filter(|host| host.matches(selector))
+                .peekable();
+            chosen
+                .peek()
+                .ok_or_else(|| Error::invalid(&selector.path, "matches no host"))?;
             chosen.for_each(|host| host.mode = host.mode.or(Some(*mode)));
         }
         Ok(())
@@ -113,17 +154,29 @@ impl World {
         const ROLES: [&str; 6] = ["ads", "analytics", "batch", "media", "search", "tools"];
         let ((jobs, tasks), random) = (self.spec.filler, &mut self.random);
         let weights: Vec<f64> = (0..jobs).map(|_| 0.02 + random.f64().powi(4)).collect();
-        let (per_weight, mut due, mut given) = (f64::from(tasks - jobs) / weights.iter().sum::<f64>(), 0.0, 0);
+        let (per_weight, mut due, mut given) = (
+            f64::from(tasks - jobs) / weights.iter().sum::<f64>(),
+            0.0,
+            0,
+        );
         let job = |(number, weight): (usize, &f64)| {
             due += 1.0 + weight * per_weight;
             let instances = (due.round() as u32).saturating_sub(given).max(1);
             given += instances;
-            let limit = |name: &str, most: u32| Constraint { name: name.into(), test: Test::Limit(most as i32) };
+            let limit = |name: &str, most: u32| Constraint {
+                name: name.into(),
+                test: Test::Limit(most as i32),
+            };
             let hosts = self.hosts.len() as u32;
-            let has_racks = self.hosts.iter().take(100).all(|host| host.values("rack").next().is_some());
+            let has_racks = self
+                .hosts
+                .iter()
+                .take(100)
+                .all(|host| host.values("rack").next().is_some());
             let limits = [
                 (random.bool() && instances < hosts / 4).then(|| limit("host", 1)),
-                (random.u8(..4) == 0 && has_racks).then(|| limit("rack", 2 + instances * 120 / hosts)),
+                (random.u8(..4) == 0 && has_racks)
+                    .then(|| limit("rack", 2 + instances * 120 / hosts)),
             ];
             let mut job = Job {
                 key: JobKey {
@@ -157,24 +210,39 @@ impl World {
         while launched < wanted {
             let takes = |&index: &usize| {
                 let host = &self.hosts[index];
-                needs.less(host.free).is_zero() && revocable_cpus <= host.revocable_cpus && accepts(host, &job, counts)
+                needs.less(host.free).is_zero()
+                    && revocable_cpus <= host.revocable_cpus
+                    && accepts(host, &job, counts)
             };
             let start = self.random.usize(..self.hosts.len());
-            let Some(index) = (start..self.hosts.len()).chain(0..start).find(takes) else { break };
+            let Some(index) = (start..self.hosts.len()).chain(0..start).find(takes) else {
+                break;
+            };
             let host = &mut self.hosts[index];
-            (host.free, host.revocable_cpus) = (host.free.less(needs), host.revocable_cpus - revocable_cpus);
+            (host.free, host.revocable_cpus) =
+                (host.free.less(needs), host.revocable_cpus - revocable_cpus);
             host.tasks.push(config);
             host.lose_offer(Instant::now() + self.spec.offer_gap);
-            for Constraint { name, .. } in
-                job.constraints.iter().filter(|constraint| matches!(constraint.test, Test::Limit(_)))
+            for Constraint { name, .. } in job
+                .constraints
+                .iter()
+                .filter(|constraint| matches!(constraint.test, Test::Limit(_)))
             {
-                host.values(name).for_each(|value| *counts.entry((name.clone(), value.clone())).or_default() += 1);
+                host.values(name).for_each(|value| {
+                    *counts.entry((name.clone(), value.clone())).or_default() += 1
+                });
             }
             launched += 1;
         }
         if launched < wanted {
-            let task_ids = (launched..wanted).map(|instance| task_id(&job.key, instance as usize)).collect();
-            self.pending.push(PendingJob { name: job.key.to_string(), task_ids, reason: "[No host takes it]".into() });
+            let task_ids = (launched..wanted)
+                .map(|instance| task_id(&job.key, instance as usize))
+                .collect();
+            self.pending.push(PendingJob {
+                name: job.key.to_string(),
+                task_ids,
+                reason: "[No host takes it]".into(),
+            });
         }
         self.configs.push(job);
         launched
@@ -182,12 +250,22 @@ impl World {
 
     /// Stops every instance of a job.
     pub fn kill(&mut self, key: &JobKey) {
-        let freed: Vec<_> =
-            self.configs.iter().map(|config| (config.key == *key).then(|| self.needs(config))).collect();
+        let freed: Vec<_> = self
+            .configs
+            .iter()
+            .map(|config| (config.key == *key).then(|| self.needs(config)))
+            .collect();
         for host in &mut self.hosts {
-            let stopped: Vec<_> = host.tasks.extract_if(.., |config| freed[*config as usize].is_some()).collect();
-            for (needs, revocable_cpus) in stopped.into_iter().filter_map(|config| freed[config as usize]) {
-                (host.free, host.revocable_cpus) = (host.free + needs, host.revocable_cpus + revocable_cpus);
+            let stopped: Vec<_> = host
+                .tasks
+                .extract_if(.., |config| freed[*config as usize].is_some())
+                .collect();
+            for (needs, revocable_cpus) in stopped
+                .into_iter()
+                .filter_map(|config| freed[config as usize])
+            {
+                (host.free, host.revocable_cpus) =
+                    (host.free + needs, host.revocable_cpus + revocable_cpus);
                 host.lose_offer(Instant::now());
             }
         }
@@ -197,7 +275,10 @@ impl World {
 
     /// Of ordinary resources, and of revocable cpus.
     fn needs(&self, job: &Job) -> (Resources, u64) {
-        let overhead = job.executor.as_ref().and_then(|name| Policy::default().executors.remove(name));
+        let overhead = job
+            .executor
+            .as_ref()
+            .and_then(|name| Policy::default().executors.remove(name));
         let needs = job.resources + overhead.unwrap_or_default();
         match self.tiers.of(job) {
             Some(tier) if tier.revocable => (needs.with(Resource::Cpus, 0), needs[Resource::Cpus]),
@@ -213,25 +294,39 @@ impl World {
                 .enumerate()
                 .map(|(number, &config)| task_id(&self.configs[config as usize].key, number));
             // Like Aurora, leave out a draining host that has no tasks.
-            let mode = host.mode.filter(|&mode| mode != Mode::Draining || !host.tasks.is_empty())?;
+            let mode = host
+                .mode
+                .filter(|&mode| mode != Mode::Draining || !host.tasks.is_empty())?;
             Some((host.hostname.clone(), (mode, ids.collect())))
         };
         self.hosts.iter().filter_map(entry).collect()
     }
 
     pub fn quota_used(&self, role: &str) -> Resources {
-        let is_charged =
-            |job: &Job| job.key.role == role && self.tiers.of(job).is_some_and(|tier| tier.needs_quota(job));
-        let charges: Vec<_> = self.configs.iter().map(|job| is_charged(job).then_some(job.resources)).collect();
-        self.hosts.iter().flat_map(|host| &host.tasks).filter_map(|&config| charges[config as usize]).sum()
+        let is_charged = |job: &Job| {
+            job.key.role == role && self.tiers.of(job).is_some_and(|tier| tier.needs_quota(job))
+        };
+        let charges: Vec<_> = self
+            .configs
+            .iter()
+            .map(|job| is_charged(job).then_some(job.resources))
+            .collect();
+        self.hosts
+            .iter()
+            .flat_map(|host| &host.tasks)
+            .filter_map(|&config| charges[config as usize])
+            .sum()
     }
 }
 
 fn accepts(host: &Host, job: &Job, counts: &HashMap<(String, String), i32>) -> bool {
     let satisfies = |Constraint { name, test }: &Constraint| match test {
-        Test::Values { values, negated } => host.values(name).any(|value| values.contains(value)) != *negated,
+        Test::Values { values, negated } => {
+            host.values(name).any(|value| values.contains(value)) != *negated
+        }
         Test::Limit(most) => {
-            let has_room = |value: &String| counts.get(&(name.clone(), value.clone())).unwrap_or(&0) < most;
+            let has_room =
+                |value: &String| counts.get(&(name.clone(), value.clone())).unwrap_or(&0) < most;
             host.values(name).next().is_some() && host.values(name).all(has_room)
         }
     };

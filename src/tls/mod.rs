@@ -39,28 +39,39 @@ fn provider() -> Arc<CryptoProvider> {
 impl KeyPair {
     pub fn read(cert_file: &Path, key_file: &Path) -> anyhow::Result<Self> {
         let chain = CertificateDer::pem_file_iter(cert_file).and_then(Iterator::collect);
-        let chain = chain.with_context(|| format!("`cert_file`: cannot use {}", cert_file.display()))?;
+        let chain =
+            chain.with_context(|| format!("`cert_file`: cannot use {}", cert_file.display()))?;
         // The error is left out, since it can quote a line of the key.
-        let key = std::fs::read(key_file).with_context(|| format!("`key_file`: cannot read {}", key_file.display()))?;
-        let key = PrivateKeyDer::from_pem_slice(&key)
-            .map_err(|_| anyhow!("`key_file`: {} holds no PEM key, or an encrypted one", key_file.display()))?;
+        let key = std::fs::read(key_file)
+            .with_context(|| format!("`key_file`: cannot read {}", key_file.display()))?;
+        let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| {
+            anyhow!(
+                "`key_file`: {} holds no PEM key, or an encrypted one",
+                key_file.display()
+            )
+        })?;
         match CertifiedKey::from_der(chain, key, &provider()) {
             Ok(pair) => Ok(Self(Arc::new(pair.into()))),
             Err(error) if is_about_version_1(&error) => Err(anyhow!("`cert_file`: {VERSION_1}")),
-            Err(error) => Err(error).context("`cert_file` and `key_file` do not make a certificate and its key"),
+            Err(error) => Err(error)
+                .context("`cert_file` and `key_file` do not make a certificate and its key"),
         }
     }
 
     pub fn acceptor(self) -> anyhow::Result<TlsAcceptor> {
-        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
         Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(self.0)).into())
     }
 }
 
 /// A client that follows no redirect and no proxy variable.
 pub fn http_client(tls: &ClientTls, timeout: Duration) -> anyhow::Result<reqwest::Client> {
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::new(tls)?));
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let builder = builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Verifier::new(tls)?));
     let config = match &tls.identity {
         Some(KeyPair(pair)) => builder.with_client_cert_resolver(pair.clone()),
         None => builder.with_no_client_auth(),
@@ -83,7 +94,9 @@ fn is_about_version_1(error: &rustls::Error) -> bool {
 /// rustls has no variants of its own for some of webpki's errors.
 fn webpki_error(error: &rustls::Error) -> Option<&webpki::Error> {
     match error {
-        rustls::Error::InvalidCertificate(rustls::CertificateError::Other(other)) => other.0.downcast_ref(),
+        rustls::Error::InvalidCertificate(rustls::CertificateError::Other(other)) => {
+            other.0.downcast_ref()
+        }
         _ => None,
     }
 }

@@ -37,19 +37,32 @@ impl Verifier {
             Some(pem) => read_ca_file(pem)?,
             None => Trust::System(OnceLock::new()),
         };
-        Ok(Self { trust, algorithms: provider().signature_verification_algorithms })
+        Ok(Self {
+            trust,
+            algorithms: provider().signature_verification_algorithms,
+        })
     }
 }
 
 fn read_ca_file(pem: &[u8]) -> anyhow::Result<Trust> {
-    let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().unwrap_or_default();
-    ensure!(!certificates.is_empty(), "the CA file holds no PEM certificate");
+    let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<_, _>>()
+        .unwrap_or_default();
+    ensure!(
+        !certificates.is_empty(),
+        "the CA file holds no PEM certificate"
+    );
     let mut roots = RootCertStore::empty();
     for certificate in &certificates {
-        roots.add(certificate.clone()).context("the CA file holds a certificate that cannot be read")?;
+        roots
+            .add(certificate.clone())
+            .context("the CA file holds a certificate that cannot be read")?;
     }
     let as_roots = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
-    Ok(Trust::CaFile { certificates, as_roots })
+    Ok(Trust::CaFile {
+        certificates,
+        as_roots,
+    })
 }
 
 /// A server's own self-signed certificate may be given as the CA. webpki refuses those that the usual tools make:
@@ -66,8 +79,10 @@ fn excuse_self_signed(
         Err(refusal)
     };
     match outcome {
-        Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }))
-            if presented.is_empty() => {}
+        Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+            presented,
+            ..
+        })) if presented.is_empty() => {}
         outcome => outcome?,
     }
     Ok(ServerCertVerified::assertion())
@@ -78,7 +93,9 @@ fn explain(error: Error) -> Error {
         return Error::General(format!("the server's certificate: {VERSION_1}"));
     }
     if webpki_error(&error) == Some(&webpki::Error::CaUsedAsEndEntity) {
-        return Error::General("the server's certificate is self-signed; to trust it, give it as the CA file".into());
+        return Error::General(
+            "the server's certificate is self-signed; to trust it, give it as the CA file".into(),
+        );
     }
     error
 }
@@ -94,19 +111,22 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         let outcome = match &self.trust {
             Trust::Anyone => Ok(ServerCertVerified::assertion()),
-            Trust::CaFile { certificates, as_roots } => {
-                match as_roots.verify_server_cert(certificate, chain, name, ocsp, now) {
-                    Err(refusal) if certificates.contains(certificate) => {
-                        excuse_self_signed(refusal, certificate, name)
-                    }
-                    outcome => outcome,
+            Trust::CaFile {
+                certificates,
+                as_roots,
+            } => match as_roots.verify_server_cert(certificate, chain, name, ocsp, now) {
+                Err(refusal) if certificates.contains(certificate) => {
+                    excuse_self_signed(refusal, certificate, name)
                 }
-            }
+                outcome => outcome,
+            },
             Trust::System(roots) => {
-                match roots.get_or_init(|| rustls_platform_verifier::Verifier::new(provider()).ok()) {
+                match roots.get_or_init(|| rustls_platform_verifier::Verifier::new(provider()).ok())
+                {
                     Some(roots) => roots.verify_server_cert(certificate, chain, name, ocsp, now),
                     None => Err(Error::General(
-                        "this machine has no CA roots to check the certificate by; give a CA file".into(),
+                        "this machine has no CA roots to check the certificate by; give a CA file"
+                            .into(),
                     )),
                 }
             }

@@ -22,23 +22,47 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
 
 #[test]
 fn every_example_gets_its_verdict_from_the_demo() {
-    let (service, refused) = (Service::demo(), ["too-many.yaml", "purchase.yaml", "drain-db.yaml", "packing.yaml"]);
+    let (service, refused) = (
+        Service::demo(),
+        [
+            "too-many.yaml",
+            "purchase.yaml",
+            "drain-db.yaml",
+            "packing.yaml",
+        ],
+    );
     for (command, folder) in [("fit", "examples/jobs"), ("plan", "examples/plans")] {
         assert!(files_in(folder).len() >= 4);
         for file in files_in(folder) {
-            let (code, output, error) =
-                run(headroom().arg(command).arg(&file).args(["--server", &service.url, "--json"]), "");
+            let (code, output, error) = run(
+                headroom()
+                    .arg(command)
+                    .arg(&file)
+                    .args(["--server", &service.url, "--json"]),
+                "",
+            );
             assert_eq!(
                 code,
                 i32::from(refused.iter().any(|name| file.ends_with(name))),
                 "{}: {output}{error}",
                 file.display()
             );
-            assert_has(&serde_json::from_str(&output).unwrap(), json!({"warnings": [{"code": "pending_tasks"}]}));
+            assert_has(
+                &serde_json::from_str(&output).unwrap(),
+                json!({"warnings": [{"code": "pending_tasks"}]}),
+            );
         }
     }
-    let pools = Simulator::new(std::fs::read(repository().join("examples/pools.yaml")).unwrap()).unwrap();
-    assert_eq!(run(headroom().args(["fit", "--cpu", "1", "--aurora", &scheduler(&pools)]), "").0, 0);
+    let pools =
+        Simulator::new(std::fs::read(repository().join("examples/pools.yaml")).unwrap()).unwrap();
+    assert_eq!(
+        run(
+            headroom().args(["fit", "--cpu", "1", "--aurora", &scheduler(&pools)]),
+            ""
+        )
+        .0,
+        0
+    );
 }
 
 /// In a `console` block, each line after a command is one that it prints. `…` stands for any others.
@@ -47,15 +71,29 @@ fn every_example_gets_its_verdict_from_the_demo() {
 fn the_docs_show_what_their_commands_print() {
     let mut shown = 0;
     for (page, text) in pages() {
-        let blocks =
-            text.split("```console\n").skip(1).map(|block| format!("\n{}", block.split("```").next().unwrap()));
+        let blocks = text
+            .split("```console\n")
+            .skip(1)
+            .map(|block| format!("\n{}", block.split("```").next().unwrap()));
         for transcript in blocks.collect::<String>().split("\n$ headroom ").skip(1) {
-            let (transcript, expected_code) = transcript.split_once("\n$ echo $?\n").unwrap_or((transcript, "0"));
+            let (transcript, expected_code) = transcript
+                .split_once("\n$ echo $?\n")
+                .unwrap_or((transcript, "0"));
             let mut lines = transcript.lines();
             let arguments = lines.next().unwrap();
-            let (code, output, error) = run(headroom().args(arguments.split(' ')).current_dir(repository()), "");
+            let (code, output, error) = run(
+                headroom()
+                    .args(arguments.split(' '))
+                    .current_dir(repository()),
+                "",
+            );
             let printed = output + &error;
-            assert_eq!(code.to_string(), expected_code.trim(), "{}: `{arguments}` printed\n{printed}", page.display());
+            assert_eq!(
+                code.to_string(),
+                expected_code.trim(),
+                "{}: `{arguments}` printed\n{printed}",
+                page.display()
+            );
             for line in lines.filter(|line| !line.is_empty() && *line != "…") {
                 assert!(
                     printed.lines().any(|other| other == line),
@@ -72,14 +110,27 @@ fn the_docs_show_what_their_commands_print() {
 #[test]
 fn every_metric_is_documented_and_every_link_leads_somewhere() {
     let reference = std::fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
-    let metrics = [Service::demo(), crate::metrics::watched()].map(|service| service.get("/metrics").text).concat();
-    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE headroom_")?.split(' ').next()) {
-        let stem = ["_cpu_cores", "_memory_bytes", "_disk_bytes", "_gpus", "_ports"]
-            .iter()
-            .find_map(|unit| name.strip_suffix(unit));
+    let metrics = [Service::demo(), crate::metrics::watched()]
+        .map(|service| service.get("/metrics").text)
+        .concat();
+    for name in metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE headroom_")?.split(' ').next())
+    {
+        let stem = [
+            "_cpu_cores",
+            "_memory_bytes",
+            "_disk_bytes",
+            "_gpus",
+            "_ports",
+        ]
+        .iter()
+        .find_map(|unit| name.strip_suffix(unit));
         assert_mentions(
             &reference,
-            &[&stem.map_or(format!("`headroom_{name}`"), |stem| format!("`headroom_{stem}_*`"))],
+            &[&stem.map_or(format!("`headroom_{name}`"), |stem| {
+                format!("`headroom_{stem}_*`")
+            })],
         );
     }
     for (page, text) in pages() {
@@ -89,7 +140,11 @@ fn every_metric_is_documented_and_every_link_leads_somewhere() {
             .map(|rest| rest.split([')', '#']).next().unwrap())
             .filter(|target| !target.contains("://"))
         {
-            assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
+            assert!(
+                page.parent().unwrap().join(target).exists(),
+                "{} links to {target}",
+                page.display()
+            );
         }
     }
 }

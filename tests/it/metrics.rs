@@ -17,7 +17,8 @@ fits = { poor = 1, perfect = 2 }
 
 fn agents() -> Vec<Agent> {
     vec![
-        agent("a cpus=6 mem=4096 zone=east").running(2, "www/prod/web cpus=0.75 mem=896 tier=preferred executor"),
+        agent("a cpus=6 mem=4096 zone=east")
+            .running(2, "www/prod/web cpus=0.75 mem=896 tier=preferred executor"),
         agent("b cpus=8 mem=100 gpus=2 zone=west"),
         agent("c dedicated=db/main zone=west").running(1, "db/prod/store cpus=8 mem=8192"),
         agent("d cpus=16 mem=1024 dedicated=db/logs DRAINED"),
@@ -46,18 +47,30 @@ fn a_watch_takes_its_worst_level_and_its_lowest_score() {
         {"name": "huge", "level": "poor", "score": 0, "fits": 0},
         {"name": "web", "level": "good", "score": 40, "indicators": indicators},
     ]);
-    assert_has(&watched().get("/v1/watches").json(), json!({"level": "poor", "score": 0, "watches": watches}));
+    assert_has(
+        &watched().get("/v1/watches").json(),
+        json!({"level": "poor", "score": 0, "watches": watches}),
+    );
 }
 
 #[test]
 fn one_unknown_makes_the_whole_unknown() {
     let (simulator, url) = serving(&files(&agents()));
-    let service = Service::polling(&[&url], &WATCHES.replace("\"web.yaml\"", "{ cpu = 0.75 }")).ready();
+    let service =
+        Service::polling(&[&url], &WATCHES.replace("\"web.yaml\"", "{ cpu = 0.75 }")).ready();
     simulator.misbehave("/pendingtasks", failing());
-    eventually("the failure shows", || service.get("/v1/watches").json()["level"] == "unknown");
+    eventually("the failure shows", || {
+        service.get("/v1/watches").json()["level"] == "unknown"
+    });
     let watches = json!([{"level": "poor"}, {"level": "unknown", "score": null, "fits": 6}]);
-    assert_has(&service.get("/v1/watches").json(), json!({"score": null, "watches": watches}));
-    assert_eq!(service.metric(r#"headroom_pending_tasks{cluster="main"}"#), None);
+    assert_has(
+        &service.get("/v1/watches").json(),
+        json!({"score": null, "watches": watches}),
+    );
+    assert_eq!(
+        service.metric(r#"headroom_pending_tasks{cluster="main"}"#),
+        None
+    );
 }
 
 #[test]
@@ -65,20 +78,43 @@ fn the_series_are_pinned_by_a_golden_file() {
     let service = watched();
     service.get("/v1/offers");
     let metrics = service.get("/metrics").text;
-    let changes = |line: &str| !line.starts_with('#') && (line.contains("_seconds") || line.starts_with("process_"));
-    let lines = metrics.lines().filter(|line| !line.contains(" process_") && !line.starts_with("process_"));
+    let changes = |line: &str| {
+        !line.starts_with('#') && (line.contains("_seconds") || line.starts_with("process_"))
+    };
+    let lines = metrics
+        .lines()
+        .filter(|line| !line.contains(" process_") && !line.starts_with("process_"));
     let steady = lines.map(|line| {
-        if changes(line) { format!("{} …\n", line.rsplit_once(' ').unwrap().0) } else { format!("{line}\n") }
+        if changes(line) {
+            format!("{} …\n", line.rsplit_once(' ').unwrap().0)
+        } else {
+            format!("{line}\n")
+        }
     });
     assert_golden("tests/golden/metrics.txt", &steady.collect::<String>());
 
-    let series: Vec<_> =
-        metrics.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap().0).collect();
-    assert_eq!(series.len(), series.iter().collect::<std::collections::HashSet<_>>().len(), "a series is there twice");
-    assert_eq!(service.metric(r#"headroom_watch_fits{cluster="main",watch="huge"}"#), Some(0.0));
+    let series: Vec<_> = metrics
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| line.rsplit_once(' ').unwrap().0)
+        .collect();
+    assert_eq!(
+        series.len(),
+        series
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len(),
+        "a series is there twice"
+    );
+    assert_eq!(
+        service.metric(r#"headroom_watch_fits{cluster="main",watch="huge"}"#),
+        Some(0.0)
+    );
     for group in ["db/main", "db/logs"] {
         assert_eq!(
-            service.metric(&format!(r#"headroom_allocatable_cpu_cores{{cluster="main",group="{group}"}}"#)),
+            service.metric(&format!(
+                r#"headroom_allocatable_cpu_cores{{cluster="main",group="{group}"}}"#
+            )),
             Some(0.0)
         );
     }
@@ -87,8 +123,15 @@ fn the_series_are_pinned_by_a_golden_file() {
 #[test]
 fn a_label_value_that_is_gone_disappears_at_the_next_scrape() {
     let (simulator, url) = serving(&files(&agents()));
-    let service = Service::polling(&[&url], "metric_attributes = [\"zone\"]\noffer_grace = \"0s\"").ready();
-    assert_mentions(&service.get("/metrics").text, &["db/logs", "db/main", "west"]);
+    let service = Service::polling(
+        &[&url],
+        "metric_attributes = [\"zone\"]\noffer_grace = \"0s\"",
+    )
+    .ready();
+    assert_mentions(
+        &service.get("/metrics").text,
+        &["db/logs", "db/main", "west"],
+    );
     serve_files(&simulator, &files(&agents()[..1]));
     eventually("they are gone", || {
         let metrics = service.get("/metrics").text;
@@ -98,8 +141,11 @@ fn a_label_value_that_is_gone_disappears_at_the_next_scrape() {
 
 #[test]
 fn a_watch_shows_what_is_doubtful_about_its_job() {
-    let watch =
-        |name, job| format!("[watches.{name}]\njob = {{ cpu = 1, {job} }}\nfits = {{ poor = 0, perfect = 1 }}\n");
+    let watch = |name, job| {
+        format!(
+            "[watches.{name}]\njob = {{ cpu = 1, {job} }}\nfits = {{ poor = 0, perfect = 1 }}\n"
+        )
+    };
     let watches = watch("a", "constraints = { zon = \"!east\" }") + &watch("b", "tier = \"gold\"");
     let service = Service::polling(&[&serving(&files(&agents())).1], &watches).ready();
     let expected = json!([

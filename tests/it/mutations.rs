@@ -62,19 +62,35 @@ fn cluster() -> Files {
 }
 
 fn examples(folder: &str) -> Vec<String> {
-    let files = std::fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut texts: Vec<_> = files.map(|file| std::fs::read_to_string(file).unwrap()).collect();
+    let files = std::fs::read_dir(repository().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut texts: Vec<_> = files
+        .map(|file| std::fs::read_to_string(file).unwrap())
+        .collect();
     texts.sort();
     // Damage to a comment tests nothing.
-    texts.iter().map(|text| text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")).collect()
+    texts
+        .iter()
+        .map(|text| {
+            text.lines()
+                .filter(|line| !line.starts_with('#'))
+                .collect::<Vec<_>>()
+                .join("\n")
+        })
+        .collect()
 }
 
 /// Both outcomes must be common, or the mutations test little.
 fn assert_survives(samples: &[String], rounds: usize, mut is_accepted: impl FnMut(&[u8]) -> bool) {
     let mut random = Rng::with_seed(1);
-    let accepted =
-        (0..rounds).filter(|round| is_accepted(&mutate(&samples[round % samples.len()], &mut random))).count();
-    assert!((rounds / 50..rounds - rounds / 50).contains(&accepted), "{accepted} of {rounds} were accepted");
+    let accepted = (0..rounds)
+        .filter(|round| is_accepted(&mutate(&samples[round % samples.len()], &mut random)))
+        .count();
+    assert!(
+        (rounds / 50..rounds - rounds / 50).contains(&accepted),
+        "{accepted} of {rounds} were accepted"
+    );
 }
 
 #[test]
@@ -82,9 +98,17 @@ fn damaged_jobs() {
     let cluster = Cluster::new(&cluster()).unwrap();
     let samples = [
         examples("examples/jobs"),
-        vec![job("www/prod/web instances=3 cpus=1 rack=limit:2 zone=limit:3").short_form().to_string()],
+        vec![
+            job("www/prod/web instances=3 cpus=1 rack=limit:2 zone=limit:3")
+                .short_form()
+                .to_string(),
+        ],
     ];
-    assert_survives(&samples.concat(), 4000, |file| Ask::new(file, true).and_then(|ask| cluster.fit(&ask)).is_ok());
+    assert_survives(&samples.concat(), 4000, |file| {
+        Ask::new(file, true)
+            .and_then(|ask| cluster.fit(&ask))
+            .is_ok()
+    });
 }
 
 #[test]
@@ -92,9 +116,14 @@ fn damaged_plans() {
     let cluster = Cluster::new(&cluster()).unwrap();
     let plan = "add: [{count: 2, cpus: 8, ram: 1GB, ports: 9, attributes: {zone: e}, spread: {rack: 1}}]\ndrain: [{hostname: b}]\n\
         jobs: [{instances: 3, cpu: 1, ram: 64, constraints: {host: 'limit:1'}}]\ntogether: zone\nsize_with: {cpus: 4, ram: 1GB}";
-    assert_survives(&[plan.into(), "stop: [www/prod/web]\njobs: [{cpu: 2, instances: 2}]".into()], 1000, |file| {
-        cluster.plan(file, true).is_ok()
-    });
+    assert_survives(
+        &[
+            plan.into(),
+            "stop: [www/prod/web]\njobs: [{cpu: 2, instances: 2}]".into(),
+        ],
+        1000,
+        |file| cluster.plan(file, true).is_ok(),
+    );
 }
 
 #[test]
@@ -102,11 +131,21 @@ fn damaged_replies_from_the_scheduler() {
     let (files, ask) = (
         cluster(),
         Ask::new(
-            job("www/prod/web instances=3 cpus=1 tier=preferred rack=limit:2").short_form().to_string().as_bytes(),
+            job("www/prod/web instances=3 cpus=1 tier=preferred rack=limit:2")
+                .short_form()
+                .to_string()
+                .as_bytes(),
             true,
         ),
     );
-    for name in ["offers.json", "maintenance.json", "state.json", "agents.html", "tiers.json", "quotas.json"] {
+    for name in [
+        "offers.json",
+        "maintenance.json",
+        "state.json",
+        "agents.html",
+        "tiers.json",
+        "quotas.json",
+    ] {
         assert_survives(std::slice::from_ref(&files[name]), 600, |body| {
             let mut files = files.clone();
             files.insert(name.into(), String::from_utf8_lossy(body).into());
@@ -121,12 +160,19 @@ fn damaged_replies_from_the_scheduler() {
             ingest(name, body).is_ok()
         });
     }
-    let simulator =
-        Simulator::new("{pools: [{count: 1, cpus: 1}], jobs: [{role: a, environment: b, name: c, cpu: 9}]}").unwrap();
-    for (name, path) in [("pendingtasks.json", "/pendingtasks"), ("getQuota", "/apibeta/getQuota")] {
-        assert_survives(&[simulator.reply(path, br#"{"ownerRole": "a"}"#).unwrap()], 600, |body| {
-            ingest(name, body).is_ok()
-        });
+    let simulator = Simulator::new(
+        "{pools: [{count: 1, cpus: 1}], jobs: [{role: a, environment: b, name: c, cpu: 9}]}",
+    )
+    .unwrap();
+    for (name, path) in [
+        ("pendingtasks.json", "/pendingtasks"),
+        ("getQuota", "/apibeta/getQuota"),
+    ] {
+        assert_survives(
+            &[simulator.reply(path, br#"{"ownerRole": "a"}"#).unwrap()],
+            600,
+            |body| ingest(name, body).is_ok(),
+        );
     }
 }
 
@@ -146,9 +192,22 @@ fn damaged_settings() {
         [watches.web]\njob = { cpu = 2 }\nfits = { poor = 50, perfect = 200 }";
     let (folder, mut random) = (folder(&cluster()), Rng::with_seed(1));
     let codes = (0..150).map(|_| {
-        std::fs::write(folder.path().join("headroom.toml"), mutate(toml, &mut random)).unwrap();
+        std::fs::write(
+            folder.path().join("headroom.toml"),
+            mutate(toml, &mut random),
+        )
+        .unwrap();
         // The flag keeps a damaged file from naming any scheduler.
-        run(headroom().args(["report", "--config", "headroom.toml", "--from", "."]).current_dir(folder.path()), "").0
+        run(
+            headroom()
+                .args(["report", "--config", "headroom.toml", "--from", "."])
+                .current_dir(folder.path()),
+            "",
+        )
+        .0
     });
-    assert_eq!(codes.collect::<std::collections::BTreeSet<_>>(), [0, 2].into());
+    assert_eq!(
+        codes.collect::<std::collections::BTreeSet<_>>(),
+        [0, 2].into()
+    );
 }

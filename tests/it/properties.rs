@@ -8,7 +8,11 @@ const KEY: &str = "www/prod/web";
 
 /// Racks lie within zones. Feeds cross both, and an agent can have two.
 fn random_cluster(random: &mut Rng) -> Vec<Agent> {
-    let old = [random_job(random, KEY), random_job(random, KEY), random_job(random, "db/prod/other")];
+    let old = [
+        random_job(random, KEY),
+        random_job(random, KEY),
+        random_job(random, "db/prod/other"),
+    ];
     let make = |number: usize| {
         let (rack, feed) = (random.u8(..4), random.u8(..3));
         let mut line = format!("h{number}");
@@ -26,14 +30,26 @@ fn random_cluster(random: &mut Rng) -> Vec<Agent> {
             (0, format!("feed=f{feed}")),
             (8, format!("feed=f{}", (feed + 1) % 3)),
             (12, "dedicated=www/own".into()),
-            (10, ["SCHEDULED", "DRAINING", "DRAINED"][random.usize(..3)].into()),
+            (
+                10,
+                ["SCHEDULED", "DRAINING", "DRAINED"][random.usize(..3)].into(),
+            ),
         ] {
-            if if one_in == 0 { random.u8(..8) > 0 } else { random.u8(..one_in) == 0 } {
+            if if one_in == 0 {
+                random.u8(..8) > 0
+            } else {
+                random.u8(..one_in) == 0
+            } {
                 line = format!("{line} {word}");
             }
         }
-        let tasks = (0..random.usize(..3)).map(|_| old[random.usize(..3)].clone()).collect();
-        Agent { tasks, ..agent(&line) }
+        let tasks = (0..random.usize(..3))
+            .map(|_| old[random.usize(..3)].clone())
+            .collect();
+        Agent {
+            tasks,
+            ..agent(&line)
+        }
     };
     (0..8).map(make).collect()
 }
@@ -58,7 +74,10 @@ fn random_job(random: &mut Rng, key: &str) -> Job {
             line = format!("{line} {word}");
         }
     }
-    Job { instances: Some(random.u64(1..8)), ..job(&line) }
+    Job {
+        instances: Some(random.u64(1..8)),
+        ..job(&line)
+    }
 }
 
 fn cases(count: u64) -> impl Iterator<Item = (Rng, Vec<Agent>, Job)> {
@@ -73,9 +92,15 @@ fn cases(count: u64) -> impl Iterator<Item = (Rng, Vec<Agent>, Job)> {
 #[track_caller]
 fn launch_placement(agents: &mut [Agent], job: &Job, placement: &Value) -> u64 {
     for on in placement.as_array().unwrap() {
-        let index = agents.iter().position(|agent| on["hostname"] == agent.name).unwrap();
+        let index = agents
+            .iter()
+            .position(|agent| on["hostname"] == agent.name)
+            .unwrap();
         for _ in 0..on["instances"].as_u64().unwrap() {
-            assert!(naive::launch_on(agents, index, job), "{on} is not valid for {job:?} on {agents:#?}");
+            assert!(
+                naive::launch_on(agents, index, job),
+                "{on} is not valid for {job:?} on {agents:#?}"
+            );
         }
     }
     sum(placement, "instances")
@@ -91,14 +116,23 @@ fn every_order_places_from_fits_to_fits_at_most_and_both_are_reached() {
             agent.tasks.retain(|_| random.u8(..6) == 0);
         }
         let answer = fit(&agents, &job);
-        let bounds = (answer["fits"].as_u64().unwrap(), answer["fits_at_most"].as_u64().unwrap());
+        let bounds = (
+            answer["fits"].as_u64().unwrap(),
+            answer["fits_at_most"].as_u64().unwrap(),
+        );
         let mut totals = vec![naive::scan(&agents, &job)];
         for _ in 0..if bounds.0 == bounds.1 { 4 } else { 60 } {
             let mut agents = agents.clone();
-            totals.push(std::iter::from_fn(|| naive::launch(&mut agents, &job, &mut random).then_some(1)).sum());
+            totals.push(
+                std::iter::from_fn(|| naive::launch(&mut agents, &job, &mut random).then_some(1))
+                    .sum(),
+            );
         }
         let seen = (*totals.iter().min().unwrap(), *totals.iter().max().unwrap());
-        assert!(bounds.0 <= seen.0 && seen.1 <= bounds.1, "{seen:?} is outside {bounds:?} for {job:?} on {agents:#?}");
+        assert!(
+            bounds.0 <= seen.0 && seen.1 <= bounds.1,
+            "{seen:?} is outside {bounds:?} for {job:?} on {agents:#?}"
+        );
         assert!(
             bounds.0 == bounds.1 || job.constraints.iter().any(|(name, _)| name == "feed"),
             "{job:?} on {agents:#?}"
@@ -120,7 +154,10 @@ fn every_placement_is_valid() {
         let answer = fit(&agents, &job);
         naive::stop_all(&mut agents, KEY);
         let placed = launch_placement(&mut agents, &job, &answer["placement"]);
-        assert_eq!(placed + answer["shortfall"].as_u64().unwrap(), job.instances.unwrap());
+        assert_eq!(
+            placed + answer["shortfall"].as_u64().unwrap(),
+            job.instances.unwrap()
+        );
     }
 }
 
@@ -138,17 +175,39 @@ struct Rollout<'a> {
 impl<'a> Rollout<'a> {
     fn new(agents: &[Agent], job: &'a Job, strategy: (bool, usize), random: &mut Rng) -> Self {
         let mut old: Vec<_> = (0..agents.len())
-            .flat_map(|index| vec![index; agents[index].tasks.iter().filter(|task| task.key == job.key).count()])
+            .flat_map(|index| {
+                vec![
+                    index;
+                    agents[index]
+                        .tasks
+                        .iter()
+                        .filter(|task| task.key == job.key)
+                        .count()
+                ]
+            })
             .collect();
         random.shuffle(&mut old);
-        Self { job, strategy, old, next: 0, waiting: 0 }
+        Self {
+            job,
+            strategy,
+            old,
+            next: 0,
+            waiting: 0,
+        }
     }
 
     /// Returns whether anything happened.
     fn advance(&mut self, agents: &mut [Agent], random: &mut Rng) -> bool {
         let (wanted, (is_queue, size)) = (self.job.instances.unwrap() as usize, self.strategy);
-        let (creates, steps) = (wanted.saturating_sub(self.old.len()), wanted.max(self.old.len()));
-        let may_start = if is_queue { size - self.waiting } else { size * usize::from(self.waiting == 0) };
+        let (creates, steps) = (
+            wanted.saturating_sub(self.old.len()),
+            wanted.max(self.old.len()),
+        );
+        let may_start = if is_queue {
+            size - self.waiting
+        } else {
+            size * usize::from(self.waiting == 0)
+        };
         let starting = self.next..steps.min(self.next + may_start);
         for step in starting.clone() {
             if step >= creates {
@@ -158,18 +217,32 @@ impl<'a> Rollout<'a> {
         }
         self.next = starting.end;
         // Another job can get in between a stop and the launch after it.
-        let launched = starting.is_empty() && self.waiting > 0 && naive::launch(agents, self.job, random);
+        let launched =
+            starting.is_empty() && self.waiting > 0 && naive::launch(agents, self.job, random);
         self.waiting -= usize::from(launched);
         launched || !starting.is_empty()
     }
 }
 
 /// Runs updates side by side until none can go on.
-fn updates_complete(agents: &[Agent], jobs: &[&Job], strategy: (bool, usize), random: &mut Rng) -> bool {
+fn updates_complete(
+    agents: &[Agent],
+    jobs: &[&Job],
+    strategy: (bool, usize),
+    random: &mut Rng,
+) -> bool {
     let mut agents = agents.to_vec();
-    agents.iter_mut().for_each(|agent| random.shuffle(&mut agent.tasks));
-    let mut rollouts: Vec<_> = jobs.iter().map(|job| Rollout::new(&agents, job, strategy, random)).collect();
-    while rollouts.iter_mut().any(|rollout| rollout.advance(&mut agents, random)) {
+    agents
+        .iter_mut()
+        .for_each(|agent| random.shuffle(&mut agent.tasks));
+    let mut rollouts: Vec<_> = jobs
+        .iter()
+        .map(|job| Rollout::new(&agents, job, strategy, random))
+        .collect();
+    while rollouts
+        .iter_mut()
+        .any(|rollout| rollout.advance(&mut agents, random))
+    {
         random.shuffle(&mut rollouts);
     }
     rollouts.iter().all(|rollout| rollout.waiting == 0)
@@ -183,8 +256,7 @@ fn an_update_that_is_ok_never_stalls_and_most_that_are_said_to_stall_can() {
         agents.iter_mut().for_each(|agent| agent.free[0] /= 3);
         let strategy = (random.bool(), random.usize(1..4));
         let mut file = job.short_form();
-        file["updateSettings"] =
-            json!({"strategy": {if strategy.0 { "queue" } else { "batch" }: {"groupSize": strategy.1}}});
+        file["updateSettings"] = json!({"strategy": {if strategy.0 { "queue" } else { "batch" }: {"groupSize": strategy.1}}});
         let answer = try_fit(&files(&agents), file).unwrap();
         if answer["ok"] == true {
             oks += 1;
@@ -194,7 +266,9 @@ fn an_update_that_is_ok_never_stalls_and_most_that_are_said_to_stall_can() {
             );
         } else if answer["cause"] == "stall" {
             stalls += 1;
-            seen_stalling += u32::from((0..100).any(|_| !updates_complete(&agents, &[&job], strategy, &mut random)));
+            seen_stalling += u32::from(
+                (0..100).any(|_| !updates_complete(&agents, &[&job], strategy, &mut random)),
+            );
         }
     }
     assert!(
@@ -210,16 +284,33 @@ fn two_updates_stall_side_by_side_just_when_a_plan_says_so() {
         let mut random = Rng::with_seed(seed);
         let mut draw = |key: &str| {
             let rack = ["rack=r0,r1", "rack=r0", "rack=r1"][random.usize(..3)];
-            job(&format!("{key} instances={} cpus={} {rack}", random.u8(1..4), random.u8(1..4)))
+            job(&format!(
+                "{key} instances={} cpus={} {rack}",
+                random.u8(1..4),
+                random.u8(1..4)
+            ))
         };
-        let [web, api, old_web, old_api] = [KEY, "www/prod/api", KEY, "www/prod/api"].map(&mut draw);
+        let [web, api, old_web, old_api] =
+            [KEY, "www/prod/api", KEY, "www/prod/api"].map(&mut draw);
         let host = |number: usize| {
-            let line = format!("h{number} cpus={} mem=99 disk=99 rack=r{}", random.u8(..3), random.u8(..2));
-            Agent { tasks: vec![[&old_web, &old_api][number % 2].clone()], ..agent(&line) }
+            let line = format!(
+                "h{number} cpus={} mem=99 disk=99 rack=r{}",
+                random.u8(..3),
+                random.u8(..2)
+            );
+            Agent {
+                tasks: vec![[&old_web, &old_api][number % 2].clone()],
+                ..agent(&line)
+            }
         };
         let agents: Vec<_> = (0..3).map(host).collect();
-        let answer = plan(&agents, json!({"jobs": [web.short_form(), api.short_form()]}));
-        let mut stalls = |tries| (0..tries).any(|_| !updates_complete(&agents, &[&web, &api], (true, 1), &mut random));
+        let answer = plan(
+            &agents,
+            json!({"jobs": [web.short_form(), api.short_form()]}),
+        );
+        let mut stalls = |tries| {
+            (0..tries).any(|_| !updates_complete(&agents, &[&web, &api], (true, 1), &mut random))
+        };
         if answer["ok"] == true {
             oks += 1;
             assert!(!stalls(20), "{web:?} and {api:?} on {agents:#?}");
@@ -228,25 +319,45 @@ fn two_updates_stall_side_by_side_just_when_a_plan_says_so() {
             seen_stalling += u32::from(stalls(1000));
         }
     }
-    assert!(oks > 100 && stuck > 10 && seen_stalling == stuck, "{oks} ok; {seen_stalling} of {stuck} stalls were seen");
+    assert!(
+        oks > 100 && stuck > 10 && seen_stalling == stuck,
+        "{oks} ok; {seen_stalling} of {stuck} stalls were seen"
+    );
 }
 
 #[test]
 fn thousands_of_agents_give_what_a_scan_does() {
     let mut random = Rng::with_seed(0);
     let agents: Vec<_> = (0..600).flat_map(|_| random_cluster(&mut random)).collect();
-    let rename = |(number, agent): (usize, Agent)| Agent { name: format!("h{number}"), tasks: Vec::new(), ..agent };
+    let rename = |(number, agent): (usize, Agent)| Agent {
+        name: format!("h{number}"),
+        tasks: Vec::new(),
+        ..agent
+    };
     let agents: Vec<_> = agents.into_iter().enumerate().map(rename).collect();
-    for line in ["cpus=0.16 mem=300 executor", "cpus=1.3 mem=70 ports=2 rack=!r1"] {
-        assert_eq!(fit(&agents, &job(line))["fits"], naive::scan(&agents, &job(line)), "{line}");
+    for line in [
+        "cpus=0.16 mem=300 executor",
+        "cpus=1.3 mem=70 ports=2 rack=!r1",
+    ] {
+        assert_eq!(
+            fit(&agents, &job(line))["fits"],
+            naive::scan(&agents, &job(line)),
+            "{line}"
+        );
     }
 }
 
 #[test]
 fn a_plan_of_one_job_agrees_with_fit() {
     for (_, agents, job) in cases(300) {
-        let (fit, plan) = (fit(&agents, &job), plan(&agents, json!({"jobs": [job.short_form()]})));
-        assert_has(&plan, json!({"ok": fit["ok"], "cause": fit["cause"], "jobs": [{"shortfall": fit["shortfall"]}]}));
+        let (fit, plan) = (
+            fit(&agents, &job),
+            plan(&agents, json!({"jobs": [job.short_form()]})),
+        );
+        assert_has(
+            &plan,
+            json!({"ok": fit["ok"], "cause": fit["cause"], "jobs": [{"shortfall": fit["shortfall"]}]}),
+        );
     }
 }
 
@@ -254,20 +365,35 @@ fn a_plan_of_one_job_agrees_with_fit() {
 fn every_placement_of_a_plan_is_valid() {
     let mut moved = 0;
     for (mut random, mut agents, job) in cases(300) {
-        let (jobs, drained) = ([job, random_job(&mut random, "www/prod/api")], agents[0].name.clone());
+        let (jobs, drained) = (
+            [job, random_job(&mut random, "www/prod/api")],
+            agents[0].name.clone(),
+        );
         agents[0].free[1] += 1;
-        let file = json!({"jobs": jobs.each_ref().map(Job::short_form), "drain": [{"hostname": drained}]});
+        let file =
+            json!({"jobs": jobs.each_ref().map(Job::short_form), "drain": [{"hostname": drained}]});
         let answer = plan(&agents, file.clone());
-        assert_eq!(answer, plan(&agents, file), "the same plan gave another answer");
+        assert_eq!(
+            answer,
+            plan(&agents, file),
+            "the same plan gave another answer"
+        );
 
         naive::stop_all(&mut agents, KEY);
         let displaced = agents.remove(0).tasks;
         for (job, planned) in jobs.iter().zip(answer["jobs"].as_array().unwrap()) {
-            assert!(launch_placement(&mut agents, job, &planned["placement"]) >= planned["placed"].as_u64().unwrap());
+            assert!(
+                launch_placement(&mut agents, job, &planned["placement"])
+                    >= planned["placed"].as_u64().unwrap()
+            );
         }
-        let placed = displaced
-            .first()
-            .map_or(0, |task| launch_placement(&mut agents, task, &answer["displaced"]["placement"][&task.key]));
+        let placed = displaced.first().map_or(0, |task| {
+            launch_placement(
+                &mut agents,
+                task,
+                &answer["displaced"]["placement"][&task.key],
+            )
+        });
         assert_has(
             &answer["displaced"],
             json!({"tasks": displaced.len(), "stranded": displaced.len() as u64 - placed}),
@@ -281,17 +407,28 @@ fn every_placement_of_a_plan_is_valid() {
 fn hosts_to_add_works_and_one_fewer_does_not() {
     let mut purchases = 0;
     for (mut random, agents, job) in cases(120) {
-        let jobs =
-            [job, Job { instances: Some(12), ..random_job(&mut random, "www/prod/api") }].map(|job| job.short_form());
+        let jobs = [
+            job,
+            Job {
+                instances: Some(12),
+                ..random_job(&mut random, "www/prod/api")
+            },
+        ]
+        .map(|job| job.short_form());
         let shape = json!({"cpus": 4, "ram": 4096, "disk": 4096, "spread": {"rack": 2, "zone": 4, "feed": 1}});
-        let Some(hosts @ 1..) = plan(&agents, json!({"jobs": jobs, "size_with": shape}))["hosts_to_add"].as_u64()
+        let Some(hosts @ 1..) =
+            plan(&agents, json!({"jobs": jobs, "size_with": shape}))["hosts_to_add"].as_u64()
         else {
             continue;
         };
         let with = |count: u64| {
             let mut pool = shape.clone();
             pool["count"] = json!(count);
-            plan(&agents, json!({"jobs": jobs, "add": (count > 0).then_some([pool])}))["ok"].clone()
+            plan(
+                &agents,
+                json!({"jobs": jobs, "add": (count > 0).then_some([pool])}),
+            )["ok"]
+                .clone()
         };
         assert_eq!((with(hosts), with(hosts - 1)), (json!(true), json!(false)));
         purchases += 1;

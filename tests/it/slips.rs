@@ -5,11 +5,18 @@ use crate::support::*;
 #[test]
 fn every_slip_has_its_outcome() {
     let host = |name, zone, rack| json!({"name": name, "count": 1, "cpus": 8, "ram": "64GB", "disk": "400GB", "attributes": {"zone": zone, "rack": rack}});
-    let simulator = Simulator::new(json!([host("a", "east", "r1"), host("b", "west", "r2")]).to_string()).unwrap();
+    let simulator =
+        Simulator::new(json!([host("a", "east", "r1"), host("b", "west", "r2")]).to_string())
+            .unwrap();
     let url = scheduler(&simulator);
     let mut files = Files::new();
-    for entry in std::fs::read_dir(repository().join("tests/slips")).unwrap().map(Result::unwrap) {
-        let content = std::fs::read_to_string(entry.path()).unwrap().replace("SCHEDULER", &url);
+    for entry in std::fs::read_dir(repository().join("tests/slips"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        let content = std::fs::read_to_string(entry.path())
+            .unwrap()
+            .replace("SCHEDULER", &url);
         files.insert(entry.file_name().into_string().unwrap(), content);
     }
     let folder = folder(&files);

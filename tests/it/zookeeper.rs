@@ -14,16 +14,29 @@ fn start_zookeeper(folder: &std::path::Path, port: u16) -> Running {
         folder.display()
     );
     std::fs::write(folder.join("zoo.cfg"), config).unwrap();
-    let classpath = std::env::var("ZOOKEEPER_CLASSPATH").unwrap_or("/usr/share/java/zookeeper.jar".into());
+    let classpath =
+        std::env::var("ZOOKEEPER_CLASSPATH").unwrap_or("/usr/share/java/zookeeper.jar".into());
     let mut java = Command::new("java");
-    java.args(["-cp", &classpath, "org.apache.zookeeper.server.ZooKeeperServerMain"]).arg(folder.join("zoo.cfg"));
-    Running(java.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    java.args([
+        "-cp",
+        &classpath,
+        "org.apache.zookeeper.server.ZooKeeperServerMain",
+    ])
+    .arg(folder.join("zoo.cfg"));
+    Running(
+        java.stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    )
 }
 
 fn connect(port: u16) -> Client {
     let mut client = None;
     eventually("ZooKeeper is up", || {
-        client = RUNTIME.block_on(Client::connect(&format!("127.0.0.1:{port}"))).ok();
+        client = RUNTIME
+            .block_on(Client::connect(&format!("127.0.0.1:{port}")))
+            .ok();
         client.is_some()
     });
     client.unwrap()
@@ -36,10 +49,15 @@ fn the_leader_is_followed_through_a_failover_and_an_outage_of_zookeeper() {
     let zookeeper = start_zookeeper(data.path(), port);
     let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
     let create = |client: &Client, name: &str, data: String| {
-        RUNTIME.block_on(client.create(&format!("{PATH}/{name}"), data.as_bytes(), &options)).unwrap();
+        RUNTIME
+            .block_on(client.create(&format!("{PATH}/{name}"), data.as_bytes(), &options))
+            .unwrap();
     };
-    let delete =
-        |client: &Client, name: &str| RUNTIME.block_on(client.delete(&format!("{PATH}/{name}"), None)).unwrap();
+    let delete = |client: &Client, name: &str| {
+        RUNTIME
+            .block_on(client.delete(&format!("{PATH}/{name}"), None))
+            .unwrap()
+    };
     // Two schedulers that both answer, so that only ZooKeeper can say which leads.
     let [first, second] = ["a cpus=1", "a cpus=2"].map(|host| {
         let port: u16 = serving(&files(&[agent(host)])).1.rsplit(':').next().unwrap().parse().unwrap();
@@ -49,30 +67,59 @@ fn the_leader_is_followed_through_a_failover_and_an_outage_of_zookeeper() {
 
     let client = connect(port);
     RUNTIME.block_on(client.mkdir(PATH, &options)).unwrap();
-    create(&client, "_c_1-lock-0000000000", "scheduler1.example.net".into());
+    create(
+        &client,
+        "_c_1-lock-0000000000",
+        "scheduler1.example.net".into(),
+    );
     create(&client, "member_0000000001", first.clone());
-    let toml =
-        format!("[clusters.main]\nzookeeper = \"127.0.0.1:{port}{PATH}\"\npoll_interval = \"50ms\"\nmax_age = \"1h\"");
+    let toml = format!(
+        "[clusters.main]\nzookeeper = \"127.0.0.1:{port}{PATH}\"\npoll_interval = \"50ms\"\nmax_age = \"1h\""
+    );
     let service = Service::configured(&toml, &[]).ready();
-    let await_fits =
-        |fits: u64| eventually("the leader answers", || service.get("/v1/fit-tasks?cpu=0.75").json()["fits"] == fits);
+    let await_fits = |fits: u64| {
+        eventually("the leader answers", || {
+            service.get("/v1/fit-tasks?cpu=0.75").json()["fits"] == fits
+        })
+    };
     let await_error = |words: &str| {
-        eventually(words, || service.status()["error"].as_str().is_some_and(|error| error.contains(words)))
+        eventually(words, || {
+            service.status()["error"]
+                .as_str()
+                .is_some_and(|error| error.contains(words))
+        })
     };
     await_fits(1);
 
-    let clusters = json!([{"name": "east", "zk": "127.0.0.1", "zk_port": port, "scheduler_zk_path": PATH}]);
+    let clusters =
+        json!([{"name": "east", "zk": "127.0.0.1", "zk_port": port, "scheduler_zk_path": PATH}]);
     std::fs::write(data.path().join("clusters.json"), clusters.to_string()).unwrap();
     assert_eq!(
-        run(headroom().args(["fit", "--cpu", "0.75", "--clusters"]).arg(data.path().join("clusters.json")), "").0,
+        run(
+            headroom()
+                .args(["fit", "--cpu", "0.75", "--clusters"])
+                .arg(data.path().join("clusters.json")),
+            ""
+        )
+        .0,
         0
     );
 
     let hung = [(); 4].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let hung = hung.each_ref().map(|listener| listener.local_addr().unwrap().to_string()).join(",");
+    let hung = hung
+        .each_ref()
+        .map(|listener| listener.local_addr().unwrap().to_string())
+        .join(",");
     for _ in 0..5 {
         let address = format!("zk://{hung},127.0.0.1:{port}{PATH}");
-        assert_eq!(run(headroom().args(["fit", "--cpu", "0.75", "--aurora", &address]), "").0, 0);
+        assert_eq!(
+            run(
+                headroom().args(["fit", "--cpu", "0.75", "--aurora", &address]),
+                ""
+            )
+            .0,
+            0
+        );
     }
 
     create(&client, "member_0000000002", second);

@@ -17,27 +17,45 @@ use crate::resources::{Amounts, Resources};
 
 /// `adjust` has the last word on the policy.
 pub fn load(folder: &Path, adjust: impl FnOnce(&mut Policy)) -> anyhow::Result<Snapshot> {
-    let open = |name: &str| File::open(folder.join(name)).map(|file| Box::new(file) as Box<dyn Read>);
-    load_with(&open, adjust).with_context(|| format!("cannot load the saved cluster in {}", folder.display()))
+    let open =
+        |name: &str| File::open(folder.join(name)).map(|file| Box::new(file) as Box<dyn Read>);
+    load_with(&open, adjust)
+        .with_context(|| format!("cannot load the saved cluster in {}", folder.display()))
 }
 
 pub fn load_with<'a>(
     open: &dyn Fn(&str) -> io::Result<Box<dyn Read + 'a>>,
     adjust: impl FnOnce(&mut Policy),
 ) -> anyhow::Result<Snapshot> {
-    let manifest = if_present(open(MANIFEST)).context(MANIFEST)?.map(read_manifest).transpose().context(MANIFEST)?;
+    let manifest = if_present(open(MANIFEST))
+        .context(MANIFEST)?
+        .map(read_manifest)
+        .transpose()
+        .context(MANIFEST)?;
     let now = Moment::now();
-    let taken_at = manifest.as_ref().map_or(now, |manifest| Moment { wall: manifest.taken_at, ..now });
-    let mut folder = Folder { open, taken_at, readings: BTreeMap::new() };
+    let taken_at = manifest.as_ref().map_or(now, |manifest| Moment {
+        wall: manifest.taken_at,
+        ..now
+    });
+    let mut folder = Folder {
+        open,
+        taken_at,
+        readings: BTreeMap::new(),
+    };
     let offers = folder
-        .read(&file_name(Source::Offers), |body| wire::offers::read(body, Default::default()))?
+        .read(&file_name(Source::Offers), |body| {
+            wire::offers::read(body, Default::default())
+        })?
         .context("offers.json is missing")?;
     let maintenance = folder.read(&file_name(Source::Maintenance), wire::maintenance::read)?;
     let maintenance = maintenance.context("maintenance.json is missing")?;
 
     let mut policy = Policy::default();
     let in_resources = |amounts: &BTreeMap<String, Amounts>| {
-        amounts.clone().into_iter().map(|(name, amounts)| (name, Resources::from(amounts)))
+        amounts
+            .clone()
+            .into_iter()
+            .map(|(name, amounts)| (name, Resources::from(amounts)))
     };
     if let Some(manifest) = &manifest {
         policy = Policy {
@@ -50,14 +68,20 @@ pub fn load_with<'a>(
         taken_at,
         saved: true,
         offers: offers.agents,
-        skipped_offers: offers.skipped + manifest.as_ref().map_or(0, |manifest| manifest.skipped_offers),
+        skipped_offers: offers.skipped
+            + manifest
+                .as_ref()
+                .map_or(0, |manifest| manifest.skipped_offers),
         maintenance,
         details: if manifest.as_ref().is_none_or(|manifest| manifest.details) {
             folder.details()?
         } else {
             Details::default()
         },
-        growth: manifest.iter().flat_map(|manifest| in_resources(&manifest.offer_growth)).collect(),
+        growth: manifest
+            .iter()
+            .flat_map(|manifest| in_resources(&manifest.offer_growth))
+            .collect(),
         policy: Arc::new(policy),
     }))
 }
@@ -78,9 +102,13 @@ fn if_present<T>(file: io::Result<T>) -> io::Result<Option<T>> {
 fn read_manifest(file: impl Read) -> anyhow::Result<Manifest> {
     let manifest: serde_json::Value = serde_json::from_reader(io::BufReader::new(file))?;
     match manifest["format_version"].as_u64() {
-        Some(version) if version == u64::from(FORMAT_VERSION) => Ok(serde_json::from_value(manifest)?),
+        Some(version) if version == u64::from(FORMAT_VERSION) => {
+            Ok(serde_json::from_value(manifest)?)
+        }
         Some(version) => {
-            bail!("it has format version {version}, and this release reads {FORMAT_VERSION}; upgrade headroom")
+            bail!(
+                "it has format version {version}, and this release reads {FORMAT_VERSION}; upgrade headroom"
+            )
         }
         None => bail!("it has no `format_version`"),
     }
@@ -94,22 +122,44 @@ struct Folder<'a, 'b> {
 
 impl Folder<'_, '_> {
     /// `None` if there is no such file. A damaged one is an error.
-    fn read<T>(&self, name: &str, decode: fn(Body<'_>) -> Result<T, Fault>) -> anyhow::Result<Option<T>> {
+    fn read<T>(
+        &self,
+        name: &str,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> anyhow::Result<Option<T>> {
         let file = if_present((self.open)(name)).with_context(|| name.to_owned())?;
-        file.map(|mut file| decode(&mut file)).transpose().with_context(|| name.to_owned())
+        file.map(|mut file| decode(&mut file))
+            .transpose()
+            .with_context(|| name.to_owned())
     }
 
     /// A missing file is a failing source.
-    fn detail<T>(&mut self, source: Source, decode: fn(Body<'_>) -> Result<T, Fault>) -> anyhow::Result<Option<T>> {
+    fn detail<T>(
+        &mut self,
+        source: Source,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> anyhow::Result<Option<T>> {
         let value = self.read(&file_name(source), decode)?;
-        let error = value.is_none().then(|| format!("the saved cluster has no {}", file_name(source)));
-        self.readings.insert(source, Reading { read_at: value.as_ref().map(|_| self.taken_at), error });
+        let error = value
+            .is_none()
+            .then(|| format!("the saved cluster has no {}", file_name(source)));
+        self.readings.insert(
+            source,
+            Reading {
+                read_at: value.as_ref().map(|_| self.taken_at),
+                error,
+            },
+        );
         Ok(value)
     }
 
     fn details(&mut self) -> anyhow::Result<Details> {
-        let tasks = self.detail(Source::State, |body| wire::state::read(body, Default::default()))?;
-        let tiers = self.detail(Source::Tiers, wire::tiers::read)?.unwrap_or_default();
+        let tasks = self.detail(Source::State, |body| {
+            wire::state::read(body, Default::default())
+        })?;
+        let tiers = self
+            .detail(Source::Tiers, wire::tiers::read)?
+            .unwrap_or_default();
         let limits = self.detail(Source::Quotas, wire::quotas::read)?;
         let recorded = self.read(QUOTA_USE, wire::quotas::read)?;
         let used = |role: &String| match &recorded {
@@ -117,15 +167,31 @@ impl Folder<'_, '_> {
             // A folder that was filled with curl has no record of use.
             None => tasks.as_ref().map(|tasks| tasks.quota_use(role, &tiers)),
         };
-        let quota = |(role, &limit): (&String, _)| (role.clone(), Quota { limit, used: used(role) });
+        let quota = |(role, &limit): (&String, _)| {
+            (
+                role.clone(),
+                Quota {
+                    limit,
+                    used: used(role),
+                },
+            )
+        };
         Ok(Details {
-            quotas: limits.as_ref().map(|limits| Arc::new(limits.iter().map(quota).collect())),
+            quotas: limits
+                .as_ref()
+                .map(|limits| Arc::new(limits.iter().map(quota).collect())),
             tasks: Arc::new(tasks.unwrap_or_default()),
             tiers: Arc::new(tiers),
             roster: Arc::new(
-                self.detail(Source::Agents, |body| wire::agents::read(body, Default::default()))?.unwrap_or_default(),
+                self.detail(Source::Agents, |body| {
+                    wire::agents::read(body, Default::default())
+                })?
+                .unwrap_or_default(),
             ),
-            pending: Arc::new(self.detail(Source::PendingTasks, wire::pending::read)?.unwrap_or_default()),
+            pending: Arc::new(
+                self.detail(Source::PendingTasks, wire::pending::read)?
+                    .unwrap_or_default(),
+            ),
             readings: std::mem::take(&mut self.readings),
             stale_after: None,
         })

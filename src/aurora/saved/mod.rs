@@ -34,10 +34,21 @@ struct Manifest {
 }
 
 pub fn file_name(source: Source) -> String {
-    format!("{}.{}", source.name(), if source == Source::Agents { "html" } else { "json" })
+    format!(
+        "{}.{}",
+        source.name(),
+        if source == Source::Agents {
+            "html"
+        } else {
+            "json"
+        }
+    )
 }
 
 /// The name of every file that a saved cluster can have.
 pub fn file_names() -> impl Iterator<Item = String> {
-    Source::ALL.into_iter().map(file_name).chain([QUOTA_USE.into(), MANIFEST.into()])
+    Source::ALL
+        .into_iter()
+        .map(file_name)
+        .chain([QUOTA_USE.into(), MANIFEST.into()])
 }

@@ -29,17 +29,36 @@ pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
         match (text.ends_with("<tr>"), in_table) {
             (true, _) => {}
             (false, false) => return Err(not_the_table()),
-            (false, true) => return if text.contains("</tbody>") { Ok(roster) } else { Err(Fault::Truncated) },
+            (false, true) => {
+                return if text.contains("</tbody>") {
+                    Ok(roster)
+                } else {
+                    Err(Fault::Truncated)
+                };
+            }
         }
     }
 }
 
 fn push_row(roster: &mut Roster, row: &str) -> Option<()> {
-    let cells = row.splitn(5, "<td>").skip(1).map(|cell| cell.trim().trim_end_matches("</td>"));
+    let cells = row
+        .splitn(5, "<td>")
+        .skip(1)
+        .map(|cell| cell.trim().trim_end_matches("</td>"));
     let (link, id, mode, attributes) = cells.collect_tuple()?;
-    let hostname = link.split_once("\">").map_or(link, |(_, text)| text.trim_end_matches("</a>"));
-    let pairs = attributes.strip_suffix(']').unwrap_or_default().split("], ");
-    roster.push(id, hostname, mode == "DRAINING", pairs.filter_map(|pair| pair.split_once("=[")));
+    let hostname = link
+        .split_once("\">")
+        .map_or(link, |(_, text)| text.trim_end_matches("</a>"));
+    let pairs = attributes
+        .strip_suffix(']')
+        .unwrap_or_default()
+        .split("], ");
+    roster.push(
+        id,
+        hostname,
+        mode == "DRAINING",
+        pairs.filter_map(|pair| pair.split_once("=[")),
+    );
     Some(())
 }
 
@@ -48,7 +67,9 @@ pub struct Writer(String);
 impl Writer {
     pub fn new() -> Self {
         let head = "<thead><th>Host<th>Agent ID<th>Maintenance mode<th>Attributes</thead>";
-        Self(format!("<html>\n<body>\n<h2>Agent Hosts</h2>\n<table>\n{head}\n<tbody>\n"))
+        Self(format!(
+            "<html>\n<body>\n<h2>Agent Hosts</h2>\n<table>\n{head}\n<tbody>\n"
+        ))
     }
 
     pub fn push<'a>(
@@ -60,10 +81,16 @@ impl Writer {
     ) {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         attributes.for_each(|(name, value)| by_name.entry(name).or_default().push(value));
-        let attributes = by_name.iter().map(|(name, values)| format!("{name}=[{}]", values.join(","))).join(", ");
+        let attributes = by_name
+            .iter()
+            .map(|(name, values)| format!("{name}=[{}]", values.join(",")))
+            .join(", ");
         let mode = mode.map_or("none", Mode::name).to_uppercase();
         let link = format!("<a href=\"http://{hostname}:1338\">{hostname}</a>");
-        let _ = writeln!(self.0, "<tr>\n  <td>{link}\n  <td>{id}\n  <td>{mode}\n  <td>{attributes}\n</tr>");
+        let _ = writeln!(
+            self.0,
+            "<tr>\n  <td>{link}\n  <td>{id}\n  <td>{mode}\n  <td>{attributes}\n</tr>"
+        );
     }
 
     pub fn finish(self) -> String {

@@ -22,8 +22,9 @@ enum Expecting {
 pub fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(T, usize), Fault> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter();
     let last_line = || text.rsplit('\n').next().unwrap_or_default();
-    let is_at_edge =
-        |error: &serde_json::Error| error.line() > text.matches('\n').count() && error.column() >= last_line().len();
+    let is_at_edge = |error: &serde_json::Error| {
+        error.line() > text.matches('\n').count() && error.column() >= last_line().len()
+    };
     match values.next() {
         // A number that reaches the edge may go on beyond it.
         Some(Ok(value)) if values.byte_offset() < text.len() => Ok((value, values.byte_offset())),
@@ -36,12 +37,19 @@ pub fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(T, usize), Fault>
 
 /// `read_item` gets text that starts with an item, and returns the item's length. If it returns
 /// [`Fault::Truncated`], it is called again with more.
-pub fn for_each(body: Body<'_>, mut read_item: impl FnMut(&str) -> Result<usize, Fault>) -> Result<(), Fault> {
+pub fn for_each(
+    body: Body<'_>,
+    mut read_item: impl FnMut(&str) -> Result<usize, Fault>,
+) -> Result<(), Fault> {
     let (mut window, mut expecting) = (Vec::with_capacity(WINDOW), Expecting::List);
     loop {
         let wanted = WINDOW.max(2 * window.len()) - window.len();
         if body.take(wanted as u64).read_to_end(&mut window)? == 0 {
-            return if expecting == Expecting::Nothing { Ok(()) } else { Err(Fault::Truncated) };
+            return if expecting == Expecting::Nothing {
+                Ok(())
+            } else {
+                Err(Fault::Truncated)
+            };
         }
         // The window can end inside a character.
         let text = str::from_utf8(&window).or_else(|error| match error.error_len() {
@@ -58,7 +66,12 @@ pub fn for_each(body: Body<'_>, mut read_item: impl FnMut(&str) -> Result<usize,
                 (Expecting::List, _) => {
                     refuse_html(rest.as_bytes())?;
                     return Err(Fault::Shape(
-                        if rest.starts_with("null") { "it is null" } else { "it is not a list" }.into(),
+                        if rest.starts_with("null") {
+                            "it is null"
+                        } else {
+                            "it is not a list"
+                        }
+                        .into(),
                     ));
                 }
                 (Expecting::FirstItem | Expecting::Comma, b']') => (Expecting::Nothing, 1),
@@ -85,7 +98,9 @@ mod tests {
 
     fn walk(body: &str) -> Result<Vec<Value>, Fault> {
         let mut items = Vec::new();
-        for_each(&mut body.as_bytes(), |text| first(text).map(|(item, length)| (items.push(item), length).1))?;
+        for_each(&mut body.as_bytes(), |text| {
+            first(text).map(|(item, length)| (items.push(item), length).1)
+        })?;
         Ok(items)
     }
 
@@ -108,7 +123,9 @@ mod tests {
     #[test]
     fn only_one_whole_list_is_accepted() {
         assert!(walk(" [ ] ").unwrap().is_empty());
-        for body in ["", "[", "[1", "[1,", "[1,]", "[,1]", "[1 2]", "[1]]", "[1][2]", "[{]", "{}", "null"] {
+        for body in [
+            "", "[", "[1", "[1,", "[1,]", "[,1]", "[1 2]", "[1]]", "[1][2]", "[{]", "{}", "null",
+        ] {
             assert!(walk(body).is_err(), "{body}");
         }
     }

@@ -18,10 +18,21 @@ struct Wire {
 
 pub fn read(body: Body<'_>) -> Result<Maintenance, Fault> {
     let wire: Wire = json(body)?;
-    let in_mode = |hosts: Vec<String>, mode| hosts.into_iter().map(move |host| (host, (mode, Vec::new())));
-    let draining = wire.draining.into_iter().map(|(host, tasks)| (host, (Mode::Draining, tasks)));
-    let hosts = in_mode(wire.scheduled, Mode::Scheduled).chain(draining).chain(in_mode(wire.drained, Mode::Drained));
-    Ok(Maintenance { hosts: hosts.collect() })
+    let in_mode = |hosts: Vec<String>, mode| {
+        hosts
+            .into_iter()
+            .map(move |host| (host, (mode, Vec::new())))
+    };
+    let draining = wire
+        .draining
+        .into_iter()
+        .map(|(host, tasks)| (host, (Mode::Draining, tasks)));
+    let hosts = in_mode(wire.scheduled, Mode::Scheduled)
+        .chain(draining)
+        .chain(in_mode(wire.drained, Mode::Drained));
+    Ok(Maintenance {
+        hosts: hosts.collect(),
+    })
 }
 
 pub fn write(maintenance: &Maintenance) -> String {

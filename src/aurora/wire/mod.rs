@@ -27,7 +27,10 @@ pub trait Decode<T>: FnOnce(Body<'_>) -> Result<T, Fault> + Send + 'static {}
 impl<T, F: FnOnce(Body<'_>) -> Result<T, Fault> + Send + 'static> Decode<T> for F {}
 
 /// Decodes as the body arrives, so that what is skipped is never held.
-fn stream<'de, Seed: DeserializeSeed<'de>>(body: Body<'_>, seed: Seed) -> Result<Seed::Value, Fault> {
+fn stream<'de, Seed: DeserializeSeed<'de>>(
+    body: Body<'_>,
+    seed: Seed,
+) -> Result<Seed::Value, Fault> {
     let mut body = BufReader::with_capacity(SLICE, body);
     refuse_html(body.fill_buf()?)?;
     let mut deserializer = serde_json::Deserializer::from_reader(body);
@@ -41,7 +44,11 @@ fn json<T: serde::de::DeserializeOwned>(body: Body<'_>) -> Result<T, Fault> {
 }
 
 fn refuse_html(start: &[u8]) -> Result<(), Fault> {
-    if start.trim_ascii_start().starts_with(b"<") { Err(Fault::Html) } else { Ok(()) }
+    if start.trim_ascii_start().starts_with(b"<") {
+        Err(Fault::Html)
+    } else {
+        Ok(())
+    }
 }
 
 /// Whether one host could have this much. An absurd amount is a fault somewhere, and must not count as room.

@@ -94,7 +94,9 @@ impl<'de> Visitor<'de> for Count {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut ranges: A) -> Result<Self, A::Error> {
         while let Some(Range { begin, end }) = ranges.next_element()? {
-            let sum = end.checked_sub(begin).and_then(|width| width.checked_add(1)?.checked_add(self.0));
+            let sum = end
+                .checked_sub(begin)
+                .and_then(|width| width.checked_add(1)?.checked_add(self.0));
             self.0 = sum.ok_or_else(|| de::Error::custom("a range is backwards, or too large"))?;
         }
         Ok(self)
@@ -153,21 +155,46 @@ impl Offers {
         let mut valid = true;
         for attribute in &mut wire.attributes {
             if let (None, Some(Scalar { value })) = (&attribute.text, &attribute.scalar) {
-                attribute.text = Some(Text { value: as_java_prints(*value).into() });
+                attribute.text = Some(Text {
+                    value: as_java_prints(*value).into(),
+                });
             }
-            valid &= attribute.text.is_some() || attribute.ranges.is_some() || attribute.set.is_some();
+            valid &=
+                attribute.text.is_some() || attribute.ranges.is_some() || attribute.set.is_some();
         }
         // Aurora drops RANGES and SET values.
-        let attributes = wire.attributes.iter().filter_map(|named| Some((&*named.name, &*named.text.as_ref()?.value)));
-        let entries = wire.resources.iter().map(|&Entry { ref name, amount, revocable, reserved }| Entry {
-            name: &**name,
-            amount,
-            revocable,
-            reserved,
-        });
-        let start = |window: Unavailability| UNIX_EPOCH + Duration::from_nanos(window.start.nanoseconds.max(0) as u64);
-        let offer = Offer { id: &wire.id.value, entries, unavailable_from: wire.unavailability.map(start) };
-        match valid.then(|| self.agents.push(&wire.agent_id.value, &wire.hostname, attributes, offer)).flatten() {
+        let attributes = wire
+            .attributes
+            .iter()
+            .filter_map(|named| Some((&*named.name, &*named.text.as_ref()?.value)));
+        let entries = wire.resources.iter().map(
+            |&Entry {
+                 ref name,
+                 amount,
+                 revocable,
+                 reserved,
+             }| Entry {
+                name: &**name,
+                amount,
+                revocable,
+                reserved,
+            },
+        );
+        let start = |window: Unavailability| {
+            UNIX_EPOCH + Duration::from_nanos(window.start.nanoseconds.max(0) as u64)
+        };
+        let offer = Offer {
+            id: &wire.id.value,
+            entries,
+            unavailable_from: wire.unavailability.map(start),
+        };
+        match valid
+            .then(|| {
+                self.agents
+                    .push(&wire.agent_id.value, &wire.hostname, attributes, offer)
+            })
+            .flatten()
+        {
             None => self.skipped += 1,
             // The name alone makes an agent dedicated, even if its value was dropped.
             Some(agent) if wire.attributes.iter().any(|named| named.name == DEDICATED) => {
@@ -182,7 +209,9 @@ impl<'de: 'a, 'a> Deserialize<'de> for Entry<Cow<'a, str>> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let wire = WireResource::deserialize(deserializer)?;
         Ok(Entry {
-            amount: wire.amount().ok_or_else(|| de::Error::custom("a resource has no amount"))?,
+            amount: wire
+                .amount()
+                .ok_or_else(|| de::Error::custom("a resource has no amount"))?,
             name: wire.name,
             revocable: wire.revocable.is_some(),
             reserved: wire.role.is_some_and(|role| role.0 != "*"),
@@ -211,7 +240,11 @@ fn as_java_prints(value: f64) -> String {
         return format!("{value:?}");
     }
     let scientific = format!("{value:E}");
-    if scientific.contains('.') { scientific } else { scientific.replace('E', ".0E") }
+    if scientific.contains('.') {
+        scientific
+    } else {
+        scientific.replace('E', ".0E")
+    }
 }
 
 /// Builds an `/offers` body.
@@ -229,7 +262,10 @@ impl Writer {
         attributes: impl Iterator<Item = (&'a str, &'a str)>,
         offer: Offer<'_, impl Iterator<Item = Entry<&'b str>>>,
     ) {
-        let framework = json!(format!("{}-0000", agent_id.rsplit_once('-').map_or("", |(master, _)| master)));
+        let framework = json!(format!(
+            "{}-0000",
+            agent_id.rsplit_once('-').map_or("", |(master, _)| master)
+        ));
         let (id, agent_id, hostname) = (json!(offer.id), json!(agent_id), json!(hostname));
         let out = &mut self.0;
         let _ = write!(
@@ -244,17 +280,33 @@ impl Writer {
             agent_id = agent_id,
             hostname = hostname,
         );
-        for Entry { name, amount, revocable, reserved } in offer.entries {
+        for Entry {
+            name,
+            amount,
+            revocable,
+            reserved,
+        } in offer.entries
+        {
             let _ = write!(out, r#"{{"name":{},"#, json!(name));
             let _ = match (name == Resource::Ports.name(), amount.0 / 1000) {
-                (false, _) => write!(out, r#""type":"SCALAR","scalar":{{"value":{:?}}}"#, amount.as_mesos_prints()),
+                (false, _) => write!(
+                    out,
+                    r#""type":"SCALAR","scalar":{{"value":{:?}}}"#,
+                    amount.as_mesos_prints()
+                ),
                 (true, 0) => write!(out, r#""type":"RANGES","ranges":{{"range":[]}}"#),
                 (true, ports) => {
-                    write!(out, r#""type":"RANGES","ranges":{{"range":[{{"begin":31000,"end":{}}}]}}"#, 30_999 + ports)
+                    write!(
+                        out,
+                        r#""type":"RANGES","ranges":{{"range":[{{"begin":31000,"end":{}}}]}}"#,
+                        30_999 + ports
+                    )
                 }
             };
-            let (role, revocable) =
-                (if reserved { "aurora" } else { "*" }, if revocable { r#","revocable":{}"# } else { "" });
+            let (role, revocable) = (
+                if reserved { "aurora" } else { "*" },
+                if revocable { r#","revocable":{}"# } else { "" },
+            );
             let _ = write!(out, r#","role":"{role}","reservations":[]{revocable}}},"#);
         }
         close_list(out);
@@ -262,14 +314,29 @@ impl Writer {
         for (name, value) in attributes {
             let _ = match value {
                 // As in `/agents`, an empty value stands for one that Aurora drops.
-                "" => write!(out, r#"{{"name":{},"type":"SET","set":{{"item":[]}}}},"#, json!(name)),
-                _ => write!(out, r#"{{"name":{},"type":"TEXT","text":{{"value":{}}}}},"#, json!(name), json!(value)),
+                "" => write!(
+                    out,
+                    r#"{{"name":{},"type":"SET","set":{{"item":[]}}}},"#,
+                    json!(name)
+                ),
+                _ => write!(
+                    out,
+                    r#"{{"name":{},"type":"TEXT","text":{{"value":{}}}}},"#,
+                    json!(name),
+                    json!(value)
+                ),
             };
         }
         close_list(out);
         if let Some(start) = offer.unavailable_from {
-            let nanoseconds = start.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-            let _ = write!(out, r#","unavailability":{{"start":{{"nanoseconds":{nanoseconds}}}}}"#);
+            let nanoseconds = start
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_nanos();
+            let _ = write!(
+                out,
+                r#","unavailability":{{"start":{{"nanoseconds":{nanoseconds}}}}}"#
+            );
         }
         out.push_str(r#","executor_ids":[]},"#);
     }
@@ -293,7 +360,31 @@ mod tests {
 
     #[test]
     fn scalars_are_spelt_as_java_spells_them() {
-        let spelt = [1.0, 5.1, 0.0, 0.001, 9_999_999.0, 1e7, 12_345_678.0, 0.0001, -2.5e-5].map(as_java_prints);
-        assert_eq!(spelt, ["1.0", "5.1", "0.0", "0.001", "9999999.0", "1.0E7", "1.2345678E7", "1.0E-4", "-2.5E-5"]);
+        let spelt = [
+            1.0,
+            5.1,
+            0.0,
+            0.001,
+            9_999_999.0,
+            1e7,
+            12_345_678.0,
+            0.0001,
+            -2.5e-5,
+        ]
+        .map(as_java_prints);
+        assert_eq!(
+            spelt,
+            [
+                "1.0",
+                "5.1",
+                "0.0",
+                "0.001",
+                "9999999.0",
+                "1.0E7",
+                "1.2345678E7",
+                "1.0E-4",
+                "-2.5E-5"
+            ]
+        );
     }
 }

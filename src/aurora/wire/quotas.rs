@@ -72,27 +72,56 @@ pub fn read(body: Body<'_>) -> Result<ByRole, Fault> {
     let roles: BTreeMap<String, Listed> = super::json(body)?;
     Ok(roles
         .into_iter()
-        .map(|(role, Listed { cpu_cores, ram_mb, disk_mb })| (role, resources(cpu_cores, ram_mb, disk_mb)))
+        .map(
+            |(
+                role,
+                Listed {
+                    cpu_cores,
+                    ram_mb,
+                    disk_mb,
+                },
+            )| (role, resources(cpu_cores, ram_mb, disk_mb)),
+        )
         .collect())
 }
 
 pub fn write<'a>(roles: impl Iterator<Item = (&'a String, Resources)>) -> String {
-    json!(roles.map(|(role, amounts)| (role, listed(amounts))).collect::<BTreeMap<_, _>>()).to_string()
+    json!(
+        roles
+            .map(|(role, amounts)| (role, listed(amounts)))
+            .collect::<BTreeMap<_, _>>()
+    )
+    .to_string()
 }
 
 pub fn read_role(body: Body<'_>) -> Result<Quota, Fault> {
     let response: Response = super::json(body)?;
     let result = response.result.filter(|_| response.response_code == "OK");
-    let result = result.ok_or(Fault::Other("the scheduler's response code is not OK".into()))?.get_quota_result;
+    let result = result
+        .ok_or(Fault::Other(
+            "the scheduler's response code is not OK".into(),
+        ))?
+        .get_quota_result;
     let sum = |aggregate: Aggregate| {
-        aggregate.resources.iter().map(|part| resources(part.num_cpus, part.ram_mb, part.disk_mb)).sum()
+        aggregate
+            .resources
+            .iter()
+            .map(|part| resources(part.num_cpus, part.ram_mb, part.disk_mb))
+            .sum()
     };
-    Ok(Quota { limit: sum(result.quota), used: Some(sum(result.prod_shared_consumption)) })
+    Ok(Quota {
+        limit: sum(result.quota),
+        used: Some(sum(result.prod_shared_consumption)),
+    })
 }
 
 pub fn write_role(limit: Resources, used: Resources) -> String {
     let aggregate = |amounts| {
-        let Listed { cpu_cores, ram_mb, disk_mb } = listed(amounts);
+        let Listed {
+            cpu_cores,
+            ram_mb,
+            disk_mb,
+        } = listed(amounts);
         json!({"resources": [{"numCpus": cpu_cores}, {"ramMb": ram_mb}, {"diskMb": disk_mb}]})
     };
     let result = json!({"quota": aggregate(limit), "prodSharedConsumption": aggregate(used)});

@@ -70,24 +70,44 @@ impl TryFrom<Config> for Job {
 
     fn try_from(config: Config) -> Result<Self, Self::Error> {
         let constraint = |NamedConstraint { name, constraint }| match constraint {
-            ConstraintUnion::Value { negated, values } => Constraint { name, test: Test::Values { values, negated } },
-            ConstraintUnion::Limit { limit } => Constraint { name, test: Test::Limit(limit) },
+            ConstraintUnion::Value { negated, values } => Constraint {
+                name,
+                test: Test::Values { values, negated },
+            },
+            ConstraintUnion::Limit { limit } => Constraint {
+                name,
+                test: Test::Limit(limit),
+            },
         };
-        let Key { role, environment, name } = config.job;
+        let Key {
+            role,
+            environment,
+            name,
+        } = config.job;
         let mut job = Job {
-            key: JobKey { role, environment, name },
+            key: JobKey {
+                role,
+                environment,
+                name,
+            },
             tier: config.tier.filter(|tier| !tier.is_empty()),
             priority: config.priority,
-            executor: config.executor_config.map(|executor| executor.name.unwrap_or_default()),
+            executor: config
+                .executor_config
+                .map(|executor| executor.name.unwrap_or_default()),
             constraints: config.constraints.into_iter().map(constraint).collect(),
             ..Job::default()
         };
         for ResourceUnion { set_field, value } in config.resources {
-            let Some(&(resource, _)) = FIELDS.iter().find(|(_, field)| *field == set_field) else { continue };
+            let Some(&(resource, _)) = FIELDS.iter().find(|(_, field)| *field == set_field) else {
+                continue;
+            };
             let amount = value.as_f64().unwrap_or(0.0).max(0.0);
             match resource {
                 Resource::Ports => job.resources[Resource::Ports] += 1,
-                _ if !super::is_plausible(Some(resource), amount) => return Err("a task has an absurd amount"),
+                _ if !super::is_plausible(Some(resource), amount) => {
+                    return Err("a task has an absurd amount");
+                }
                 Resource::Cpus => job.set_cpus(amount),
                 _ => job.resources[resource] = amount as u64,
             }
@@ -97,9 +117,14 @@ impl TryFrom<Config> for Job {
 }
 
 pub fn read(body: Body<'_>, tasks: TasksBuilder) -> Result<Tasks, Fault> {
-    let mut read = SoFar { keys: Names::default(), tasks };
+    let mut read = SoFar {
+        keys: Names::default(),
+        tasks,
+    };
     stream(body, State(&mut read))?;
-    read.tasks.finish().ok_or(Fault::Shape("a task has no config".into()))
+    read.tasks
+        .finish()
+        .ok_or(Fault::Shape("a task has no config".into()))
 }
 
 /// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
@@ -150,7 +175,9 @@ seed!(
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
-        configs.ok_or(de::Error::missing_field("taskConfigs")).and(agents.ok_or(de::Error::missing_field("agents")))
+        configs
+            .ok_or(de::Error::missing_field("taskConfigs"))
+            .and(agents.ok_or(de::Error::missing_field("agents")))
     }
 );
 
@@ -160,7 +187,10 @@ seed!(
     (),
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key_seed(ConfigKey(&mut self.0.keys))? {
-            let config = map.next_value::<Config>()?.try_into().map_err(de::Error::custom)?;
+            let config = map
+                .next_value::<Config>()?
+                .try_into()
+                .map_err(de::Error::custom)?;
             self.0.tasks.set_config(key, config);
         }
         Ok(())
@@ -173,7 +203,10 @@ seed!(
     (),
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(agent_id) = map.next_key::<String>()? {
-            self.0.tasks.push_agent(&agent_id, map.next_value_seed(ConfigKeys(&mut self.0.keys))?);
+            self.0.tasks.push_agent(
+                &agent_id,
+                map.next_value_seed(ConfigKeys(&mut self.0.keys))?,
+            );
         }
         Ok(())
     }
@@ -198,19 +231,45 @@ seed!(
 );
 
 /// `agents` has each agent id with one index into `configs` for each of its tasks.
-pub fn write<'a>(configs: &[Job], agents: impl Iterator<Item = (&'a str, &'a [u32])>, executor_data: &str) -> String {
+pub fn write<'a>(
+    configs: &[Job],
+    agents: impl Iterator<Item = (&'a str, &'a [u32])>,
+    executor_data: &str,
+) -> String {
     use itertools::Itertools;
-    let keys: Vec<_> =
-        configs.iter().enumerate().map(|(number, config)| json!(format!("{}-{number}", config.key))).collect();
+    let keys: Vec<_> = configs
+        .iter()
+        .enumerate()
+        .map(|(number, config)| json!(format!("{}-{number}", config.key)))
+        .collect();
     let mut used = vec![false; configs.len()];
-    let agents = agents.filter(|(_, tasks)| !tasks.is_empty()).map(|(id, tasks)| {
-        tasks.iter().for_each(|&config| used[config as usize] = true);
-        format!("{}:[{}]", json!(id), tasks.iter().map(|&config| &keys[config as usize]).format(","))
-    });
+    let agents = agents
+        .filter(|(_, tasks)| !tasks.is_empty())
+        .map(|(id, tasks)| {
+            tasks
+                .iter()
+                .for_each(|&config| used[config as usize] = true);
+            format!(
+                "{}:[{}]",
+                json!(id),
+                tasks
+                    .iter()
+                    .map(|&config| &keys[config as usize])
+                    .format(",")
+            )
+        });
     let agents = agents.format(",").to_string();
-    let configs = configs.iter().zip(&keys).zip(used).filter(|(_, used)| *used);
-    let configs = configs.map(|((config, key), _)| format!("{key}:{}", write_config(config, executor_data)));
-    format!(r#"{{"taskConfigs":{{{}}},"agents":{{{agents}}}}}"#, configs.format(","))
+    let configs = configs
+        .iter()
+        .zip(&keys)
+        .zip(used)
+        .filter(|(_, used)| *used);
+    let configs =
+        configs.map(|((config, key), _)| format!("{key}:{}", write_config(config, executor_data)));
+    format!(
+        r#"{{"taskConfigs":{{{}}},"agents":{{{agents}}}}}"#,
+        configs.format(",")
+    )
 }
 
 fn write_config(config: &Job, executor_data: &str) -> Value {
@@ -219,7 +278,9 @@ fn write_config(config: &Job, executor_data: &str) -> Value {
         let values = match (resource, config.resources[resource]) {
             (_, 0) => Vec::new(),
             (Resource::Cpus, _) => vec![json!(config.exact_cpus)],
-            (Resource::Ports, ports) => (0..ports).map(|port| json!(format!("port{port}"))).collect(),
+            (Resource::Ports, ports) => (0..ports)
+                .map(|port| json!(format!("port{port}")))
+                .collect(),
             (_, amount) => vec![json!(amount)],
         };
         values.into_iter().map(move |value| union(field, value))
@@ -230,7 +291,11 @@ fn write_config(config: &Job, executor_data: &str) -> Value {
             json!({"name": name, "constraint": union("VALUE", json!({"negated": negated, "values": values}))})
         }
     });
-    let JobKey { role, environment, name } = &config.key;
+    let JobKey {
+        role,
+        environment,
+        name,
+    } = &config.key;
     json!({
         "job": {"role": role, "environment": environment, "name": name},
         "tier": config.tier,

@@ -48,11 +48,19 @@ impl Deploy {
         let mut rooms = placer.demand.rooms(free);
         let now = placer.fill(&rooms, running);
         if running.is_empty() || !size.replaces() {
-            return Self { shortfall: size.launches().saturating_sub(now.guaranteed), now, end: None, stall: None };
+            return Self {
+                shortfall: size.launches().saturating_sub(now.guaranteed),
+                now,
+                end: None,
+                stall: None,
+            };
         }
 
         for (agent, given) in given_back_by_agent(placer.snapshot, running) {
-            rooms[agent] = placer.demand.room(agent, free.get(agent).plus(given).seen_by(placer.demand.kind()));
+            rooms[agent] = placer.demand.room(
+                agent,
+                free.get(agent).plus(given).seen_by(placer.demand.kind()),
+            );
         }
         let end = placer.fill(&rooms, &[]);
         let shortfall = size.launches().saturating_sub(end.guaranteed);
@@ -61,9 +69,23 @@ impl Deploy {
         let stall = if shortfall > 0 || room_from_the_start {
             None
         } else {
-            stall::replay(&release::Update { placer, free, running, launches: size.launches() }, &now, &rooms)
+            stall::replay(
+                &release::Update {
+                    placer,
+                    free,
+                    running,
+                    launches: size.launches(),
+                },
+                &now,
+                &rooms,
+            )
         };
-        Self { now, end: Some(end), shortfall, stall }
+        Self {
+            now,
+            end: Some(end),
+            shortfall,
+            stall,
+        }
     }
 
     pub fn completes(&self) -> bool {

@@ -19,7 +19,11 @@ pub type Curve = Vec<u64>;
 
 /// What stopping `tasks` frees on an agent. The task list is older than the offer, and a task that has stopped
 /// since is in the offer already, so whatever the offer has grown by is held back.
-pub fn given_back<'a>(snapshot: &Snapshot, agent: usize, tasks: impl Iterator<Item = &'a Job>) -> Spare {
+pub fn given_back<'a>(
+    snapshot: &Snapshot,
+    agent: usize,
+    tasks: impl Iterator<Item = &'a Job>,
+) -> Spare {
     let (mut freed, mut spare) = ([Resources::default(); 2], Spare::default());
     for task in tasks {
         let of_kind = &mut freed[snapshot.tier_of(task).kind() as usize];
@@ -32,11 +36,23 @@ pub fn given_back<'a>(snapshot: &Snapshot, agent: usize, tasks: impl Iterator<It
 }
 
 /// [`given_back`] for each agent of `instances`, which must have those of one agent side by side.
-pub fn given_back_by_agent(snapshot: &Snapshot, instances: &[Instance<'_>]) -> impl Iterator<Item = (usize, Spare)> {
-    instances.chunk_by(|a, b| a.agent == b.agent).map(|on_agent| {
-        let agent = on_agent[0].agent;
-        (agent, given_back(snapshot, agent, on_agent.iter().map(|instance| instance.config)))
-    })
+pub fn given_back_by_agent(
+    snapshot: &Snapshot,
+    instances: &[Instance<'_>],
+) -> impl Iterator<Item = (usize, Spare)> {
+    instances
+        .chunk_by(|a, b| a.agent == b.agent)
+        .map(|on_agent| {
+            let agent = on_agent[0].agent;
+            (
+                agent,
+                given_back(
+                    snapshot,
+                    agent,
+                    on_agent.iter().map(|instance| instance.config),
+                ),
+            )
+        })
 }
 
 pub struct Update<'a> {
@@ -51,7 +67,13 @@ impl Update<'_> {
     pub fn nested_curve(&self, limits: &[Limit<'_>], rooms: &[Room], now: &Fill) -> Curve {
         // Agents with no instance of the job have the same room throughout.
         let mut steady: Vec<u64> = (0..rooms.len())
-            .map(|agent| if now.is_admitted(agent) { rooms[agent].count().into() } else { 0 })
+            .map(|agent| {
+                if now.is_admitted(agent) {
+                    rooms[agent].count().into()
+                } else {
+                    0
+                }
+            })
             .collect();
         let mut curves: Vec<(usize, Curve)> = Vec::new();
         for on_agent in self.running.chunk_by(|a, b| a.agent == b.agent) {
@@ -62,12 +84,20 @@ impl Update<'_> {
         for limit in limits {
             let classes = &limit.column.classes;
             let mut groups = BTreeMap::<u32, (usize, Vec<Curve>)>::new();
-            for (agent, curve) in curves.extract_if(.., |(agent, _)| classes[*agent] != limit.column.lacking()) {
-                groups.entry(classes[agent]).or_insert((agent, Vec::new())).1.push(curve);
+            for (agent, curve) in
+                curves.extract_if(.., |(agent, _)| classes[*agent] != limit.column.lacking())
+            {
+                groups
+                    .entry(classes[agent])
+                    .or_insert((agent, Vec::new()))
+                    .1
+                    .push(curve);
             }
             // A value with running instances takes its steady agents into its curve. Any other stays steady.
             let mut absorbed = vec![None; limit.column.class_count()];
-            groups.keys().for_each(|&class| absorbed[class as usize] = Some(0));
+            groups
+                .keys()
+                .for_each(|&class| absorbed[class as usize] = Some(0));
             let mut left = limit.left(std::iter::empty());
             for (room, &class) in steady.iter_mut().zip(classes) {
                 if let Some(absorbed) = &mut absorbed[class as usize] {
@@ -85,19 +115,31 @@ impl Update<'_> {
                 curves.push((agent, curve));
             }
         }
-        combine(curves.into_iter().map(|(_, curve)| curve).collect(), steady.iter().sum())
+        combine(
+            curves.into_iter().map(|(_, curve)| curve).collect(),
+            steady.iter().sum(),
+        )
     }
 
     /// How many running instances do not leave a place that a new one could take.
     pub fn irreplaceable(&self, limits: &[Limit<'_>]) -> u64 {
         let mut tally = Tally::default();
-        self.running.iter().for_each(|instance| tally.add(limits, instance.agent, 1));
+        self.running
+            .iter()
+            .for_each(|instance| tally.add(limits, instance.agent, 1));
         let over_limit = |agent: usize| {
-            limits
-                .iter()
-                .any(|limit| limit.column.values_of(agent).iter().any(|&value| tally.count(limit, value) > limit.most))
+            limits.iter().any(|limit| {
+                limit
+                    .column
+                    .values_of(agent)
+                    .iter()
+                    .any(|&value| tally.count(limit, value) > limit.most)
+            })
         };
-        let freed = |instance: &Instance<'_>| self.held(instance).less(self.placer.snapshot.growth(instance.agent));
+        let freed = |instance: &Instance<'_>| {
+            self.held(instance)
+                .less(self.placer.snapshot.growth(instance.agent))
+        };
         let stuck = |instance: &&Instance<'_>| {
             over_limit(instance.agent) || self.placer.room_on(instance.agent, freed(instance)) == 0
         };
@@ -111,37 +153,61 @@ impl Update<'_> {
     /// Takes the smallest of each resource to come free first.
     fn agent_curve(&self, on_agent: &[Instance<'_>]) -> Curve {
         let (agent, placer) = (on_agent[0].agent, self.placer);
-        let mut held: Vec<_> = on_agent.iter().map(|instance| self.held(instance)).collect();
+        let mut held: Vec<_> = on_agent
+            .iter()
+            .map(|instance| self.held(instance))
+            .collect();
         if !held.iter().all_equal() {
             for resource in Resource::ALL {
-                let rising: Vec<_> = held.iter().map(|held| held[resource]).sorted_unstable().collect();
-                held.iter_mut().zip(rising).for_each(|(held, amount)| held[resource] = amount);
+                let rising: Vec<_> = held
+                    .iter()
+                    .map(|held| held[resource])
+                    .sorted_unstable()
+                    .collect();
+                held.iter_mut()
+                    .zip(rising)
+                    .for_each(|(held, amount)| held[resource] = amount);
             }
         }
-        let (free, growth) = (self.free.get(agent).seen_by(placer.demand.kind()), placer.snapshot.growth(agent));
+        let (free, growth) = (
+            self.free.get(agent).seen_by(placer.demand.kind()),
+            placer.snapshot.growth(agent),
+        );
         let mut freed = Resources::default();
-        let after_each = std::iter::once(Resources::default()).chain(held).map(|held| {
-            freed = freed + held;
-            placer.room_on(agent, free + freed.less(growth)).into()
-        });
+        let after_each = std::iter::once(Resources::default())
+            .chain(held)
+            .map(|held| {
+                freed = freed + held;
+                placer.room_on(agent, free + freed.less(growth)).into()
+            });
         after_each.collect()
     }
 
     /// What a running instance holds, as the new instances see it.
     fn held(&self, instance: &Instance<'_>) -> Resources {
         let (snapshot, mut spare) = (self.placer.snapshot, Spare::default());
-        spare.give(snapshot.tier_of(instance.config).kind(), snapshot.held_by(instance.config));
+        spare.give(
+            snapshot.tier_of(instance.config).kind(),
+            snapshot.held_by(instance.config),
+        );
         spare.seen_by(self.placer.demand.kind())
     }
 }
 
 /// The least total over all ways of sharing a number of stops among `curves`, plus `steady`.
 fn combine(curves: Vec<Curve>, steady: u64) -> Curve {
-    let gains = |curve: &Curve| curve.iter().tuple_windows().map(|(before, after)| after - before).collect::<Vec<_>>();
+    let gains = |curve: &Curve| {
+        curve
+            .iter()
+            .tuple_windows()
+            .map(|(before, after)| after - before)
+            .collect::<Vec<_>>()
+    };
     let stops: usize = curves.iter().map(|curve| curve.len() - 1).sum();
     // Taking the smallest gains first is exact for curves whose gains rise, and errs low for the others.
-    let (even, uneven): (Vec<_>, Vec<_>) =
-        curves.into_iter().partition(|curve| stops > MOST_COMBINED_EXACTLY || gains(curve).is_sorted());
+    let (even, uneven): (Vec<_>, Vec<_>) = curves
+        .into_iter()
+        .partition(|curve| stops > MOST_COMBINED_EXACTLY || gains(curve).is_sorted());
     let mut combined = vec![steady + even.iter().map(|curve| curve[0]).sum::<u64>()];
     for gain in even.iter().flat_map(gains).sorted_unstable() {
         combined.push(combined[combined.len() - 1] + gain);
@@ -149,7 +215,10 @@ fn combine(curves: Vec<Curve>, steady: u64) -> Curve {
     uneven.iter().fold(combined, |combined, curve| {
         let mut least = vec![u64::MAX; combined.len() + curve.len() - 1];
         for (stopped, room) in curve.iter().enumerate() {
-            least[stopped..].iter_mut().zip(&combined).for_each(|(least, other)| *least = (room + other).min(*least));
+            least[stopped..]
+                .iter_mut()
+                .zip(&combined)
+                .for_each(|(least, other)| *least = (room + other).min(*least));
         }
         least
     })

@@ -22,9 +22,20 @@ pub(super) fn replay(update: &Update<'_>, now: &Fill, rooms: &[Room]) -> Option<
     let strategy = &update.placer.demand.job.strategy;
 
     // The job never has more than `steps` instances, so a larger limit is no limit.
-    let limits: Vec<_> = update.placer.limits.iter().copied().filter(|limit| u64::from(limit.most) < steps).collect();
-    let with_room = (0..rooms.len()).filter(|&agent| now.is_admitted(agent) && rooms[agent].count() > 0);
-    let with_instances = update.running.iter().filter(|old| update.has_described_agent(old)).map(|old| old.agent);
+    let limits: Vec<_> = update
+        .placer
+        .limits
+        .iter()
+        .copied()
+        .filter(|limit| u64::from(limit.most) < steps)
+        .collect();
+    let with_room =
+        (0..rooms.len()).filter(|&agent| now.is_admitted(agent) && rooms[agent].count() > 0);
+    let with_instances = update
+        .running
+        .iter()
+        .filter(|old| update.has_described_agent(old))
+        .map(|old| old.agent);
     let curve = if nest(&limits, with_room.chain(with_instances)) {
         update.nested_curve(&limits, rooms, now)
     } else {
@@ -33,8 +44,15 @@ pub(super) fn replay(update: &Update<'_>, now: &Fill, rooms: &[Room]) -> Option<
 
     let after = |step: u64| {
         let (launched, stopped) = (step.min(launches), step.saturating_sub(steps - running));
-        let placed = curve[stopped as usize].saturating_sub(now.unlocated).min(launched);
-        Stall { launched, stopped, placed, queue_that_completes: 0 }
+        let placed = curve[stopped as usize]
+            .saturating_sub(now.unlocated)
+            .min(launched);
+        Stall {
+            launched,
+            stopped,
+            placed,
+            queue_that_completes: 0,
+        }
     };
     let waiting = |step: u64| after(step).launched - after(step).placed;
     // After the last step the end state holds, which has room.
@@ -46,10 +64,15 @@ pub(super) fn replay(update: &Update<'_>, now: &Fill, rooms: &[Room]) -> Option<
                 *end += u64::from(size);
                 Some(*end)
             });
-            batch_ends.take_while(|&end| end < steps).find(|&end| waiting(end) > 0)
+            batch_ends
+                .take_while(|&end| end < steps)
+                .find(|&end| waiting(end) > 0)
         }
     }?;
-    Some(Stall { queue_that_completes: 1 + (1..steps).map(waiting).max().unwrap_or(0), ..after(stalled_at) })
+    Some(Stall {
+        queue_that_completes: 1 + (1..steps).map(waiting).max().unwrap_or(0),
+        ..after(stalled_at)
+    })
 }
 
 /// Where limits cross, a launch can take a place that shuts out several others.
@@ -67,5 +90,7 @@ fn crossing_curve(update: &Update<'_>, limits: &[Limit<'_>], now: &Fill) -> Curv
     let factor = reach(limits.iter().map(|limit| limit.column)).max(1);
     let today: u64 = now.placed.iter().map(|&count| u64::from(count)).sum();
     let after = |stopped: u64| (today + stopped.saturating_sub(irreplaceable)).div_ceil(factor);
-    std::iter::once(now.guaranteed).chain((1..=running).map(after)).collect()
+    std::iter::once(now.guaranteed)
+        .chain((1..=running).map(after))
+        .collect()
 }

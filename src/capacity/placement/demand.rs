@@ -56,16 +56,27 @@ struct Divisor {
 impl Divisor {
     fn new(resource: Resource, need: u64) -> Self {
         if need > Spare::MOST.into() {
-            return Self { resource, multiplier: 0, shift: 0 };
+            return Self {
+                resource,
+                multiplier: 0,
+                shift: 0,
+            };
         }
         let shift = need.next_power_of_two().ilog2();
-        Self { resource, multiplier: (1_u64 << (31 + shift)).div_ceil(need) as u32, shift }
+        Self {
+            resource,
+            multiplier: (1_u64 << (31 + shift)).div_ceil(need) as u32,
+            shift,
+        }
     }
 
     /// Unless an exact fit `fits`, the multiplier is rounded down instead, which takes one off a whole quotient alone.
     #[inline]
     fn on_exact_fit(self, fits: bool) -> Self {
-        Self { multiplier: self.multiplier.saturating_sub((!fits).into()), ..self }
+        Self {
+            multiplier: self.multiplier.saturating_sub((!fits).into()),
+            ..self
+        }
     }
 
     #[inline]
@@ -95,7 +106,11 @@ impl<'a> Demand<'a> {
     /// Refuses a tier or an executor that the cluster does not have.
     pub fn of_question(snapshot: &'a Snapshot, job: &'a Job) -> Result<Self, Error> {
         let (tiers, executors) = (&snapshot.details.tiers, &snapshot.policy.executors);
-        if let Some(name) = job.executor.as_ref().filter(|name| !executors.contains_key(*name)) {
+        if let Some(name) = job
+            .executor
+            .as_ref()
+            .filter(|name| !executors.contains_key(*name))
+        {
             let known = executors.keys().join(", ");
             return Err(Error::invalid(
                 "executor",
@@ -103,8 +118,14 @@ impl<'a> Demand<'a> {
             ));
         }
         if let (None, Some(_)) = (tiers.of(job), snapshot.details.read_at(Source::Tiers)) {
-            let (name, known) = (job.tier.as_ref().unwrap_or(&tiers.default), tiers.by_name.keys().join(", "));
-            return Err(Error::invalid("tier", format!("`{name}` is unknown; the cluster has {known}")));
+            let (name, known) = (
+                job.tier.as_ref().unwrap_or(&tiers.default),
+                tiers.by_name.keys().join(", "),
+            );
+            return Err(Error::invalid(
+                "tier",
+                format!("`{name}` is unknown; the cluster has {known}"),
+            ));
         }
         Ok(Self::of(snapshot, job))
     }
@@ -112,7 +133,10 @@ impl<'a> Demand<'a> {
     /// A running task may name an executor that is not configured here. It then pays for the default one.
     pub fn of(snapshot: &'a Snapshot, job: &'a Job) -> Self {
         let executors = &snapshot.policy.executors;
-        let overhead = job.executor.as_ref().and_then(|name| executors.get(name).or(executors.get(DEFAULT_EXECUTOR)));
+        let overhead = job
+            .executor
+            .as_ref()
+            .and_then(|name| executors.get(name).or(executors.get(DEFAULT_EXECUTOR)));
         let overhead = overhead.copied().unwrap_or_default();
         let needs = job.resources + overhead;
         let exact_cpus = job.exact_cpus + Thousandths(overhead[Resource::Cpus]).to_f64();
@@ -125,9 +149,13 @@ impl<'a> Demand<'a> {
             tier_is_known: tier.is_some() && details.knows_tiers(),
             needs,
             agents: &snapshot.agents,
-            divisors: needs.present().map(|(resource, need)| Divisor::new(resource, need)).collect(),
+            divisors: needs
+                .present()
+                .map(|(resource, need)| Divisor::new(resource, need))
+                .collect(),
             exact_cpus,
-            last_thousandth_fits: exact_cpus <= Thousandths(needs[Resource::Cpus]).as_mesos_prints(),
+            last_thousandth_fits: exact_cpus
+                <= Thousandths(needs[Resource::Cpus]).as_mesos_prints(),
         }
     }
 
@@ -139,10 +167,15 @@ impl<'a> Demand<'a> {
     pub fn room(&self, agent: usize, free: Resources) -> Room {
         let room = |divisor: &Divisor| {
             let amount = free[divisor.resource].min(Spare::MOST.into()) as u32;
-            let exact_fits = divisor.resource != Resource::Cpus || self.last_thousandth_fits_on(agent, amount);
+            let exact_fits =
+                divisor.resource != Resource::Cpus || self.last_thousandth_fits_on(agent, amount);
             divisor.on_exact_fit(exact_fits).room(amount)
         };
-        self.divisors.iter().map(room).min().unwrap_or(Room::ENDLESS)
+        self.divisors
+            .iter()
+            .map(room)
+            .min()
+            .unwrap_or(Room::ENDLESS)
     }
 
     /// [`Self::room`] for every agent.
@@ -150,7 +183,8 @@ impl<'a> Demand<'a> {
         let mut rooms = vec![Room::ENDLESS; self.agents.len()];
         for (block, rooms) in rooms.chunks_mut(BLOCK).enumerate() {
             for divisor in &self.divisors {
-                let divisor = divisor.on_exact_fit(divisor.resource != Resource::Cpus || self.last_thousandth_fits);
+                let divisor = divisor
+                    .on_exact_fit(divisor.resource != Resource::Cpus || self.last_thousandth_fits);
                 let amounts = &free.column(self.kind(), divisor.resource)[block * BLOCK..];
                 for (room, &amount) in rooms.iter_mut().zip(amounts) {
                     *room = divisor.room(amount).tighter(*room);
@@ -173,7 +207,13 @@ impl<'a> Demand<'a> {
     /// Where cpus come in several entries, Aurora adds up what is left of each in doubles: 0.1 + 0.7 is below 0.8.
     #[inline]
     fn last_thousandth_fits_on(&self, agent: usize, cpus: u32) -> bool {
-        if self.agents.split_cpus().binary_search(&(agent as u32)).is_err() || !self.uses_last_thousandth(cpus) {
+        if self
+            .agents
+            .split_cpus()
+            .binary_search(&(agent as u32))
+            .is_err()
+            || !self.uses_last_thousandth(cpus)
+        {
             return self.last_thousandth_fits;
         }
         let (mut wanted, mut left) = (self.needs[Resource::Cpus], 0.0);
@@ -194,14 +234,25 @@ mod tests {
     fn multiplying_by_the_reciprocal_is_division() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..100_000 {
-            let (need, free) =
-                (1 + (random.u64(..1 << 34) >> random.u32(..34)), random.u32(..=Spare::MOST) >> random.u32(..31));
+            let (need, free) = (
+                1 + (random.u64(..1 << 34) >> random.u32(..34)),
+                random.u32(..=Spare::MOST) >> random.u32(..31),
+            );
             let divisor = Divisor::new(Resource::Ram, need);
             for free in [free, free - (u64::from(free) % need) as u32, Spare::MOST] {
-                let quotient = |free: u32| Room::new((u64::from(free) / need) as i32, Resource::Ram).count();
-                assert_eq!(divisor.room(free).count(), quotient(free), "{free} / {need}");
+                let quotient =
+                    |free: u32| Room::new((u64::from(free) / need) as i32, Resource::Ram).count();
+                assert_eq!(
+                    divisor.room(free).count(),
+                    quotient(free),
+                    "{free} / {need}"
+                );
                 let inexact = divisor.on_exact_fit(false);
-                assert_eq!(inexact.room(free).count(), quotient(free.saturating_sub(1)), "{free} / {need}");
+                assert_eq!(
+                    inexact.room(free).count(),
+                    quotient(free.saturating_sub(1)),
+                    "{free} / {need}"
+                );
             }
         }
     }

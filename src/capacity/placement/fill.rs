@@ -61,7 +61,11 @@ pub struct Blocked {
 
 impl Blocked {
     pub fn label(&self) -> String {
-        self.name.as_ref().map_or(self.reason.label().into(), |name| format!("{}: {name}", self.reason.label()))
+        self.name
+            .as_ref()
+            .map_or(self.reason.label().into(), |name| {
+                format!("{}: {name}", self.reason.label())
+            })
     }
 }
 
@@ -70,22 +74,36 @@ impl Placer<'_> {
     pub fn fill(&self, rooms: &[Room], running: &[Instance<'_>]) -> Fill {
         let marks = self.snapshot.agents.marks();
         let mut blame = self.vetoes.first_of_each();
-        let admitted = |(room, &veto): (&Room, &u8)| select_unpredictable(veto == blame::NONE, room.count(), 0);
+        let admitted = |(room, &veto): (&Room, &u8)| {
+            select_unpredictable(veto == blame::NONE, room.count(), 0)
+        };
         let mut placed: Vec<u32> = rooms.iter().zip(&blame).map(admitted).collect();
         // Narrowing to bytes is a pass of its own, so that the pass after it takes four times as many agents at once.
         let scarcest: Vec<u8> = rooms.iter().map(|room| room.scarcest()).collect();
         for ((blame, scarcest), marks) in blame.iter_mut().zip(&scarcest).zip(marks) {
-            let when_full =
-                select_unpredictable(marks.contains(Marks::NO_OFFER), blame::NO_OFFER, blame::RESOURCE + scarcest);
+            let when_full = select_unpredictable(
+                marks.contains(Marks::NO_OFFER),
+                blame::NO_OFFER,
+                blame::RESOURCE + scarcest,
+            );
             *blame = select_unpredictable(*blame == blame::NONE, when_full, *blame);
         }
 
         // A limit on an attribute that no two agents share, such as `host`, is just less room.
-        let (own, shared) = self.limits.split_at(self.limits.partition_point(|limit| limit.column.is_unique()));
+        let (own, shared) = self.limits.split_at(
+            self.limits
+                .partition_point(|limit| limit.column.is_unique()),
+        );
         let occupied = || running.iter().map(|instance| instance.agent);
-        let own_left: Vec<_> = own.iter().map(|limit| limit.left_by_agent(occupied())).collect();
+        let own_left: Vec<_> = own
+            .iter()
+            .map(|limit| limit.left_by_agent(occupied()))
+            .collect();
         for left in &own_left {
-            placed.iter_mut().zip(left).for_each(|(placed, &left)| *placed = (*placed).min(left));
+            placed
+                .iter_mut()
+                .zip(left)
+                .for_each(|(placed, &left)| *placed = (*placed).min(left));
         }
 
         let mut left: Vec<_> = shared.iter().map(|limit| limit.left(occupied())).collect();
@@ -93,7 +111,10 @@ impl Placer<'_> {
         let bounds = (!nested).then(|| crossing::bounds(shared, &left, &placed, self.deadline));
         if nested {
             // Trimming to the finest limit first leaves a packing to which nothing can be added.
-            shared.iter().zip(&mut left).for_each(|(limit, left)| trim(&mut placed, limit, left));
+            shared
+                .iter()
+                .zip(&mut left)
+                .for_each(|(limit, left)| trim(&mut placed, limit, left));
         } else {
             trim_together(&mut placed, shared, &mut left);
         }
@@ -101,18 +122,45 @@ impl Placer<'_> {
         // Coarser limits overwrite finer ones: a full rack stays full whichever of its hosts were used.
         let mut codes = blame::LIMIT..;
         for (left, code) in own_left.iter().zip(&mut codes) {
-            blame_where(&mut blame, code, placed.iter().zip(left).map(|(placed, left)| placed == left));
+            blame_where(
+                &mut blame,
+                code,
+                placed.iter().zip(left).map(|(placed, left)| placed == left),
+            );
         }
-        for ((limit, left), code) in shared.iter().zip(&left).zip(codes).filter(|((_, left), _)| left.contains(&0)) {
-            let full = limit.column.classes_where(left.iter().map(|&left| left == 0));
-            blame_where(&mut blame, code, limit.column.classes.iter().map(|&class| full[class as usize]));
+        for ((limit, left), code) in shared
+            .iter()
+            .zip(&left)
+            .zip(codes)
+            .filter(|((_, left), _)| left.contains(&0))
+        {
+            let full = limit
+                .column
+                .classes_where(left.iter().map(|&left| left == 0));
+            blame_where(
+                &mut blame,
+                code,
+                limit
+                    .column
+                    .classes
+                    .iter()
+                    .map(|&class| full[class as usize]),
+            );
         }
 
         let total = placed.iter().map(|&count| u64::from(count)).sum();
         let (fewest, at_most) = bounds.unwrap_or((total, total));
-        let undescribed = |&agent: &usize| !self.limits.is_empty() && marks[agent].contains(Marks::UNDESCRIBED);
+        let undescribed =
+            |&agent: &usize| !self.limits.is_empty() && marks[agent].contains(Marks::UNDESCRIBED);
         let unlocated = occupied().filter(undescribed).count() as u64 * self.reach().max(1);
-        Fill { guaranteed: fewest.saturating_sub(unlocated), at_most, placed, nested, unlocated, blame }
+        Fill {
+            guaranteed: fewest.saturating_sub(unlocated),
+            at_most,
+            placed,
+            nested,
+            unlocated,
+            blame,
+        }
     }
 
     /// Every agent under exactly one reason, the commonest first.
@@ -129,15 +177,26 @@ impl Placer<'_> {
             .chain(checks.map(|(name, code)| (code, Reason::Constraint, Some(name))))
             .chain(limits.map(|(limit, code)| (code, Reason::Limit, Some(limit.name))))
             .chain(self.demand.needs.present().map(|(resource, _)| {
-                (blame::RESOURCE + resource as u8, Reason::Resource, Some(Resource::name(resource)))
+                (
+                    blame::RESOURCE + resource as u8,
+                    Reason::Resource,
+                    Some(Resource::name(resource)),
+                )
             }));
 
         let mut blocked: Vec<Blocked> = Vec::new();
         for (code, reason, name) in codes {
             let agents = occurrences(&fill.blame, code);
-            match blocked.iter_mut().find(|same| same.reason == reason && same.name.as_deref() == name) {
+            match blocked
+                .iter_mut()
+                .find(|same| same.reason == reason && same.name.as_deref() == name)
+            {
                 Some(same) => same.agents += agents,
-                None if agents > 0 => blocked.push(Blocked { reason, name: name.map(str::to_owned), agents }),
+                None if agents > 0 => blocked.push(Blocked {
+                    reason,
+                    name: name.map(str::to_owned),
+                    agents,
+                }),
                 None => {}
             }
         }
@@ -150,7 +209,8 @@ impl Placer<'_> {
         let (column, code) = (self.limits[number].column, blame::LIMIT + number as u8);
         let mut states = vec![0_u8; column.class_count()];
         for (&class, &blame) in column.classes.iter().zip(&fill.blame) {
-            states[class as usize] |= u8::from(blame >= blame::NO_OFFER) | u8::from(blame == code) << 1;
+            states[class as usize] |=
+                u8::from(blame >= blame::NO_OFFER) | u8::from(blame == code) << 1;
         }
         let full = occurrences(&states, 0b11);
         (full, full + occurrences(&states, 0b01))
@@ -181,10 +241,19 @@ fn trim(placed: &mut [u32], limit: &Limit<'_>, left: &mut [u32]) {
 fn trim_together(placed: &mut [u32], limits: &[Limit<'_>], left: &mut [Vec<u32>]) {
     for (agent, placed) in placed.iter_mut().enumerate() {
         for (limit, left) in limits.iter().zip(&*left) {
-            *placed = limit.column.values_of(agent).iter().map(|&value| left[value as usize]).fold(*placed, u32::min);
+            *placed = limit
+                .column
+                .values_of(agent)
+                .iter()
+                .map(|&value| left[value as usize])
+                .fold(*placed, u32::min);
         }
         for (limit, left) in limits.iter().zip(&mut *left) {
-            limit.column.values_of(agent).iter().for_each(|&value| left[value as usize] -= *placed);
+            limit
+                .column
+                .values_of(agent)
+                .iter()
+                .for_each(|&value| left[value as usize] -= *placed);
         }
     }
 }
@@ -199,6 +268,9 @@ fn blame_where(blames: &mut [u8], code: u8, full: impl Iterator<Item = bool>) {
 
 /// Counts in bytes, a run at a time, which compiles to vector instructions.
 fn occurrences(codes: &[u8], code: u8) -> u64 {
-    let in_run = |run: &[u8]| run.iter().fold(0_u8, |count, &other| count + u8::from(other == code));
+    let in_run = |run: &[u8]| {
+        run.iter()
+            .fold(0_u8, |count, &other| count + u8::from(other == code))
+    };
     codes.chunks(224).map(|run| u64::from(in_run(run))).sum()
 }

@@ -19,12 +19,26 @@ pub struct Limit<'a> {
 pub(super) fn of<'a>(snapshot: &'a Snapshot, job: &'a Job) -> Vec<Limit<'a>> {
     let mut limits = Vec::new();
     for constraint in &job.constraints {
-        if let (Test::Limit(most), Some(attribute)) = (&constraint.test, snapshot.agents.attribute(&constraint.name)) {
+        if let (Test::Limit(most), Some(attribute)) = (
+            &constraint.test,
+            snapshot.agents.attribute(&constraint.name),
+        ) {
             let most = u32::try_from(*most).unwrap_or(0);
-            limits.push(Limit { name: &constraint.name, column: snapshot.agents.column(attribute), most });
+            limits.push(Limit {
+                name: &constraint.name,
+                column: snapshot.agents.column(attribute),
+                most,
+            });
         }
     }
-    limits.sort_by_key(|limit| (!limit.column.is_unique(), Reverse(limit.column.lacking()), limit.name, limit.most));
+    limits.sort_by_key(|limit| {
+        (
+            !limit.column.is_unique(),
+            Reverse(limit.column.lacking()),
+            limit.name,
+            limit.most,
+        )
+    });
     limits.dedup_by_key(|limit| limit.name);
     limits.truncate(MAX_CONSTRAINTS);
     limits
@@ -33,13 +47,20 @@ pub(super) fn of<'a>(snapshot: &'a Snapshot, job: &'a Job) -> Vec<Limit<'a>> {
 /// The most values that one instance can count against, leaving out those that no two agents share.
 /// Limits can cross only if it is more than one.
 pub fn reach<'a>(columns: impl IntoIterator<Item = &'a Column>) -> u64 {
-    columns.into_iter().filter(|column| !column.is_unique()).map(|column| column.width() as u64).sum()
+    columns
+        .into_iter()
+        .filter(|column| !column.is_unique())
+        .map(|column| column.width() as u64)
+        .sum()
 }
 
 /// Whether, among `agents`, each has one value of each limit, and each value lies within one of the next limit's.
 pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = usize> + Clone) -> bool {
     let single = |limit: &Limit<'_>| {
-        limit.column.width() <= 1 || agents.clone().all(|agent| limit.column.values_of(agent).len() <= 1)
+        limit.column.width() <= 1
+            || agents
+                .clone()
+                .all(|agent| limit.column.values_of(agent).len() <= 1)
     };
     let within = |finer: &Column, coarser: &Column| {
         finer.is_unique() || {
@@ -52,8 +73,12 @@ pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = usize> + Clone) -
     };
     // Nesting carries over from one limit to the next, except through agents that lack the one in between.
     let within_coarser = |(number, finer): (usize, &Limit<'_>)| {
-        let coarser = limits[number + 1..].iter().take_while_inclusive(|limit| !limit.column.is_complete());
-        coarser.into_iter().all(|coarser| within(finer.column, coarser.column))
+        let coarser = limits[number + 1..]
+            .iter()
+            .take_while_inclusive(|limit| !limit.column.is_complete());
+        coarser
+            .into_iter()
+            .all(|coarser| within(finer.column, coarser.column))
     };
     limits.iter().all(single) && limits.iter().enumerate().all(within_coarser)
 }
@@ -82,7 +107,10 @@ pub struct Tally(foldhash::HashMap<(u32, u32), u32>);
 
 impl Tally {
     pub fn count(&self, limit: &Limit<'_>, value: u32) -> u32 {
-        self.0.get(&(limit.column.number(), value)).copied().unwrap_or(0)
+        self.0
+            .get(&(limit.column.number(), value))
+            .copied()
+            .unwrap_or(0)
     }
 
     /// How many more instances `limits` allow on an agent.

@@ -44,8 +44,17 @@ pub struct Assumptions {
 
 impl<'a> Placer<'a> {
     pub fn new(snapshot: &'a Snapshot, demand: Demand<'a>, assumptions: Assumptions) -> Self {
-        let (limits, vetoes) = (limits::of(snapshot, demand.job), Vetoes::new(snapshot, demand.job, assumptions));
-        Self { snapshot, demand, limits, vetoes, deadline: Deadline::NONE }
+        let (limits, vetoes) = (
+            limits::of(snapshot, demand.job),
+            Vetoes::new(snapshot, demand.job, assumptions),
+        );
+        Self {
+            snapshot,
+            demand,
+            limits,
+            vetoes,
+            deadline: Deadline::NONE,
+        }
     }
 
     /// Past the deadline, counts that take long are cut short, and err low.
@@ -59,7 +68,11 @@ impl<'a> Placer<'a> {
 
     /// The most instances that the limits allow on any one agent.
     pub fn tightest_limit(&self) -> u32 {
-        self.limits.iter().map(|limit| limit.most).min().unwrap_or(u32::MAX)
+        self.limits
+            .iter()
+            .map(|limit| limit.most)
+            .min()
+            .unwrap_or(u32::MAX)
     }
 
     /// Whether the agent could take the job at all, however much it has free and whatever runs already.
@@ -71,6 +84,10 @@ impl<'a> Placer<'a> {
     /// How many instances an agent with this much free has room for, limits aside.
     #[inline]
     pub fn room_on(&self, agent: usize, free: Resources) -> u32 {
-        if self.admits(agent) { self.demand.room(agent, free).count() } else { 0 }
+        if self.admits(agent) {
+            self.demand.room(agent, free).count()
+        } else {
+            0
+        }
     }
 }

@@ -40,7 +40,11 @@ enum Rule<'a> {
     /// Whether each class of agent passes.
     Values(&'a Column, Vec<bool>),
     /// The values' numbers, sorted, for an attribute such as `host`: a table of its classes would be as long as the cluster.
-    ValuesAmongMany { column: &'a Column, values: Vec<u32>, negated: bool },
+    ValuesAmongMany {
+        column: &'a Column,
+        values: Vec<u32>,
+        negated: bool,
+    },
     /// A limit shuts out an agent that lacks its attribute.
     Present(&'a Column),
 }
@@ -51,8 +55,16 @@ impl Rule<'_> {
         match self {
             Self::Fixed(passes) => *passes,
             Self::Values(column, passes) => passes[column.classes[agent] as usize],
-            Self::ValuesAmongMany { column, values, negated } => {
-                column.values_of(agent).iter().any(|value| values.binary_search(value).is_ok()) != *negated
+            Self::ValuesAmongMany {
+                column,
+                values,
+                negated,
+            } => {
+                column
+                    .values_of(agent)
+                    .iter()
+                    .any(|value| values.binary_search(value).is_ok())
+                    != *negated
             }
             Self::Present(column) => column.classes[agent] != column.lacking(),
         }
@@ -75,19 +87,38 @@ impl<'a> Vetoes<'a> {
         barred.set(Marks::SCHEDULED, !assumptions.include_scheduled);
 
         let check = |Constraint { name, test }: &'a Constraint| {
-            let found = snapshot.agents.attribute(name).map(|attribute| (attribute, snapshot.agents.column(attribute)));
+            let found = snapshot
+                .agents
+                .attribute(name)
+                .map(|attribute| (attribute, snapshot.agents.column(attribute)));
             let rule = match (test, found) {
                 (Test::Values { values, negated }, Some((attribute, column)))
                     if column.class_count() > MOST_CLASSES_IN_A_TABLE =>
                 {
-                    let values =
-                        values.iter().filter_map(|value| attribute.values.find(value)).sorted_unstable().collect();
-                    Rule::ValuesAmongMany { column, values, negated: *negated }
+                    let values = values
+                        .iter()
+                        .filter_map(|value| attribute.values.find(value))
+                        .sorted_unstable()
+                        .collect();
+                    Rule::ValuesAmongMany {
+                        column,
+                        values,
+                        negated: *negated,
+                    }
                 }
                 (Test::Values { values, negated }, Some((attribute, column))) => {
-                    let matches =
-                        column.classes_with_any(values.iter().filter_map(|value| attribute.values.find(value)));
-                    Rule::Values(column, matches.into_iter().map(|matches| matches != *negated).collect())
+                    let matches = column.classes_with_any(
+                        values
+                            .iter()
+                            .filter_map(|value| attribute.values.find(value)),
+                    );
+                    Rule::Values(
+                        column,
+                        matches
+                            .into_iter()
+                            .map(|matches| matches != *negated)
+                            .collect(),
+                    )
                 }
                 (Test::Values { negated, .. }, None) => Rule::Fixed(*negated),
                 (Test::Limit(_), Some((_, column))) if column.is_complete() => return None,
@@ -96,8 +127,16 @@ impl<'a> Vetoes<'a> {
             };
             Some(Check { name, rule })
         };
-        let values_first = job.constraints.iter().sorted_by_key(|constraint| matches!(constraint.test, Test::Limit(_)));
-        Self { snapshot, now: assumptions.now, barred, checks: values_first.filter_map(check).collect() }
+        let values_first = job
+            .constraints
+            .iter()
+            .sorted_by_key(|constraint| matches!(constraint.test, Test::Limit(_)));
+        Self {
+            snapshot,
+            now: assumptions.now,
+            barred,
+            checks: values_first.filter_map(check).collect(),
+        }
     }
 
     #[inline]
@@ -131,6 +170,9 @@ impl<'a> Vetoes<'a> {
     }
 
     pub fn check_names(&self) -> impl Iterator<Item = &'a str> {
-        self.checks.iter().map(|check| check.name).take(MAX_CONSTRAINTS)
+        self.checks
+            .iter()
+            .map(|check| check.name)
+            .take(MAX_CONSTRAINTS)
     }
 }

@@ -71,7 +71,11 @@ impl StrandedJob {
     pub(super) fn merged(mut jobs: Vec<Self>) -> Vec<Self> {
         jobs.sort_by(|a, b| a.job.cmp(&b.job));
         jobs.dedup_by(|later, first| {
-            first.stranded += if later.job == first.job { later.stranded } else { 0 };
+            first.stranded += if later.job == first.job {
+                later.stranded
+            } else {
+                0
+            };
             later.job == first.job
         });
         jobs.sort_by_key(|job| std::cmp::Reverse(job.stranded));

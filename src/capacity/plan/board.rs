@@ -46,7 +46,10 @@ pub struct Board<'a> {
 impl<'a> Board<'a> {
     pub fn new(loads: &'a [Load<'a>], free: &Free) -> Self {
         let mut jobs = Vec::new();
-        jobs.resize_with(loads.iter().map(|load| load.job + 1).max().unwrap_or(0), JobState::default);
+        jobs.resize_with(
+            loads.iter().map(|load| load.job + 1).max().unwrap_or(0),
+            JobState::default,
+        );
         for load in loads {
             let known = &mut jobs[load.job].limits;
             for limit in &load.placer.limits {
@@ -55,7 +58,12 @@ impl<'a> Board<'a> {
                 }
             }
         }
-        Self { loads, spare: (0..free.len()).map(|agent| free.get(agent)).collect(), jobs, moves: Vec::new() }
+        Self {
+            loads,
+            spare: (0..free.len()).map(|agent| free.get(agent)).collect(),
+            jobs,
+            moves: Vec::new(),
+        }
     }
 
     /// Counts running instances against a job's limits or, with a negative number, stops counting them.
@@ -73,13 +81,22 @@ impl<'a> Board<'a> {
     }
 
     /// Offers `agents` in turn, and returns how many instances found no place.
-    pub fn place(&mut self, (load, mut wanted): Work, agents: impl Iterator<Item = u32>, pace: Pace) -> u32 {
+    pub fn place(
+        &mut self,
+        (load, mut wanted): Work,
+        agents: impl Iterator<Item = u32>,
+        pace: Pace,
+    ) -> u32 {
         let mut takers = Vec::new();
         for agent in agents {
             if wanted == 0 {
                 break;
             }
-            let taken = self.put(load, agent as usize, if pace == Pace::Pack { wanted } else { 1 });
+            let taken = self.put(
+                load,
+                agent as usize,
+                if pace == Pace::Pack { wanted } else { 1 },
+            );
             wanted -= taken;
             if pace == Pace::Spread && taken > 0 {
                 takers.push(agent);
@@ -102,19 +119,37 @@ impl<'a> Board<'a> {
             return 0;
         }
         let (demand, before) = (&placer.demand, self.spare[agent]);
-        let room = demand.room(agent, before.seen_by(demand.kind())).count().min(most);
-        let instances = if room == 0 { 0 } else { room.min(self.jobs[*job].tally.allows(&placer.limits, agent)) };
+        let room = demand
+            .room(agent, before.seen_by(demand.kind()))
+            .count()
+            .min(most);
+        let instances = if room == 0 {
+            0
+        } else {
+            room.min(self.jobs[*job].tally.allows(&placer.limits, agent))
+        };
         if instances > 0 {
             self.spare[agent].take(demand.kind(), demand.needs.times(instances.into()));
             self.count(*job, agent, instances as i32);
-            self.moves.push(Move { load, agent, instances, before });
+            self.moves.push(Move {
+                load,
+                agent,
+                instances,
+                before,
+            });
         }
         instances
     }
 
     /// Takes back every move.
     pub fn clear(&mut self) {
-        while let Some(Move { load, agent, instances, before }) = self.moves.pop() {
+        while let Some(Move {
+            load,
+            agent,
+            instances,
+            before,
+        }) = self.moves.pop()
+        {
             self.spare[agent] = before;
             self.count(self.loads[load].job, agent, -(instances as i32));
         }

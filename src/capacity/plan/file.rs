@@ -38,17 +38,31 @@ impl Plan {
         let mut list = |name: &'static str, most: usize| {
             let items = fields.items(&[name])?;
             if items.len() > most {
-                Err(Error::invalid(name, format!("a plan may list at most {most}")))
+                Err(Error::invalid(
+                    name,
+                    format!("a plan may list at most {most}"),
+                ))
             } else {
                 Ok(items)
             }
         };
         let add = Pool::read_all(&list("add", MAX_CHANGES)?, MAX_VIRTUAL_HOSTS)?;
-        let drain: Vec<_> = list("drain", MAX_CHANGES)?.iter().map(Selector::read).collect::<Result<_>>()?;
-        let stop: Vec<_> = list("stop", MAX_CHANGES)?.iter().map(read_key).collect::<Result<_>>()?;
-        let jobs: Vec<_> = list("jobs", MAX_JOBS)?.iter().map(Job::read).collect::<Result<_>>()?;
+        let drain: Vec<_> = list("drain", MAX_CHANGES)?
+            .iter()
+            .map(Selector::read)
+            .collect::<Result<_>>()?;
+        let stop: Vec<_> = list("stop", MAX_CHANGES)?
+            .iter()
+            .map(read_key)
+            .collect::<Result<_>>()?;
+        let jobs: Vec<_> = list("jobs", MAX_JOBS)?
+            .iter()
+            .map(Job::read)
+            .collect::<Result<_>>()?;
         let together = fields.string(&["together"])?;
-        let size_with = fields.read(&["size_with"], |pool| Pool::read(pool, format!("pool{}", add.len() + 1)))?;
+        let size_with = fields.read(&["size_with"], |pool| {
+            Pool::read(pool, format!("pool{}", add.len() + 1))
+        })?;
         // A template's loop may have nothing to list. But with nothing to place, a plan could only say yes.
         if !(jobs.is_empty() && drain.is_empty()) {
             fields.accept_blank(&["drain", "jobs"]);
@@ -56,41 +70,69 @@ impl Plan {
         fields.accept_blank(&["add", "stop", "size_with"]);
         let written = KEYS.iter().filter_map(|key| fields.written(key));
         let left_out = |field: Field<'_>| {
-            Warning::new(Code::EmptyValue, format!("`{}` is empty, and was left out.", field.path()))
+            Warning::new(
+                Code::EmptyValue,
+                format!("`{}` is empty, and was left out.", field.path()),
+            )
         };
         let warnings = written.filter(Field::is_empty).map(left_out).collect();
         // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
         fields.finish_strictly()?;
 
         let stop = stop.into_iter().sorted().dedup().collect();
-        let mut plan = Self { add, drain, stop, jobs, together, size_with, warnings };
+        let mut plan = Self {
+            add,
+            drain,
+            stop,
+            jobs,
+            together,
+            size_with,
+            warnings,
+        };
         plan.check()?;
         Ok(plan)
     }
 
     fn check(&mut self) -> Result<()> {
         if self.launches() > MAX_INSTANCES {
-            return Err(Error::invalid("jobs", format!("a plan may have at most {MAX_INSTANCES} `instances` in all")));
+            return Err(Error::invalid(
+                "jobs",
+                format!("a plan may have at most {MAX_INSTANCES} `instances` in all"),
+            ));
         }
-        let named = self.jobs.iter().map(|job| &job.key).filter(|key| key.is_complete());
+        let named = self
+            .jobs
+            .iter()
+            .map(|job| &job.key)
+            .filter(|key| key.is_complete());
         if let Some(key) = named.chain(&self.stop).duplicates().next() {
-            return Err(Error::invalid("jobs", format!("{key} is there twice, or under `stop` too; keep one")));
+            return Err(Error::invalid(
+                "jobs",
+                format!("{key} is there twice, or under `stop` too; keep one"),
+            ));
         }
         let pools = || self.add.iter().chain(&self.size_with);
         if pools().flat_map(Pool::attribute_names).unique().count() > MAX_VIRTUAL_ATTRIBUTES {
             return Err(Error::invalid(
                 "add",
-                format!("a plan's hosts may have {MAX_VIRTUAL_ATTRIBUTES} different `attributes` in all"),
+                format!(
+                    "a plan's hosts may have {MAX_VIRTUAL_ATTRIBUTES} different `attributes` in all"
+                ),
             ));
         }
         if self.most_virtual_hosts() < self.virtual_hosts() {
             return Err(Error::invalid(
                 "add",
-                format!("the names and attributes of a plan's hosts may take {MAX_VIRTUAL_HOSTS_MB} MB in all"),
+                format!(
+                    "the names and attributes of a plan's hosts may take {MAX_VIRTUAL_HOSTS_MB} MB in all"
+                ),
             ));
         }
         if self.together.is_some() && self.jobs.is_empty() {
-            return Err(Error::invalid("together", "there are no `jobs` to keep together"));
+            return Err(Error::invalid(
+                "together",
+                "there are no `jobs` to keep together",
+            ));
         }
         if self.together.as_deref() == Some(DEDICATED) {
             return Err(Error::invalid(
@@ -100,11 +142,16 @@ impl Plan {
         }
         if let Some(pool) = &self.size_with {
             if self.add.iter().any(|added| added.name == pool.name) {
-                return Err(Error::invalid("size_with.name", "a pool under `add` has the same name"));
+                return Err(Error::invalid(
+                    "size_with.name",
+                    "a pool under `add` has the same name",
+                ));
             }
             if pool.count > 0 {
-                self.warnings
-                    .push(Warning::new(Code::CountIgnored, "`size_with.count` was ignored: it is what is asked for."));
+                self.warnings.push(Warning::new(
+                    Code::CountIgnored,
+                    "`size_with.count` was ignored: it is what is asked for.",
+                ));
             }
         }
         Ok(())
@@ -112,7 +159,11 @@ impl Plan {
 
     /// The cluster that the jobs say they are for, if they agree.
     pub fn cluster(&self) -> Option<&str> {
-        self.jobs.iter().filter_map(|job| job.cluster.as_deref()).all_equal_value().ok()
+        self.jobs
+            .iter()
+            .filter_map(|job| job.cluster.as_deref())
+            .all_equal_value()
+            .ok()
     }
 
     pub(super) fn virtual_hosts(&self) -> u32 {
@@ -132,7 +183,11 @@ impl Plan {
 
     /// The jobs that the plan stops or replaces.
     pub(super) fn leaving(&self) -> impl Iterator<Item = &JobKey> {
-        self.jobs.iter().filter(|job| Size::of(job).replaces()).map(|job| &job.key).chain(&self.stop)
+        self.jobs
+            .iter()
+            .filter(|job| Size::of(job).replaces())
+            .map(|job| &job.key)
+            .chain(&self.stop)
     }
 
     /// A job's key or, if it has none, its place in the file.

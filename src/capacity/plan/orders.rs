@@ -42,7 +42,10 @@ pub struct Order {
 
 impl Order {
     pub fn with_sequence(self, sequence: Option<Sequence>) -> Self {
-        Self { sequence: sequence.unwrap_or(self.sequence), ..self }
+        Self {
+            sequence: sequence.unwrap_or(self.sequence),
+            ..self
+        }
     }
 }
 
@@ -64,51 +67,98 @@ pub struct Orders<'a> {
 }
 
 impl<'a> Orders<'a> {
-    pub fn new(loads: &'a [Load<'a>], free: &'a Free, deadline: Deadline<'_>) -> Result<Self, PlanError> {
+    pub fn new(
+        loads: &'a [Load<'a>],
+        free: &'a Free,
+        deadline: Deadline<'_>,
+    ) -> Result<Self, PlanError> {
         let mut shuffled: Vec<u32> = (0..free.len() as u32).collect();
         fastrand::Rng::with_seed(0).shuffle(&mut shuffled);
-        let [cpus, ram] = [Resource::Cpus, Resource::Ram].map(|resource| free.column(Kind::Ordinary, resource));
-        let roomiest =
-            ranked(shuffled.iter().map(|&agent| (Reverse((cpus[agent as usize], ram[agent as usize])), agent)));
+        let [cpus, ram] =
+            [Resource::Cpus, Resource::Ram].map(|resource| free.column(Kind::Ordinary, resource));
+        let roomiest = ranked(
+            shuffled
+                .iter()
+                .map(|&agent| (Reverse((cpus[agent as usize], ram[agent as usize])), agent)),
+        );
 
-        let sample: Vec<_> =
-            shuffled.iter().take(SAMPLE).map(|&agent| (agent as usize, free.get(agent as usize))).collect();
+        let sample: Vec<_> = shuffled
+            .iter()
+            .take(SAMPLE)
+            .map(|&agent| (agent as usize, free.get(agent as usize)))
+            .collect();
         let scale = free.len() as f64 / sample.len().max(1) as f64;
         let openings = |Load { placer, .. }: &Load<'_>| {
             deadline.check()?;
             let most = placer.tightest_limit();
-            let rooms = sample
-                .iter()
-                .map(|(agent, spare)| placer.room_on(*agent, spare.seen_by(placer.demand.kind())).min(most));
-            let (agents, room) =
-                rooms.fold((0_u32, 0_u64), |(agents, sum), room| (agents + u32::from(room > 0), sum + u64::from(room)));
+            let rooms = sample.iter().map(|(agent, spare)| {
+                placer
+                    .room_on(*agent, spare.seen_by(placer.demand.kind()))
+                    .min(most)
+            });
+            let (agents, room) = rooms.fold((0_u32, 0_u64), |(agents, sum), room| {
+                (agents + u32::from(room > 0), sum + u64::from(room))
+            });
             Ok((f64::from(agents) * scale, room as f64 * scale))
         };
-        let openings = loads.iter().map(openings).collect::<Result<_, PlanError>>()?;
-        Ok(Self { loads, free, shuffled, roomiest, against: foldhash::HashMap::default(), openings })
+        let openings = loads
+            .iter()
+            .map(openings)
+            .collect::<Result<_, PlanError>>()?;
+        Ok(Self {
+            loads,
+            free,
+            shuffled,
+            roomiest,
+            against: foldhash::HashMap::default(),
+            openings,
+        })
     }
 
     /// The unlucky ones come first, since they are the likeliest to end the search.
     pub fn for_work(&self, work: &[Work], effort: Effort) -> Vec<Order> {
         // Each instance spoils at most one agent, so a load with far more agents than that is in no danger.
         let instances: f64 = work.iter().map(|&(_, count)| f64::from(count)).sum();
-        let neediest = self.in_sequence(work, Sequence::NeediestFirst, 0).into_iter().map(|item| work[item].0);
-        let victims = neediest.filter(|&load| work.len() > 1 && self.openings[load].0 <= 2.0 * instances);
+        let neediest = self
+            .in_sequence(work, Sequence::NeediestFirst, 0)
+            .into_iter()
+            .map(|item| work[item].0);
+        let victims =
+            neediest.filter(|&load| work.len() > 1 && self.openings[load].0 <= 2.0 * instances);
 
         let mut kinds = Vec::new();
         for victim in victims.take(effort.victims) {
             kinds.extend(
-                [Pace::Spread, Pace::Pack].map(|pace| (Sequence::NeediestLast, Ranking::Against(victim), pace)),
+                [Pace::Spread, Pace::Pack]
+                    .map(|pace| (Sequence::NeediestLast, Ranking::Against(victim), pace)),
             );
         }
-        kinds.push((Sequence::SmallestFirst, Ranking::RoomiestFirst, Pace::Spread));
+        kinds.push((
+            Sequence::SmallestFirst,
+            Ranking::RoomiestFirst,
+            Pace::Spread,
+        ));
         kinds.push((Sequence::AsListed, Ranking::Shuffled, Pace::Pack));
-        let pace = |shuffle| if shuffle % 2 == 0 { Pace::Spread } else { Pace::Pack };
-        kinds.extend((0..effort.shuffles).map(|shuffle| (Sequence::Shuffled, Ranking::Shuffled, pace(shuffle))));
+        let pace = |shuffle| {
+            if shuffle % 2 == 0 {
+                Pace::Spread
+            } else {
+                Pace::Pack
+            }
+        };
+        kinds.extend(
+            (0..effort.shuffles)
+                .map(|shuffle| (Sequence::Shuffled, Ranking::Shuffled, pace(shuffle))),
+        );
         kinds
             .into_iter()
             .zip(0..)
-            .map(|((sequence, ranking, pace), seed)| Order { sequence, ranking, pace, seed })
+            .map(|((sequence, ranking, pace), seed)| Order {
+                sequence,
+                ranking,
+                pace,
+                seed,
+            })
             .collect()
     }
 
@@ -117,7 +167,9 @@ impl<'a> Orders<'a> {
         let mut items: Vec<usize> = (0..work.len()).collect();
         let size = |item: &usize| self.loads[work[*item].0].placer.demand.needs;
         // Of a positive double, the bits rise with the value.
-        let need = |item: &usize| (f64::from(work[*item].1) / (self.openings[work[*item].0].1 + 1e-3)).to_bits();
+        let need = |item: &usize| {
+            (f64::from(work[*item].1) / (self.openings[work[*item].0].1 + 1e-3)).to_bits()
+        };
         match sequence {
             Sequence::AsListed => {}
             Sequence::Shuffled => fastrand::Rng::with_seed(seed).shuffle(&mut items),
@@ -149,14 +201,20 @@ impl<'a> Orders<'a> {
             }
         };
         board.clear();
-        let (mut random, mut unplaced) = (fastrand::Rng::with_seed(order.seed), vec![0; work.len()]);
+        let (mut random, mut unplaced) =
+            (fastrand::Rng::with_seed(order.seed), vec![0; work.len()]);
         for (turn, item) in items.into_iter().enumerate() {
             if turn % 16 == 0 {
                 deadline.check()?;
             }
-            let start = if matches!(order.ranking, Ranking::Shuffled) { random.usize(..=agents.len()) } else { 0 };
+            let start = if matches!(order.ranking, Ranking::Shuffled) {
+                random.usize(..=agents.len())
+            } else {
+                0
+            };
             let (before, after) = agents.split_at(start);
-            unplaced[item] = board.place(work[item], after.iter().chain(before).copied(), order.pace);
+            unplaced[item] =
+                board.place(work[item], after.iter().chain(before).copied(), order.pace);
         }
         Ok(unplaced)
     }
@@ -168,7 +226,13 @@ impl<'a> Orders<'a> {
         self.against.entry(victim).or_insert_with(|| {
             let placer = &self.loads[victim].placer;
             let (demand, rooms) = (&placer.demand, placer.demand.rooms(self.free));
-            let room = |agent: u32| if placer.admits(agent as usize) { rooms[agent as usize].count() } else { 0 };
+            let room = |agent: u32| {
+                if placer.admits(agent as usize) {
+                    rooms[agent as usize].count()
+                } else {
+                    0
+                }
+            };
             // How large a bite, in thousandths of an instance, costs the victim a place.
             let slack = |agent: u32| {
                 let slack_in = |(resource, need): (Resource, u64)| {
@@ -177,8 +241,13 @@ impl<'a> Orders<'a> {
                 };
                 demand.needs.present().map(slack_in).min()
             };
-            let (useful, useless): (Vec<u32>, Vec<u32>) = self.shuffled.iter().partition(|&&agent| room(agent) > 0);
-            [ranked(useful.into_iter().map(|agent| (slack(agent), agent))), useless].concat()
+            let (useful, useless): (Vec<u32>, Vec<u32>) =
+                self.shuffled.iter().partition(|&&agent| room(agent) > 0);
+            [
+                ranked(useful.into_iter().map(|agent| (slack(agent), agent))),
+                useless,
+            ]
+            .concat()
         })
     }
 }

@@ -48,13 +48,21 @@ struct Stage<'a> {
 impl Trial<'_> {
     /// The loads that are left waiting in the first replay that gets stuck. One job alone is the deploy gate's case.
     pub fn stuck_side_by_side(&self, free: &Free) -> Result<Vec<usize>, PlanError> {
-        let old: Vec<_> = (0..self.loads.len()).map(|load| self.replaced_by(load)).collect();
+        let old: Vec<_> = (0..self.loads.len())
+            .map(|load| self.replaced_by(load))
+            .collect();
         if old.len() < 2 || old.iter().all(Vec::is_empty) {
             return Ok(Vec::new());
         }
-        let instances: usize = self.work.iter().zip(&old).map(|(&(_, new), old)| old.len().max(new as usize)).sum();
+        let instances: usize = self
+            .work
+            .iter()
+            .zip(&old)
+            .map(|(&(_, new), old)| old.len().max(new as usize))
+            .sum();
         let replays = (BUDGET / (free.len() + 10 * instances)).clamp(FEWEST_REPLAYS, MOST_REPLAYS);
-        let (mut agents, mut random): (Vec<u32>, _) = ((0..free.len() as u32).collect(), Rng::with_seed(0));
+        let (mut agents, mut random): (Vec<u32>, _) =
+            ((0..free.len() as u32).collect(), Rng::with_seed(0));
         for replay in 0..replays {
             random.shuffle(&mut agents);
             let stuck = self.roll_out(free, &old, &agents, replay, &mut random)?;
@@ -76,8 +84,15 @@ impl Trial<'_> {
         let (mut stage, mut rollouts) = (self.stage(free), Vec::new());
         for (&(load, instances), old) in self.work.iter().zip(old) {
             let Load { placer, job } = &self.loads[load];
-            old.iter().for_each(|instance| stage.board.count(*job, instance.agent, 1));
-            rollouts.push(Rollout::new(load, &placer.demand.job.strategy, old, instances, random));
+            old.iter()
+                .for_each(|instance| stage.board.count(*job, instance.agent, 1));
+            rollouts.push(Rollout::new(
+                load,
+                &placer.demand.job.strategy,
+                old,
+                instances,
+                random,
+            ));
         }
         let mut moved = true;
         while std::mem::take(&mut moved) {
@@ -90,17 +105,29 @@ impl Trial<'_> {
                     1 => usize::MAX,
                     _ => random.usize(1..=2 << (replay % 4)),
                 };
-                moved |= (0..steps).take_while(|_| rollout.advance(&mut stage, agents, random)).count() > 0;
+                moved |= (0..steps)
+                    .take_while(|_| rollout.advance(&mut stage, agents, random))
+                    .count()
+                    > 0;
             }
             rollouts.retain(|rollout| !rollout.is_done());
         }
-        Ok(rollouts.iter().map(|rollout| rollout.load).sorted().collect())
+        Ok(rollouts
+            .iter()
+            .map(|rollout| rollout.load)
+            .sorted()
+            .collect())
     }
 
     /// Before any deploy has begun, with the jobs that the plan stops gone.
     fn stage(&self, free: &Free) -> Stage<'_> {
         let (snapshot, board) = (&*self.scenario.snapshot, self.board(free));
-        let mut stage = Stage { snapshot, board, stops: Vec::new(), stopped_on: foldhash::HashMap::default() };
+        let mut stage = Stage {
+            snapshot,
+            board,
+            stops: Vec::new(),
+            stopped_on: foldhash::HashMap::default(),
+        };
         self.scenario
             .plan
             .stop
@@ -126,13 +153,28 @@ impl<'a> Stage<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    fn new(load: usize, strategy: &'a Strategy, old: &[Instance<'a>], instances: u32, random: &mut Rng) -> Self {
+    fn new(
+        load: usize,
+        strategy: &'a Strategy,
+        old: &[Instance<'a>],
+        instances: u32,
+        random: &mut Rng,
+    ) -> Self {
         let mut old = old.to_vec();
         random.shuffle(&mut old);
         // A job that does not run yet is no update, and starts whole.
         let waiting = if old.is_empty() { instances } else { 0 };
         let to_start = instances - waiting;
-        Self { load, strategy, old, to_start, waiting, batches_started: 0, must_search: true, stops_seen: 0 }
+        Self {
+            load,
+            strategy,
+            old,
+            to_start,
+            waiting,
+            batches_started: 0,
+            must_search: true,
+            stops_seen: 0,
+        }
     }
 
     fn is_done(&self) -> bool {
@@ -144,7 +186,11 @@ impl<'a> Rollout<'a> {
         let allowed = match self.strategy {
             Strategy::Queue(size) => size.saturating_sub(self.waiting),
             Strategy::Batches(_) if self.waiting > 0 => 0,
-            Strategy::Batches(sizes) => sizes.get(self.batches_started).or(sizes.last()).copied().unwrap_or(1),
+            Strategy::Batches(sizes) => sizes
+                .get(self.batches_started)
+                .or(sizes.last())
+                .copied()
+                .unwrap_or(1),
         };
         let steps = allowed.min(self.to_start.max(self.old.len() as u32));
         if steps > 0 {
@@ -162,7 +208,9 @@ impl<'a> Rollout<'a> {
             && let Some(instance) = self.old.pop()
         {
             stage.stop(instance);
-            stage.board.count(stage.board.loads[self.load].job, instance.agent, -1);
+            stage
+                .board
+                .count(stage.board.loads[self.load].job, instance.agent, -1);
             // A limit may have opened on other agents.
             self.must_search = true;
         }
@@ -173,14 +221,26 @@ impl<'a> Rollout<'a> {
     }
 
     fn place_one(&mut self, stage: &mut Stage<'a>, agents: &[u32], random: &mut Rng) -> bool {
-        let mut takes = |agent: &u32| stage.board.place((self.load, 1), [*agent].into_iter(), Pace::Pack) == 0;
+        let mut takes = |agent: &u32| {
+            stage
+                .board
+                .place((self.load, 1), [*agent].into_iter(), Pace::Pack)
+                == 0
+        };
         let (before, after) = agents.split_at(random.usize(..=agents.len()));
-        let mut search = after.iter().chain(before).take(if self.must_search { usize::MAX } else { 0 });
+        let mut search =
+            after
+                .iter()
+                .chain(before)
+                .take(if self.must_search { usize::MAX } else { 0 });
         if search.by_ref().take(GLANCE).any(&mut takes) {
             return true;
         }
         // The agent that takes one stays unseen, since it may take another.
-        self.stops_seen += stage.stops[self.stops_seen..].iter().take_while(|agent| !takes(agent)).count();
+        self.stops_seen += stage.stops[self.stops_seen..]
+            .iter()
+            .take_while(|agent| !takes(agent))
+            .count();
         if self.stops_seen < stage.stops.len() {
             return true;
         }

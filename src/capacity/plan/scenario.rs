@@ -33,7 +33,9 @@ impl<'a> Scenario<'a> {
         drained_agents()
             .flat_map(|agent| snapshot.tasks_on(agent))
             .for_each(|&config| *displaced.entry(config).or_default() += 1);
-        displaced.retain(|&config, _| !leaving.contains(&snapshot.details.tasks.configs()[config as usize].key));
+        displaced.retain(|&config, _| {
+            !leaving.contains(&snapshot.details.tasks.configs()[config as usize].key)
+        });
 
         let changed = if plan.add.is_empty() && plan.drain.is_empty() && bought == 0 {
             Cow::Borrowed(snapshot)
@@ -46,7 +48,12 @@ impl<'a> Scenario<'a> {
                 }
             }))
         };
-        Self { plan, snapshot: changed, drained, displaced: displaced.into_iter().collect() }
+        Self {
+            plan,
+            snapshot: changed,
+            drained,
+            displaced: displaced.into_iter().collect(),
+        }
     }
 
     /// A job's running instances, but for those on drained hosts.
@@ -58,7 +65,11 @@ impl<'a> Scenario<'a> {
 
     /// `free`, once the jobs that the plan stops or replaces have given their room back.
     pub fn vacated(&self, free: &Free) -> Free {
-        let mut leaving: Vec<_> = self.plan.leaving().flat_map(|key| self.staying(key)).collect();
+        let mut leaving: Vec<_> = self
+            .plan
+            .leaving()
+            .flat_map(|key| self.staying(key))
+            .collect();
         leaving.sort_by_key(|instance| instance.agent);
         let mut free = free.clone();
         for (agent, given) in given_back_by_agent(&self.snapshot, &leaving) {
@@ -74,13 +85,28 @@ fn add_hosts(agents: &mut crate::cluster::Agents, pool: &Pool, count: u32) {
     pool.name.insert_str(0, "new:");
     for index in 0..count {
         let (host, attributes) = (pool.host(index), pool.attributes_of(index));
-        let offer = Offer { id: &host, entries: entries(pool.resources, pool.revocable_cpus), unavailable_from: None };
-        agents.push(&host, &host, attributes.iter().map(|(name, value)| (name.as_str(), value.as_str())), offer);
+        let offer = Offer {
+            id: &host,
+            entries: entries(pool.resources, pool.revocable_cpus),
+            unavailable_from: None,
+        };
+        agents.push(
+            &host,
+            &host,
+            attributes
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str())),
+            offer,
+        );
     }
 }
 
 /// For each agent, whether one of `selectors` picks it. A selector, or a value in one, that picks none is an error.
-pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_>) -> Result<Vec<bool>, PlanError> {
+pub fn select(
+    snapshot: &Snapshot,
+    selectors: &[Selector],
+    deadline: Deadline<'_>,
+) -> Result<Vec<bool>, PlanError> {
     let agents = &snapshot.agents;
     // Indexed once for each attribute, since a drain can list thousands of hosts.
     let mut members = foldhash::HashMap::<&str, foldhash::HashMap<&str, Vec<usize>>>::default();
@@ -93,7 +119,11 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_
                 let mut by_value = foldhash::HashMap::<_, Vec<_>>::default();
                 for agent in 0..agents.len() {
                     let hostname = (Selector::HOSTNAME, agents.hostname(agent));
-                    for (_, value) in agents.attributes(agent).chain([hostname]).filter(|(other, _)| other == name) {
+                    for (_, value) in agents
+                        .attributes(agent)
+                        .chain([hostname])
+                        .filter(|(other, _)| other == name)
+                    {
                         by_value.entry(value).or_default().push(agent);
                     }
                 }
@@ -102,8 +132,12 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_
             let mut of_term = Vec::new();
             for value in values.iter().unique() {
                 let no_agent = || {
-                    let advice = did_you_mean(value, by_value.keys().copied().sorted()).unwrap_or_default();
-                    Error::invalid(&selector.path, format!("no agent has `{name}` \"{value}\"{advice}"))
+                    let advice =
+                        did_you_mean(value, by_value.keys().copied().sorted()).unwrap_or_default();
+                    Error::invalid(
+                        &selector.path,
+                        format!("no agent has `{name}` \"{value}\"{advice}"),
+                    )
                 };
                 of_term.extend(by_value.get(value.as_str()).ok_or_else(no_agent)?);
             }
@@ -114,7 +148,8 @@ pub fn select(snapshot: &Snapshot, selectors: &[Selector], deadline: Deadline<'_
             matching = Some(of_term);
         }
         let matching = matching.filter(|agents| !agents.is_empty());
-        let matching = matching.ok_or_else(|| Error::invalid(&selector.path, "no agent matches all of this"))?;
+        let matching = matching
+            .ok_or_else(|| Error::invalid(&selector.path, "no agent matches all of this"))?;
         matching.into_iter().for_each(|agent| picked[agent] = true);
     }
     Ok(picked)

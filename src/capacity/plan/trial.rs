@@ -11,7 +11,10 @@ use crate::capacity::placement::{Assumptions, Demand, Fill, Placer};
 use crate::cluster::{Free, Instance, Spare};
 use crate::job::{Job, JobKey};
 
-const EFFORT: Effort = Effort { shuffles: 6, victims: 4 };
+const EFFORT: Effort = Effort {
+    shuffles: 6,
+    victims: 4,
+};
 
 /// The plan's jobs, and after them the displaced configs.
 pub struct Trial<'a> {
@@ -36,7 +39,8 @@ pub struct Worst {
 
 impl Worst {
     pub fn moves_of(&self, load: usize) -> &[Move] {
-        let [start, end] = [load, load + 1].map(|load| self.moves.partition_point(|step| step.load < load));
+        let [start, end] =
+            [load, load + 1].map(|load| self.moves.partition_point(|step| step.load < load));
         &self.moves[start..end]
     }
 }
@@ -50,21 +54,39 @@ impl<'a> Trial<'a> {
         deadline: Deadline<'a>,
     ) -> Result<Self, PlanError> {
         let snapshot = &*scenario.snapshot;
-        let mut trial = Self { scenario, loads: Vec::new(), work: Vec::new(), kept: Vec::new(), deadline };
+        let mut trial = Self {
+            scenario,
+            loads: Vec::new(),
+            work: Vec::new(),
+            kept: Vec::new(),
+            deadline,
+        };
         let mut numbers = BTreeMap::<&JobKey, usize>::new();
         let planned = jobs.iter().map(|job| (job, Size::of(job)));
         let configs = snapshot.details.tasks.configs();
-        let displaced = scenario.displaced.iter().map(|&(config, count)| (&configs[config as usize], Size::Add(count)));
+        let displaced = scenario
+            .displaced
+            .iter()
+            .map(|&(config, count)| (&configs[config as usize], Size::Add(count)));
         for (config, size) in planned.chain(displaced) {
             deadline.check()?;
             let next = trial.kept.len();
-            let job = if config.key.is_complete() { *numbers.entry(&config.key).or_insert(next) } else { next };
+            let job = if config.key.is_complete() {
+                *numbers.entry(&config.key).or_insert(next)
+            } else {
+                next
+            };
             if job == next {
-                trial.kept.push(if size.replaces() { Vec::new() } else { scenario.staying(&config.key) });
+                trial.kept.push(if size.replaces() {
+                    Vec::new()
+                } else {
+                    scenario.staying(&config.key)
+                });
             }
             trial.work.push((trial.loads.len(), size.launches() as u32));
             trial.loads.push(Load {
-                placer: Placer::new(snapshot, Demand::of(snapshot, config), assumptions).until(deadline),
+                placer: Placer::new(snapshot, Demand::of(snapshot, config), assumptions)
+                    .until(deadline),
                 job,
             });
         }
@@ -91,12 +113,17 @@ impl<'a> Trial<'a> {
 
     /// A sequence of the loads that succeeds whichever offers each takes.
     pub fn safe_sequence(&self, free: &Free) -> Result<Option<Vec<usize>>, PlanError> {
-        for sequence in [Sequence::AsListed, Sequence::NeediestFirst, Sequence::LargestFirst] {
+        for sequence in [
+            Sequence::AsListed,
+            Sequence::NeediestFirst,
+            Sequence::LargestFirst,
+        ] {
             let worst = self.replay(free, Some(sequence), true)?;
             if worst.succeeded == worst.tried {
                 let vacated = self.scenario.vacated(free);
                 return Ok(Some(
-                    Orders::new(&self.loads, &vacated, self.deadline)?.in_sequence(&self.work, sequence, 0),
+                    Orders::new(&self.loads, &vacated, self.deadline)?
+                        .in_sequence(&self.work, sequence, 0),
                 ));
             }
         }
@@ -107,12 +134,18 @@ impl<'a> Trial<'a> {
     pub fn board(&self, free: &Free) -> Board<'_> {
         let mut board = Board::new(&self.loads, free);
         for (job, kept) in self.kept.iter().enumerate() {
-            kept.iter().for_each(|instance| board.count(job, instance.agent, 1));
+            kept.iter()
+                .for_each(|instance| board.count(job, instance.agent, 1));
         }
         board
     }
 
-    fn replay(&self, free: &Free, sequence: Option<Sequence>, until_failure: bool) -> Result<Worst, PlanError> {
+    fn replay(
+        &self,
+        free: &Free,
+        sequence: Option<Sequence>,
+        until_failure: bool,
+    ) -> Result<Worst, PlanError> {
         let mut free = self.scenario.vacated(free);
         let mut board = self.board(&free);
         let mut orders = Orders::new(&self.loads, &free, self.deadline)?;
@@ -134,9 +167,17 @@ impl<'a> Trial<'a> {
         moves.sort_by_key(|step| step.load);
         for step in &moves {
             let demand = &self.loads[step.load].placer.demand;
-            free.update(step.agent, |spare| spare.take(demand.kind(), demand.needs.times(step.instances.into())));
+            free.update(step.agent, |spare| {
+                spare.take(demand.kind(), demand.needs.times(step.instances.into()))
+            });
         }
-        Ok(Worst { tried, succeeded, unplaced, moves, free })
+        Ok(Worst {
+            tried,
+            succeeded,
+            unplaced,
+            moves,
+            free,
+        })
     }
 
     /// Replays settle a displaced load, unless its limits cross and a few orders could miss the worst.
@@ -145,13 +186,21 @@ impl<'a> Trial<'a> {
     }
 
     fn size(&self, load: usize) -> Size {
-        self.scenario.plan.jobs.get(load).map_or(Size::Add(self.work[load].1), Size::of)
+        self.scenario
+            .plan
+            .jobs
+            .get(load)
+            .map_or(Size::Add(self.work[load].1), Size::of)
     }
 
     /// The running instances that a load takes the place of.
     pub fn replaced_by(&self, load: usize) -> Vec<Instance<'a>> {
         let key = &self.loads[load].placer.demand.job.key;
-        if self.size(load).replaces() { self.scenario.staying(key) } else { Vec::new() }
+        if self.size(load).replaces() {
+            self.scenario.staying(key)
+        } else {
+            Vec::new()
+        }
     }
 
     /// Puts one load through the deploy gate, with everything else placed already.
@@ -171,13 +220,21 @@ impl<'a> Trial<'a> {
             worst.free.update(agent, change);
         };
         for step in own_moves {
-            change(step.agent, &|spare| spare.give(demand.kind(), demand.needs.times(step.instances.into())));
+            change(step.agent, &|spare| {
+                spare.give(demand.kind(), demand.needs.times(step.instances.into()))
+            });
         }
-        for (agent, room) in given_back_by_agent(placer.snapshot, if size.replaces() { &running } else { &[] }) {
+        for (agent, room) in given_back_by_agent(
+            placer.snapshot,
+            if size.replaces() { &running } else { &[] },
+        ) {
             change(agent, &|spare| *spare = spare.less(room));
         }
         let deploy = Deploy::check(placer, &worst.free, &running, size);
-        saved.into_iter().rev().for_each(|(agent, before)| worst.free.update(agent, |spare| *spare = before));
+        saved
+            .into_iter()
+            .rev()
+            .for_each(|(agent, before)| worst.free.update(agent, |spare| *spare = before));
         Ok(deploy)
     }
 
@@ -185,16 +242,25 @@ impl<'a> Trial<'a> {
     pub fn dead_end(&self, load: usize, worst: &Worst) -> Result<Fill, PlanError> {
         self.deadline.check()?;
         let Load { placer, job } = &self.loads[load];
-        Ok(placer.fill(&placer.demand.rooms(&worst.free), &self.instances(*job, worst, None)))
+        Ok(placer.fill(
+            &placer.demand.rooms(&worst.free),
+            &self.instances(*job, worst, None),
+        ))
     }
 
     /// A job's kept instances, and those that its loads have added.
     fn instances(&self, job: usize, worst: &Worst, but_for: Option<usize>) -> Vec<Instance<'a>> {
-        let loads = (0..self.loads.len()).filter(|&load| self.loads[load].job == job && Some(load) != but_for);
-        let added = loads.flat_map(|load| worst.moves_of(load)).flat_map(|step| {
-            let instance = Instance { agent: step.agent, config: self.loads[step.load].placer.demand.job };
-            std::iter::repeat_n(instance, step.instances as usize)
-        });
+        let loads = (0..self.loads.len())
+            .filter(|&load| self.loads[load].job == job && Some(load) != but_for);
+        let added = loads
+            .flat_map(|load| worst.moves_of(load))
+            .flat_map(|step| {
+                let instance = Instance {
+                    agent: step.agent,
+                    config: self.loads[step.load].placer.demand.job,
+                };
+                std::iter::repeat_n(instance, step.instances as usize)
+            });
         self.kept[job].iter().copied().chain(added).collect()
     }
 }

@@ -29,7 +29,10 @@ pub struct Figures {
 
 impl Outcomes {
     pub fn new() -> anyhow::Result<Self> {
-        Ok(Self { micros: Histogram::new(3)?, errors: BTreeMap::new() })
+        Ok(Self {
+            micros: Histogram::new(3)?,
+            errors: BTreeMap::new(),
+        })
     }
 
     pub fn record(&mut self, outcome: Result<Duration, String>) {
@@ -41,13 +44,27 @@ impl Outcomes {
     }
 
     pub fn add(&mut self, other: &Self) -> anyhow::Result<()> {
-        other.errors.iter().for_each(|(kind, count)| *self.errors.entry(kind.clone()).or_default() += count);
+        other
+            .errors
+            .iter()
+            .for_each(|(kind, count)| *self.errors.entry(kind.clone()).or_default() += count);
         Ok(self.micros.add(&other.micros)?)
     }
 
     pub fn figures(&self, took: Duration) -> Figures {
-        let quantiles = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("max", 1.0)];
-        let latency = |(name, quantile)| (name, self.micros.value_at_quantile(quantile) as f64 / 1000.0);
+        let quantiles = [
+            ("p50", 0.5),
+            ("p90", 0.9),
+            ("p99", 0.99),
+            ("p99.9", 0.999),
+            ("max", 1.0),
+        ];
+        let latency = |(name, quantile)| {
+            (
+                name,
+                self.micros.value_at_quantile(quantile) as f64 / 1000.0,
+            )
+        };
         let (successes, errors) = (self.micros.len(), self.errors.values().sum());
         Figures {
             requests: successes + errors,
@@ -60,10 +77,42 @@ impl Outcomes {
 }
 
 pub fn summary<'a>(rows: impl Iterator<Item = &'a (&'a str, Figures)>) -> String {
-    let row = |(name, Figures { requests, errors, per_second, latency_ms, .. }): &(&str, Figures)| {
-        let counts = [name.to_string(), requests.to_string(), errors.to_string(), per_second.to_string()];
-        let latency = |quantile| latency_ms.as_ref().map_or("-".into(), |latencies| latencies[quantile].to_string());
-        counts.into_iter().chain(["p50", "p99", "max"].map(latency)).collect()
+    let row = |(
+        name,
+        Figures {
+            requests,
+            errors,
+            per_second,
+            latency_ms,
+            ..
+        },
+    ): &(&str, Figures)| {
+        let counts = [
+            name.to_string(),
+            requests.to_string(),
+            errors.to_string(),
+            per_second.to_string(),
+        ];
+        let latency = |quantile| {
+            latency_ms
+                .as_ref()
+                .map_or("-".into(), |latencies| latencies[quantile].to_string())
+        };
+        counts
+            .into_iter()
+            .chain(["p50", "p99", "max"].map(latency))
+            .collect()
     };
-    table(&["REQUEST", "SENT", "ERRORS", "PER SECOND", "P50 MS", "P99 MS", "MAX MS"], rows.map(row))
+    table(
+        &[
+            "REQUEST",
+            "SENT",
+            "ERRORS",
+            "PER SECOND",
+            "P50 MS",
+            "P99 MS",
+            "MAX MS",
+        ],
+        rows.map(row),
+    )
 }

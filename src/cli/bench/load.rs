@@ -46,17 +46,33 @@ pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyho
         *sum += u64::from(weight);
         Some(*sum)
     };
-    let (outcomes, started) = (vec![Outcomes::new()?; profile.requests.len()], Instant::now());
+    let (outcomes, started) = (
+        vec![Outcomes::new()?; profile.requests.len()],
+        Instant::now(),
+    );
     let load = Arc::new(Load {
         server: server.clone(),
-        calls: profile.requests.iter().map(|request| request.call()).collect(),
-        weights_so_far: profile.requests.iter().map(|request| request.weight).scan(0, add_weight).collect(),
+        calls: profile
+            .requests
+            .iter()
+            .map(|request| request.call())
+            .collect(),
+        weights_so_far: profile
+            .requests
+            .iter()
+            .map(|request| request.weight)
+            .scan(0, add_weight)
+            .collect(),
         turns: Turns::new(profile, started),
-        cut_off: profile.duration.map(|duration| started + duration + duration.max(SHORTEST_GRACE)),
+        cut_off: profile
+            .duration
+            .map(|duration| started + duration + duration.max(SHORTEST_GRACE)),
         outcomes: outcomes.into(),
         sent: AtomicU64::new(0),
     });
-    let connections: JoinSet<_> = (0..profile.connections).map(|seed| load.clone().keep_sending(seed)).collect();
+    let connections: JoinSet<_> = (0..profile.connections)
+        .map(|seed| load.clone().keep_sending(seed))
+        .collect();
     let interrupted = tokio::select! {
         _ = connections.join_all() => false,
         _ = stop => true,
@@ -67,21 +83,45 @@ pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyho
     let (mut covered, mut unsent) = (took, 0);
     if let Some(rate) = profile.rate {
         covered = took.max(Duration::from_secs_f64(sent as f64 / rate));
-        unsent = profile.most_requests().min((took.as_secs_f64() * rate) as u64).saturating_sub(sent);
+        unsent = profile
+            .most_requests()
+            .min((took.as_secs_f64() * rate) as u64)
+            .saturating_sub(sent);
     }
-    let outcomes = load.outcomes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    Ok(Run { outcomes, took, covered, unsent, interrupted })
+    let outcomes = load
+        .outcomes
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone();
+    Ok(Run {
+        outcomes,
+        took,
+        covered,
+        unsent,
+        interrupted,
+    })
 }
 
 impl Load {
     async fn keep_sending(self: Arc<Self>, seed: u32) {
         let mut random = fastrand::Rng::with_seed(seed.into());
-        let time_left = || self.cut_off.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+        let time_left = || {
+            self.cut_off.map_or(Duration::MAX, |end| {
+                end.saturating_duration_since(Instant::now())
+            })
+        };
         while let Some(due) = self.turns.next().await.filter(|_| !time_left().is_zero()) {
             let drawn = random.u64(..self.weights_so_far.last().copied().unwrap_or(1));
-            let chosen = self.weights_so_far.partition_point(|&weight| weight <= drawn);
+            let chosen = self
+                .weights_so_far
+                .partition_point(|&weight| weight <= drawn);
             self.sent.fetch_add(1, Ordering::Relaxed);
-            let outcome = match tokio::time::timeout(time_left(), self.server.send(&self.calls[chosen])).await {
+            let outcome = match tokio::time::timeout(
+                time_left(),
+                self.server.send(&self.calls[chosen]),
+            )
+            .await
+            {
                 Ok(Ok(reply)) if reply.status.is_success() => Ok(due.elapsed()),
                 Ok(Ok(reply)) => Err(reply.status.as_str().to_owned()),
                 Ok(Err(error)) => Err(error.root_cause().to_string()),
@@ -93,15 +133,30 @@ impl Load {
 }
 
 /// Goes on until it is dropped.
-async fn show_progress<T>(profile: &Profile, started: Instant, sent: &AtomicU64) -> anyhow::Result<T> {
+async fn show_progress<T>(
+    profile: &Profile,
+    started: Instant,
+    sent: &AtomicU64,
+) -> anyhow::Result<T> {
     let bar = ProgressBar::new(100).with_finish(indicatif::ProgressFinish::AndClear);
-    let bar = bar.with_style(ProgressStyle::with_template("{elapsed} {wide_bar} {msg} requests")?);
+    let bar = bar.with_style(ProgressStyle::with_template(
+        "{elapsed} {wide_bar} {msg} requests",
+    )?);
     let mut tenths_shown = 0;
     loop {
-        tokio::time::sleep(if bar.is_hidden() { LINE_INTERVAL } else { LINE_INTERVAL / 5 }).await;
+        tokio::time::sleep(if bar.is_hidden() {
+            LINE_INTERVAL
+        } else {
+            LINE_INTERVAL / 5
+        })
+        .await;
         let sent = sent.load(Ordering::Relaxed);
-        let by_count = profile.total.map_or(0.0, |total| sent as f64 / f64::from(total));
-        let by_time = profile.duration.map_or(0.0, |duration| started.elapsed().div_duration_f64(duration));
+        let by_count = profile
+            .total
+            .map_or(0.0, |total| sent as f64 / f64::from(total));
+        let by_time = profile
+            .duration
+            .map_or(0.0, |duration| started.elapsed().div_duration_f64(duration));
         let percent = (by_count.max(by_time).min(1.0) * 100.0) as u64;
         bar.set_position(percent);
         bar.set_message(sent.to_string());
@@ -125,7 +180,10 @@ impl Turns {
     fn new(profile: &Profile, started: Instant) -> Self {
         let total = profile.most_requests();
         let Some(rate) = profile.rate else {
-            return Self::FlatOut { left: total.into(), until: profile.duration.map(|duration| started + duration) };
+            return Self::FlatOut {
+                left: total.into(),
+                until: profile.duration.map(|duration| started + duration),
+            };
         };
         let (sender, receiver) = mpsc::channel(1024);
         // A thread, since the async timer is only good to a millisecond.
@@ -143,7 +201,10 @@ impl Turns {
         match self {
             Self::Paced(due) => due.lock().await.recv().await,
             Self::FlatOut { left, until } => {
-                left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).ok()?;
+                left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+                    left.checked_sub(1)
+                })
+                .ok()?;
                 Some(Instant::now()).filter(|now| until.is_none_or(|until| *now < until))
             }
         }

@@ -40,31 +40,58 @@ impl Profile {
     pub fn read(file: &Field<'_>, folder: &Path) -> Result<Self> {
         let mut fields = file.fields()?;
         let rate = |field: &Field<'_>| {
-            let advice = || field.invalid("expected requests a second, from 0.001; leave it out to send flat out");
-            field.number().ok().filter(|&rate| rate >= 0.001).ok_or_else(advice)
+            let advice = || {
+                field.invalid(
+                    "expected requests a second, from 0.001; leave it out to send flat out",
+                )
+            };
+            field
+                .number()
+                .ok()
+                .filter(|&rate| rate >= 0.001)
+                .ok_or_else(advice)
         };
         let requests = fields.items(&["requests"])?;
         let profile = Self {
             rate: fields.read(&["rate"], rate)?,
             total: fields.read(&["total"], |total| total.count_within(1..=i32::MAX as u32))?,
             duration: fields.read(&["duration"], Field::positive_duration)?,
-            connections: fields.read(&["connections"], |count| count.count_within(1..=MAX_CONNECTIONS))?.unwrap_or(8),
-            requests: requests.iter().map(|request| Request::read(request, folder)).collect::<Result<_>>()?,
+            connections: fields
+                .read(&["connections"], |count| {
+                    count.count_within(1..=MAX_CONNECTIONS)
+                })?
+                .unwrap_or(8),
+            requests: requests
+                .iter()
+                .map(|request| Request::read(request, folder))
+                .collect::<Result<_>>()?,
             poll_interval: fields.read(&["poll_interval"], Field::positive_duration)?,
-            cluster: fields.get(&["cluster", "pools"])?.map(|cluster| cluster.to_json()),
+            cluster: fields
+                .get(&["cluster", "pools"])?
+                .map(|cluster| cluster.to_json()),
         };
         fields.finish_strictly()?;
         if profile.total.is_none() && profile.duration.is_none() {
             return Err(file.invalid("give a `duration` or a `total`, so that the run ends"));
         }
-        if profile.requests.is_empty() { Err(file.invalid("`requests` is missing")) } else { Ok(profile) }
+        if profile.requests.is_empty() {
+            Err(file.invalid("`requests` is missing"))
+        } else {
+            Ok(profile)
+        }
     }
 
     /// The `total`, or as many as the `rate` fits into the `duration` if that is fewer.
     pub fn most_requests(&self) -> u64 {
-        let in_time =
-            self.rate.zip(self.duration).map(|(rate, time)| (rate * time.as_secs_f64()).round().max(1.0) as u64);
-        in_time.into_iter().chain(self.total.map(u64::from)).min().unwrap_or(u64::MAX)
+        let in_time = self
+            .rate
+            .zip(self.duration)
+            .map(|(rate, time)| (rate * time.as_secs_f64()).round().max(1.0) as u64);
+        in_time
+            .into_iter()
+            .chain(self.total.map(u64::from))
+            .min()
+            .unwrap_or(u64::MAX)
     }
 }
 
@@ -82,21 +109,42 @@ impl Request {
             Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
         };
         let inline = fields.read(&["body"], |body| {
-            if body.is_map() { Ok(body.to_json().to_string()) } else { body.verbatim().map(str::to_owned) }
+            if body.is_map() {
+                Ok(body.to_json().to_string())
+            } else {
+                body.verbatim().map(str::to_owned)
+            }
         })?;
         let body = match (inline, fields.read(&["file"], read_file)?) {
-            (Some(_), Some(_)) => return Err(request.invalid("has both a `body` and a `file`; keep one")),
+            (Some(_), Some(_)) => {
+                return Err(request.invalid("has both a `body` and a `file`; keep one"));
+            }
             (inline, from_file) => inline.or(from_file),
         };
-        let weight = fields.read(&["weight"], |weight| weight.count_within(1..=1_000_000))?.unwrap_or(1);
+        let weight = fields
+            .read(&["weight"], |weight| weight.count_within(1..=1_000_000))?
+            .unwrap_or(1);
         let name = fields.string(&["name"])?.unwrap_or(path.into());
-        fields.finish_strictly().map(|()| Self { name, weight, path: path.into(), body })
+        fields.finish_strictly().map(|()| Self {
+            name,
+            weight,
+            path: path.into(),
+            body,
+        })
     }
 
     /// A POST if there is a body.
     pub fn call(&self) -> Call {
-        let method = if self.body.is_some() { Method::POST } else { Method::GET };
+        let method = if self.body.is_some() {
+            Method::POST
+        } else {
+            Method::GET
+        };
         // The dot keeps any path on the server that was named.
-        Call { method, path: format!(".{}", self.path), body: self.body.clone().unwrap_or_default().into() }
+        Call {
+            method,
+            path: format!(".{}", self.path),
+            body: self.body.clone().unwrap_or_default().into(),
+        }
     }
 }

@@ -10,7 +10,9 @@ pub const CLUSTER: &str = include_str!("cluster.yaml");
 pub const WATCHES: &str = include_str!("watches.toml");
 
 pub async fn start() -> anyhow::Result<Url> {
-    let address = Simulator::new(CLUSTER)?.listen((Ipv4Addr::LOCALHOST, 0).into()).await?;
+    let address = Simulator::new(CLUSTER)?
+        .listen((Ipv4Addr::LOCALHOST, 0).into())
+        .await?;
     Ok(format!("http://{address}/").parse()?)
 }
 

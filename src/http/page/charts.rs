@@ -47,7 +47,11 @@ struct Axis {
 
 impl Axis {
     fn new(largest: u64, scale: u64, unit: &'static str) -> Self {
-        Self { top: largest.div_ceil(scale).next_power_of_two() as f64, scale: scale as f64, unit }
+        Self {
+            top: largest.div_ceil(scale).next_power_of_two() as f64,
+            scale: scale as f64,
+            unit,
+        }
     }
 
     fn bin(&self, amount: u32) -> usize {
@@ -79,17 +83,31 @@ impl GroupCharts {
         let cpus = Axis::new(group.largest_offer[Resource::Cpus], 1000, "cpus");
         let memory = Axis::new(group.largest_offer[Resource::Ram], 1024, "GB");
         let mut grid = [[0_u64; BINS]; BINS];
-        group.shapes.iter().for_each(|&(free_cpus, free_ram)| grid[cpus.bin(free_cpus)][memory.bin(free_ram)] += 1);
+        group.shapes.iter().for_each(|&(free_cpus, free_ram)| {
+            grid[cpus.bin(free_cpus)][memory.bin(free_ram)] += 1
+        });
 
-        let fullest = grid.as_flattened().iter().max().map_or(1.0, |&count| count as f64);
+        let fullest = grid
+            .as_flattened()
+            .iter()
+            .max()
+            .map_or(1.0, |&count| count as f64);
         let cell = |(index, &count): (usize, &u64)| Cell {
             column: index / BINS + 1,
             row: BINS - index % BINS,
             opacity: format!("{:.2}", 0.2 + 0.8 * (count as f64 / fullest).sqrt()),
-            label: format!("{}, {}: {count}", cpus.range(index / BINS), memory.range(index % BINS)),
+            label: format!(
+                "{}, {}: {count}",
+                cpus.range(index / BINS),
+                memory.range(index % BINS)
+            ),
         };
         let brief = |amounts: Resources| {
-            format!("{} cpus, {} GB", amounts[Resource::Cpus] / 1000, amounts[Resource::Ram] / 1024)
+            format!(
+                "{} cpus, {} GB",
+                amounts[Resource::Cpus] / 1000,
+                amounts[Resource::Ram] / 1024
+            )
         };
         Self {
             name: name.into(),
@@ -97,13 +115,22 @@ impl GroupCharts {
             free: brief(group.free),
             stranded: (!group.stranded.is_zero()).then(|| brief(group.stranded)),
             histograms: [
-                cpus.histogram("Offers by free cpus", grid.map(|column| column.iter().sum())),
+                cpus.histogram(
+                    "Offers by free cpus",
+                    grid.map(|column| column.iter().sum()),
+                ),
                 memory.histogram(
                     "Offers by free memory",
                     std::array::from_fn(|row| grid.iter().map(|column| column[row]).sum()),
                 ),
             ],
-            cells: grid.as_flattened().iter().enumerate().filter(|(_, count)| **count > 0).map(cell).collect(),
+            cells: grid
+                .as_flattened()
+                .iter()
+                .enumerate()
+                .filter(|(_, count)| **count > 0)
+                .map(cell)
+                .collect(),
         }
     }
 }

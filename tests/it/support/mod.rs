@@ -26,8 +26,11 @@ pub fn shared(name: &str) -> PathBuf {
 
 /// The engine's answer for a job file, with a placement.
 pub fn try_fit(files: &Files, file: impl ToString) -> Result<Value, String> {
-    let answer = Ask::new(file.to_string().as_bytes(), true).and_then(|ask| Cluster::new(files)?.fit(&ask));
-    answer.map(|answer| json!(answer)).map_err(|error| format!("{error:#}"))
+    let answer =
+        Ask::new(file.to_string().as_bytes(), true).and_then(|ask| Cluster::new(files)?.fit(&ask));
+    answer
+        .map(|answer| json!(answer))
+        .map_err(|error| format!("{error:#}"))
 }
 
 pub fn fit(agents: &[Agent], job: &Job) -> Value {
@@ -35,8 +38,12 @@ pub fn fit(agents: &[Agent], job: &Job) -> Value {
 }
 
 pub fn try_plan(agents: &[Agent], plan: Value) -> Result<Value, String> {
-    let answer = Cluster::new(&files(agents)).unwrap().plan(plan.to_string().as_bytes(), true);
-    answer.map(|answer| json!(answer)).map_err(|error| error.to_string())
+    let answer = Cluster::new(&files(agents))
+        .unwrap()
+        .plan(plan.to_string().as_bytes(), true);
+    answer
+        .map(|answer| json!(answer))
+        .map_err(|error| error.to_string())
 }
 
 pub fn plan(agents: &[Agent], plan: Value) -> Value {
@@ -69,29 +76,43 @@ pub fn failing() -> Option<Misbehaviour> {
 pub fn assert_has(actual: &Value, expected: Value) {
     fn has(actual: &Value, expected: &Value) -> bool {
         match (actual, expected) {
-            (Value::Object(actual), Value::Object(expected)) => {
-                expected.iter().all(|(key, expected)| actual.get(key).is_some_and(|actual| has(actual, expected)))
-            }
+            (Value::Object(actual), Value::Object(expected)) => expected
+                .iter()
+                .all(|(key, expected)| actual.get(key).is_some_and(|actual| has(actual, expected))),
             (Value::Array(actual), Value::Array(expected)) => {
                 actual.len() == expected.len()
-                    && actual.iter().zip(expected).all(|(actual, expected)| has(actual, expected))
+                    && actual
+                        .iter()
+                        .zip(expected)
+                        .all(|(actual, expected)| has(actual, expected))
             }
-            (Value::Number(actual), Value::Number(expected)) => actual.as_f64() == expected.as_f64(),
+            (Value::Number(actual), Value::Number(expected)) => {
+                actual.as_f64() == expected.as_f64()
+            }
             _ => actual == expected,
         }
     }
-    assert!(has(actual, &expected), "expected {expected}\n but got {actual}");
+    assert!(
+        has(actual, &expected),
+        "expected {expected}\n but got {actual}"
+    );
 }
 
 #[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "expected all of {parts:?} in: {text}");
+    assert!(
+        parts.iter().all(|part| text.contains(part)),
+        "expected all of {parts:?} in: {text}"
+    );
 }
 
 #[track_caller]
 pub fn assert_problem(reply: &Reply, status: u16, parts: &[&str]) {
     assert_eq!(
-        (reply.status, reply.headers["content-type"].to_str().unwrap()),
+        (
+            reply.status,
+            reply.headers["content-type"].to_str().unwrap()
+        ),
         (status, "application/problem+json"),
         "{}",
         reply.text
@@ -101,12 +122,20 @@ pub fn assert_problem(reply: &Reply, status: u16, parts: &[&str]) {
 
 /// The message of an answer's warning.
 pub fn warning(answer: &Value, code: &str) -> Option<String> {
-    let found = answer["warnings"].as_array().unwrap().iter().find(|warning| warning["code"] == code);
+    let found = answer["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|warning| warning["code"] == code);
     found.map(|warning| warning["message"].as_str().unwrap().to_owned())
 }
 
 pub fn sum(list: &Value, field: &str) -> u64 {
-    list.as_array().unwrap().iter().map(|item| item[field].as_u64().unwrap()).sum()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].as_u64().unwrap())
+        .sum()
 }
 
 /// Compares with a committed file or, with `UPDATE_GOLDEN=1`, rewrites it.
@@ -117,7 +146,10 @@ pub fn assert_golden(path: &str, actual: &str) {
         std::fs::write(&file, actual).unwrap();
     }
     let expected = std::fs::read_to_string(file).unwrap();
-    let difference = expected.lines().zip(actual.lines()).find(|(expected, actual)| expected != actual);
+    let difference = expected
+        .lines()
+        .zip(actual.lines())
+        .find(|(expected, actual)| expected != actual);
     assert!(
         expected == actual,
         "{path} has drifted, first at {difference:?}; rerun with UPDATE_GOLDEN=1 and review the diff"

@@ -13,9 +13,13 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// Runs the simulators and the client.
-pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 pub static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .pool_max_idle_per_host(0);
     builder.timeout(Duration::from_secs(60)).build().unwrap()
 });
 
@@ -61,23 +65,37 @@ pub fn send(request: reqwest::RequestBuilder) -> Reply {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(90),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// Starts one more scheduler, and returns its URL.
 pub fn scheduler(simulator: &Simulator) -> String {
-    format!("http://{}", RUNTIME.block_on(simulator.listen((Ipv4Addr::LOCALHOST, 0).into())).unwrap())
+    format!(
+        "http://{}",
+        RUNTIME
+            .block_on(simulator.listen((Ipv4Addr::LOCALHOST, 0).into()))
+            .unwrap()
+    )
 }
 
 pub fn folder(files: &Files) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, content)| std::fs::write(folder.path().join(name), content).unwrap());
+    files
+        .iter()
+        .for_each(|(name, content)| std::fs::write(folder.path().join(name), content).unwrap());
     folder
 }
 
@@ -89,7 +107,12 @@ pub fn headroom() -> Command {
 
 /// Runs a command to its end, and returns its exit code, standard output and standard error.
 pub fn run(command: &mut Command, input: &str) -> (i32, String, String) {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let output = child.wait_with_output().unwrap();
     (
@@ -110,17 +133,38 @@ impl Service {
     /// Runs `command` in `folder`, and returns once it listens.
     pub fn spawn(command: &mut Command, folder: TempDir) -> Self {
         let log = std::fs::File::create(folder.path().join("log")).unwrap();
-        let mut process =
-            Running(command.current_dir(folder.path()).stdout(Stdio::piped()).stderr(log).spawn().unwrap());
+        let mut process = Running(
+            command
+                .current_dir(folder.path())
+                .stdout(Stdio::piped())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
         let mut banner = String::new();
-        BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut banner).unwrap();
-        let service = Self { url: banner.trim().rsplit(' ').next().unwrap().into(), process, folder };
-        assert!(service.url.starts_with("http"), "it did not start: {}", service.log());
+        BufReader::new(process.0.stdout.take().unwrap())
+            .read_line(&mut banner)
+            .unwrap();
+        let service = Self {
+            url: banner.trim().rsplit(' ').next().unwrap().into(),
+            process,
+            folder,
+        };
+        assert!(
+            service.url.starts_with("http"),
+            "it did not start: {}",
+            service.log()
+        );
         service
     }
 
     pub fn start(source: &[&str], files: &Files) -> Self {
-        Self::spawn(headroom().args(["serve", "--listen", "127.0.0.1:0"]).args(source), folder(files))
+        Self::spawn(
+            headroom()
+                .args(["serve", "--listen", "127.0.0.1:0"])
+                .args(source),
+            folder(files),
+        )
     }
 
     pub fn saved(files: &Files) -> Self {
@@ -137,8 +181,11 @@ impl Service {
 
     /// `files` lie beside the config.
     pub fn configured(toml: &str, files: &[(&str, &str)]) -> Self {
-        let files =
-            files.iter().copied().chain([("headroom.toml", toml)]).map(|(name, content)| (name.into(), content.into()));
+        let files = files
+            .iter()
+            .copied()
+            .chain([("headroom.toml", toml)])
+            .map(|(name, content)| (name.into(), content.into()));
         Self::start(&["--config", "headroom.toml"], &files.collect())
     }
 
@@ -147,8 +194,13 @@ impl Service {
         let defaults = [("poll_interval", "50ms"), ("detail_interval", "100ms")]
             .into_iter()
             .filter(|(key, _)| !settings.contains(key));
-        let defaults: String = defaults.map(|(key, value)| format!("{key} = \"{value}\"\n")).collect();
-        Self::configured(&format!("[clusters.main]\nschedulers = {schedulers:?}\n{defaults}{settings}"), &[])
+        let defaults: String = defaults
+            .map(|(key, value)| format!("{key} = \"{value}\"\n"))
+            .collect();
+        Self::configured(
+            &format!("[clusters.main]\nschedulers = {schedulers:?}\n{defaults}{settings}"),
+            &[],
+        )
     }
 
     #[track_caller]
@@ -162,12 +214,19 @@ impl Service {
     }
 
     pub fn post(&self, path: &str, body: impl ToString) -> Reply {
-        send(CLIENT.post(format!("{}{path}", self.url)).body(body.to_string()))
+        send(
+            CLIENT
+                .post(format!("{}{path}", self.url))
+                .body(body.to_string()),
+        )
     }
 
     /// The value of the series that is written exactly so.
     pub fn metric(&self, series: &str) -> Option<f64> {
-        self.get("/metrics").text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+        self.get("/metrics")
+            .text
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
     /// The first cluster's entry in `/v1/clusters`.
@@ -179,14 +238,19 @@ impl Service {
     pub fn await_poll(&self) {
         let now = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
         eventually("the next poll", || {
-            self.status()["snapshot"]["taken_at"].as_str().is_some_and(|taken| *taken > *now)
+            self.status()["snapshot"]["taken_at"]
+                .as_str()
+                .is_some_and(|taken| *taken > *now)
         });
     }
 
     /// A field of `/proc/PID/status`, such as `VmRSS`, in MB. Only Linux has it.
     pub fn memory_mb(&self, field: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
-        let kilobytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();
+        let kilobytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
         kilobytes.unwrap().parse::<f64>().unwrap() / 1024.0
     }
 

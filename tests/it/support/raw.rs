@@ -14,16 +14,24 @@ pub struct RawServer {
 
 /// A status line, header lines and a body.
 pub fn response(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    let head =
-        format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.as_ref().len());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
+        body.as_ref().len()
+    );
     [head.as_bytes(), body.as_ref()].concat()
 }
 
 impl RawServer {
     /// `answer` gets the path and the whole head.
-    pub fn start(tls: Option<ServerConfig>, answer: impl Fn(&str, &str) -> Vec<u8> + Send + 'static) -> Self {
+    pub fn start(
+        tls: Option<ServerConfig>,
+        answer: impl Fn(&str, &str) -> Vec<u8> + Send + 'static,
+    ) -> Self {
         let (listener, tls) = (TcpListener::bind("127.0.0.1:0").unwrap(), tls.map(Arc::new));
-        let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
+        let server = Self {
+            port: listener.local_addr().unwrap().port(),
+            requests: Arc::default(),
+        };
         let requests = server.requests.clone();
         let respond = move |head: String| {
             requests.lock().unwrap().push(head.clone());
@@ -32,9 +40,10 @@ impl RawServer {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let _ = match &tls {
-                    Some(tls) => {
-                        exchange(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), &respond)
-                    }
+                    Some(tls) => exchange(
+                        StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream),
+                        &respond,
+                    ),
                     None => exchange(stream, &respond),
                 };
             }
@@ -50,8 +59,13 @@ impl RawServer {
 fn exchange(stream: impl Read + Write, respond: impl Fn(String) -> Vec<u8>) -> std::io::Result<()> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while reader.read_line(&mut head)? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    std::io::copy(&mut reader.by_ref().take(length.unwrap_or(0)), &mut std::io::sink())?;
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    std::io::copy(
+        &mut reader.by_ref().take(length.unwrap_or(0)),
+        &mut std::io::sink(),
+    )?;
     reader.get_mut().write_all(&respond(head))?;
     reader.get_mut().flush()
 }

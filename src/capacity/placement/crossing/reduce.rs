@@ -21,7 +21,10 @@ impl Packing {
             }
         }
         self.merge_alike();
-        self.items.extract_if(.., |item| item.groups.is_empty()).map(|item| item.room).sum()
+        self.items
+            .extract_if(.., |item| item.groups.is_empty())
+            .map(|item| item.room)
+            .sum()
     }
 
     /// Items in the same groups are one item, and none has more room than its tightest group.
@@ -33,7 +36,11 @@ impl Packing {
             alike
         });
         for item in &mut self.items {
-            item.room = item.groups.iter().map(|&group| self.groups[group as usize].cap).fold(item.room, u64::min);
+            item.room = item
+                .groups
+                .iter()
+                .map(|&group| self.groups[group as usize].cap)
+                .fold(item.room, u64::min);
         }
         self.items.retain(|item| item.room > 0);
     }
@@ -47,7 +54,9 @@ impl Packing {
             if families.len() <= MOST_PAIRED_FAMILIES {
                 for &other in families.iter().filter(|&&other| other != family) {
                     let allowed = self.allowed_by(other, family);
-                    most.iter_mut().zip(allowed).for_each(|(most, allowed)| *most = allowed.min(*most));
+                    most.iter_mut()
+                        .zip(allowed)
+                        .for_each(|(most, allowed)| *most = allowed.min(*most));
                 }
             }
             let slack = |group: u32| {
@@ -55,7 +64,11 @@ impl Packing {
                 group.family == family && most <= group.cap
             };
             for item in &mut self.items {
-                dropped |= item.groups.extract_if(.., |&mut group| slack(group)).count() > 0;
+                dropped |= item
+                    .groups
+                    .extract_if(.., |&mut group| slack(group))
+                    .count()
+                    > 0;
             }
         }
         dropped
@@ -66,12 +79,15 @@ impl Packing {
         let mut shared = HashMap::<_, u64>::default();
         for item in &self.items {
             for group in self.groups_in(item, family) {
-                *shared.entry((group, self.groups_in(item, other).next())).or_default() += item.room;
+                *shared
+                    .entry((group, self.groups_in(item, other).next()))
+                    .or_default() += item.room;
             }
         }
         let mut allowed = vec![0; self.groups.len()];
         for ((group, crossing), room) in shared {
-            allowed[group as usize] += crossing.map_or(room, |crossing| room.min(self.group(crossing).cap));
+            allowed[group as usize] +=
+                crossing.map_or(room, |crossing| room.min(self.group(crossing).cap));
         }
         allowed
     }
@@ -85,11 +101,15 @@ impl Packing {
         let (mut parts, mut part_of_root) = (Vec::new(), HashMap::default());
         let mut renumbered = vec![None; self.groups.len()];
         for Item { room, mut groups } in self.items {
-            let Some(&first) = groups.first() else { continue };
-            let part = *part_of_root.entry(linked.find_mut(first)).or_insert_with(|| {
-                parts.push(Packing::default());
-                parts.len() - 1
-            });
+            let Some(&first) = groups.first() else {
+                continue;
+            };
+            let part = *part_of_root
+                .entry(linked.find_mut(first))
+                .or_insert_with(|| {
+                    parts.push(Packing::default());
+                    parts.len() - 1
+                });
             let part = &mut parts[part];
             for group in &mut groups {
                 *group = *renumbered[*group as usize].get_or_insert_with(|| {

@@ -27,14 +27,18 @@ impl Packing {
         }
         let mut settles = vec![Vec::new(); items.len()];
         for (number, item) in items.iter().enumerate() {
-            let last = items.iter().rposition(|other| other.groups.iter().any(|group| item.groups.contains(group)));
+            let last = items
+                .iter()
+                .rposition(|other| other.groups.iter().any(|group| item.groups.contains(group)));
             settles[last.unwrap_or(number)].push(number);
         }
         let mut search = Search {
             packing: self,
             bounds,
             settles,
-            room_from: (0..=items.len()).map(|from| items[from..].iter().map(|item| item.room).sum()).collect(),
+            room_from: (0..=items.len())
+                .map(|from| items[from..].iter().map(|item| item.room).sum())
+                .collect(),
             counts: vec![0; items.len()],
             left: self.groups.iter().map(|group| group.cap).collect(),
             fewest: u64::MAX,
@@ -52,21 +56,32 @@ impl Search<'_> {
             (self.fewest, self.most) = (self.fewest.min(total), self.most.max(total));
             return Some(());
         };
-        let highest = item.groups.iter().map(|&group| self.left[group as usize]).fold(item.room, u64::min);
+        let highest = item
+            .groups
+            .iter()
+            .map(|&group| self.left[group as usize])
+            .fold(item.room, u64::min);
         for count in (0..=highest).rev() {
             let may_be_fewer = self.fewest > self.bounds.0 && total < self.fewest;
-            let may_be_more = self.most < self.bounds.1 && total + count + self.room_from[next + 1] > self.most;
+            let may_be_more =
+                self.most < self.bounds.1 && total + count + self.room_from[next + 1] > self.most;
             if !may_be_fewer && !may_be_more {
                 break;
             }
             *self.steps = self.steps.checked_sub(1)?;
             self.counts[next] = count;
-            item.groups.iter().for_each(|&group| self.left[group as usize] -= count);
-            let maximal = self.settles[next].iter().all(|&settled| self.is_stuck(settled));
+            item.groups
+                .iter()
+                .for_each(|&group| self.left[group as usize] -= count);
+            let maximal = self.settles[next]
+                .iter()
+                .all(|&settled| self.is_stuck(settled));
             if maximal {
                 self.place(next + 1, total + count)?;
             }
-            item.groups.iter().for_each(|&group| self.left[group as usize] += count);
+            item.groups
+                .iter()
+                .for_each(|&group| self.left[group as usize] += count);
             // Placing fewer here would leave even more open.
             if !maximal {
                 break;
@@ -77,6 +92,10 @@ impl Search<'_> {
 
     fn is_stuck(&self, number: usize) -> bool {
         let item = &self.packing.items[number];
-        self.counts[number] == item.room || item.groups.iter().any(|&group| self.left[group as usize] == 0)
+        self.counts[number] == item.room
+            || item
+                .groups
+                .iter()
+                .any(|&group| self.left[group as usize] == 0)
     }
 }
