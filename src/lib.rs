@@ -1,27 +1,21 @@
-//! Capacity planning beside an Apache Aurora scheduler. `docs/architecture.md` is the map of this crate.
+//! Capacity planning beside an Apache Aurora scheduler.
 //!
-//! The product is the `headroom` binary. What is public here is what it, its tests and its benchmarks need.
+//! `docs/architecture.md` is the map of this crate. The product is the `headroom` binary. What is
+//! public here is what it, its tests and its benchmarks need.
 
+mod api;
 mod aurora;
-mod capacity;
 mod cli;
-mod clock;
-mod cluster;
 mod config;
 mod document;
+mod engine;
 #[doc(hidden)]
 pub mod harness;
 mod http;
-mod job;
 mod metrics;
-mod pool;
-mod resources;
-mod secret;
-mod selector;
+mod model;
+mod net;
 mod service;
-mod simulator;
-mod tls;
-mod warning;
-mod words;
+mod web;
 
 pub use cli::run;

@@ -1,20 +1,28 @@
-//! Talking to the scheduler: its formats, finding the leader, and polling. Knows nothing of our own HTTP API.
+//! Apache Aurora: its job files, its rules, and how its state is read, saved and imitated.
+//!
+//! [`Aurora`] is a snapshot under those rules, as the engine sees it.
 
-mod client;
-mod details;
+mod admission;
+mod deploy;
+mod doubts;
 mod fault;
-mod leader;
-mod pace;
-mod poller;
-mod recycling;
+mod filter;
+mod fit;
+pub mod hints;
+pub mod inventory;
+pub mod job;
+pub mod poll;
+mod preemption;
+mod resources;
 pub mod saved;
+mod scheduler;
+mod simulation;
+pub mod simulator;
+pub mod snapshot;
+mod virtual_hosts;
 pub mod wire;
-mod worker;
-#[cfg(feature = "zookeeper")]
-mod zookeeper;
 
-pub use client::{Client, Credentials, Upstream};
 pub use fault::Fault;
-pub use leader::Discovery;
-pub use pace::Traffic;
-pub use poller::{Observer, Schedule, poll};
+pub use filter::Assumptions;
+pub use resources::ResourceType;
+pub use scheduler::Aurora;

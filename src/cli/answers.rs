@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::resources::Amounts;
-use crate::warning;
+use crate::api::Amounts;
+use crate::api::warning_lines;
 
 /// What fits, plans and resilience have in common. The exit code rests on this alone.
 #[derive(Deserialize)]
@@ -28,7 +28,7 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn warning_lines(&self) -> String {
-        warning::lines(self.warnings.iter().map(|warning| &warning.message))
+        warning_lines(self.warnings.iter().map(|warning| &warning.message))
     }
 }
 

@@ -15,14 +15,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 
-use super::source::Source;
+use super::source::SourceFlags;
+use crate::api::ClusterParams;
 use crate::aurora::Fault;
 use crate::config::{ClusterSettings, parse_url};
-use crate::http::{self, ClusterParams};
-use crate::secret::Secret;
+use crate::http;
+use crate::metrics::Instruments;
+use crate::model::text::printable;
+use crate::net::Secret;
+use crate::net::{ClientTls, http_client};
 use crate::service::Service;
-use crate::tls::{ClientTls, http_client};
-use crate::words::printable;
 
 const TOKEN_VARIABLE: &str = "HEADROOM_TOKEN";
 /// Well above the default deadline of a plan.
@@ -36,7 +38,7 @@ pub struct Target {
     #[command(flatten)]
     cluster: ClusterParams,
     #[command(flatten)]
-    source: Source,
+    source: SourceFlags,
     /// A running headroom
     #[arg(long, value_name = "URL", group = "place", conflicts_with = "config")]
     server: Option<String>,
@@ -156,11 +158,12 @@ impl Target {
                 {
                     settings.clusters = vec![settings.clusters.swap_remove(chosen)];
                 }
-                let service = Arc::new(Service::start(settings.clusters)?);
+                let instruments = Arc::new(Instruments::new()?);
+                let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
                 if let [only] = &service.clusters[..] {
                     only.tried().await;
                 }
-                Link::Local(http::router(service, settings.limits, None))
+                Link::Local(http::router(service, instruments, settings.limits, None))
             }
         };
         Ok(Backend {

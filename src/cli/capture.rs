@@ -142,7 +142,7 @@ fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
         file.sync_all()?;
     }
     saved::taken_at(folder)
-        .and_then(|_| saved::load(folder, |_| {}))
+        .and_then(|_| saved::load(folder, &Default::default()))
         .context("the server's capture is not whole")?;
     Ok(())
 }

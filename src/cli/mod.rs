@@ -20,8 +20,8 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::backend::Target;
-use crate::http::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams};
-use crate::words::printable;
+use crate::api::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
 const CANNOT_TELL: u8 = 2;

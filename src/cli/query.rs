@@ -11,10 +11,10 @@ use serde::de::DeserializeOwned;
 use super::answers::{Conclusion, Envelope};
 use super::backend::{Backend, Call, Reply, Target};
 use super::{CANNOT_TELL, note, print, read_input, text};
-use crate::capacity::Plan;
-use crate::http::{FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams};
-use crate::job::{INSPECT_HINT, Job, Overrides};
-use crate::words::printable;
+use crate::api::{FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::aurora::job::{INSPECT_HINT, parse_document};
+use crate::model::text::printable;
+use crate::service::{FitRequest, cluster_named_by_plan};
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// If polls fail, the grace of carried offers never ends.
@@ -36,13 +36,12 @@ pub async fn fit(
     }
     let body = file.as_deref().map(read_question).transpose()?;
     let json = target.json;
-    let overrides = Overrides {
-        has_size: params.has_size(),
-        ..job.clone().into_overrides().unwrap_or_default()
-    };
-    let own_cluster = body
-        .as_ref()
-        .and_then(|body| Job::parse(body, &overrides).ok()?.cluster);
+    let own_cluster = FitRequest {
+        file: body.as_deref(),
+        job: job.clone(),
+        params,
+    }
+    .own_cluster();
     let backend = target.connect(own_cluster.as_deref()).await?;
     let call = backend.call("fit-tasks", Params { job, fit: params }, body)?;
     conclude(
@@ -55,9 +54,9 @@ pub async fn fit(
 pub async fn plan(file: &Path, params: PlanParams, target: Target) -> anyhow::Result<ExitCode> {
     let body = read_question(file)?;
     let json = target.json;
-    let plan = Plan::parse(&body).ok();
+
     let backend = target
-        .connect(plan.as_ref().and_then(Plan::cluster))
+        .connect(cluster_named_by_plan(&body).as_deref())
         .await?;
     let call = backend.call("plan", params, Some(body))?;
     conclude(
@@ -115,7 +114,7 @@ fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
     let is_python = file
         .extension()
         .is_some_and(|extension| extension == "aurora")
-        && crate::job::parse_document(&body, |file| file.entries().map(drop)).is_err();
+        && parse_document(&body, |file| file.entries().map(drop)).is_err();
     anyhow::ensure!(!is_python, INSPECT_HINT);
     Ok(body)
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::net::TcpListener;
 
-use super::source::Source;
+use super::source::SourceFlags;
 use super::{demo, log, print, stop_signal};
 use crate::config::{Feed, LogFormat, parse_address};
 use crate::http::{self, Tokens, server};
+use crate::metrics::Instruments;
+use crate::net::KeyPair;
 use crate::service::Service;
-use crate::tls::KeyPair;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     #[command(flatten)]
-    source: Source,
+    source: SourceFlags,
 }
 
 pub async fn run(
@@ -66,7 +67,8 @@ pub async fn run(
         }
     }
 
-    let service = Arc::new(Service::start(settings.clusters)?);
+    let instruments = Arc::new(Instruments::new()?);
+    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}"))?;
@@ -89,7 +91,7 @@ pub async fn run(
     server::serve(
         listener,
         tls,
-        http::router(service, settings.limits, tokens),
+        http::router(service, instruments, settings.limits, tokens),
         settings.limits,
         stop,
     )

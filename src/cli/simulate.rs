@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::{print, read_input, stop_signal};
+use crate::aurora::simulator::Simulator;
 use crate::config::parse_address;
-use crate::simulator::Simulator;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,7 +7,7 @@ use crate::config::{Location, Origin, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
-pub struct Source {
+pub struct SourceFlags {
     /// The schedulers to poll, or zk://HOST[,HOST]/PATH to find their leader
     #[arg(long, value_name = "URL[,URL]", value_delimiter = ',', group = "place")]
     aurora: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Source {
     config: Option<PathBuf>,
 }
 
-impl Source {
+impl SourceFlags {
     pub async fn settings(self) -> anyhow::Result<Settings> {
         let mut origin = Origin {
             file: self.config,

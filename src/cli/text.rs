@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::answers::{Blocked, Conclusion, Fit, Placement, Plan, Resilience};
-use crate::resources::Resources;
-use crate::words::{printable, table};
+use crate::api::table;
+use crate::model::Resources;
+use crate::model::text::printable;
 
 /// The verdict, and then each section that has anything in it.
 pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {

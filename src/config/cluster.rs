@@ -1,6 +1,5 @@
 //! A `[clusters.NAME]` table.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,14 +9,11 @@ use reqwest::Url;
 use super::address::Location;
 use super::tables::{self, Table};
 use super::{
-    FlaggedCluster, MAIN, Notes, executors, guards, note_defaults, positive_size, section,
+    Credentials, Discovery, FlaggedCluster, MAIN, Notes, Schedule, SchedulerFlags, Upstream,
+    WatchSettings, executors, guards, note_defaults, positive_size, section,
 };
-use crate::aurora::{Credentials, Discovery, Schedule, Upstream};
-use crate::capacity::Watch;
-use crate::cluster::Policy;
 use crate::document::{Error, Field, Fields, Result, Value};
-use crate::resources::Resources;
-use crate::secret::Secret;
+use crate::net::Secret;
 
 pub(super) const LOCATION_KEYS: [&str; 3] = ["schedulers", "zookeeper", "from"];
 
@@ -36,26 +32,11 @@ pub struct ClusterSettings {
     pub max_age: Duration,
     /// Attributes to break the allocatable gauges down by.
     pub metric_attributes: Vec<String>,
-    pub watches: Vec<Watch>,
-    executors: BTreeMap<String, Resources>,
-    unavailability_threshold: Option<Duration>,
+    pub watches: Vec<WatchSettings>,
+    pub flags: SchedulerFlags,
 }
 
 impl ClusterSettings {
-    /// Lays what was configured over Aurora's defaults, or over what a saved cluster recorded.
-    pub fn adjust(&self, policy: &mut Policy) {
-        policy.executors.extend(self.executors.clone());
-        policy.unavailability_threshold = self
-            .unavailability_threshold
-            .unwrap_or(policy.unavailability_threshold);
-    }
-
-    pub fn policy(&self) -> Policy {
-        let mut policy = Policy::default();
-        self.adjust(&mut policy);
-        policy
-    }
-
     /// Which of `clusters` goes by this name. Its own name counts before another's alias.
     pub fn position<'a>(
         clusters: impl IntoIterator<Item = &'a Self> + Clone,
@@ -210,8 +191,10 @@ fn read(
         max_age,
         metric_attributes,
         watches: Vec::new(),
-        executors,
-        unavailability_threshold,
+        flags: SchedulerFlags {
+            executors,
+            unavailability_threshold,
+        },
     })
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Notes;
-use crate::cluster::Policy;
-use crate::document::{Field, Fields, Result, same_key};
-use crate::job::DEFAULT_EXECUTOR;
-use crate::resources::{Resource, Resources};
-use crate::words::near_miss;
+use crate::document::{Field, Result, same_key};
+use crate::model::Resources;
+use crate::model::text::near_miss;
+
+/// The executor of a job that names none.
+pub const DEFAULT_EXECUTOR: &str = "AuroraExecutor";
 
 pub(super) fn read(
     executors: &Field<'_>,
@@ -34,20 +35,9 @@ pub(super) fn read(
         }
     }
     if let Some((_, table)) = default {
-        overheads.insert(DEFAULT_EXECUTOR.to_owned(), read_default(table)?);
+        overheads.insert(DEFAULT_EXECUTOR.to_owned(), table.cpus_ram_and_disk()?);
     }
     Ok(overheads)
-}
-
-/// The default executor keeps the amounts that are not given.
-fn read_default(table: &Field<'_>) -> Result<Resources> {
-    let mut overhead = table.cpus_ram_and_disk()?;
-    for (resource, keys) in [(Resource::Cpus, Fields::CPUS), (Resource::Ram, Fields::RAM)] {
-        if !keys.iter().any(|key| table.has(key)) {
-            overhead[resource] = Policy::default().executors[DEFAULT_EXECUTOR][resource];
-        }
-    }
-    Ok(overhead)
 }
 
 /// An overhead under a misspelt name would apply to no job, and every job would seem smaller than it is.

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
-use crate::aurora::Credentials;
+use super::Credentials;
 use crate::document::{Field, Fields, Result};
-use crate::secret::Secret;
-use crate::tls::{ClientTls, KeyPair};
+use crate::net::Secret;
+use crate::net::{ClientTls, KeyPair};
 
 /// A secret in a file or in an environment variable. It must be readable now.
 pub(super) fn read_secret(

@@ -7,6 +7,7 @@ mod environment;
 mod executors;
 mod guards;
 mod tables;
+mod upstream;
 mod watches;
 
 use std::net::SocketAddr;
@@ -17,10 +18,13 @@ pub use address::{Location, parse_url};
 use anyhow::Context;
 pub use cluster::{ClusterSettings, Feed};
 use config::{Config, File, FileFormat};
+pub use executors::DEFAULT_EXECUTOR;
 use itertools::Itertools;
+pub use upstream::{Credentials, Discovery, Schedule, SchedulerFlags, Upstream};
+pub use watches::{WatchSettings, WatchedJob};
 
 use crate::document::{self, Field, Fields, Unit, Value};
-use crate::secret::Secret;
+use crate::net::Secret;
 
 /// The name of a cluster that has none of its own, such as that of `--aurora`.
 pub const MAIN: &str = "main";

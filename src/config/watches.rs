@@ -1,89 +1,111 @@
 //! The `[watches.NAME]` tables.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{ClusterSettings, Feed};
-use crate::capacity::{Indicator, Watch};
-use crate::document::{Field, Result};
-use crate::job::Job;
-use crate::warning::Code;
+use itertools::Itertools;
+
+use super::ClusterSettings;
+use super::tables::Table;
+use crate::document::{Field, Result, Value};
+use crate::model::{Bounds, Indicator};
+
+#[derive(Clone)]
+pub struct WatchSettings {
+    pub name: String,
+    /// It is for the cluster's scheduler to read.
+    pub job: WatchedJob,
+    /// The key that gave the job, to name in an error.
+    pub job_key: String,
+    pub bounds: Vec<Bounds>,
+}
+
+#[derive(Clone)]
+pub enum WatchedJob {
+    Inline(Value),
+    File(PathBuf),
+}
 
 /// Gives each watch to its `cluster`, or to all of them.
 pub(super) fn attach(
-    tables: &[(&str, Field<'_>)],
+    tables: &[Table<'_>],
     clusters: &mut [ClusterSettings],
     folder: &Path,
 ) -> Result<()> {
-    for (name, table) in itertools::Itertools::sorted_by_key(tables.iter(), |(name, _)| *name) {
-        let mut fields = table.fields()?;
-        let (job, only) = (fields.get(&["job", "job_file"])?, fields.get(&["cluster"])?);
-        let mut bounds = Vec::new();
-        for indicator in Indicator::ALL {
-            bounds.extend(
-                fields
-                    .read(&[indicator.name()], read_bounds)?
-                    .map(|(poor, perfect)| (indicator, poor, perfect)),
-            );
-        }
-        fields.finish_strictly()?;
-
-        let field = job.ok_or_else(|| table.invalid("`job` is missing"))?;
-        let job = read_job(&field, folder)?;
-        let cluster_count = clusters.len();
+    for (name, table) in tables.iter().sorted_by_key(|(name, _)| *name) {
+        let (watch, only) = read(name, table, folder)?;
         let only_name = only.as_ref().map(Field::text).transpose()?;
-        let mut chosen = clusters
-            .iter_mut()
-            .filter(|cluster| only_name.is_none_or(|name| cluster.is_called(name)))
-            .peekable();
-        if let (None, Some(only)) = (chosen.peek(), &only) {
+        let is_chosen =
+            |cluster: &ClusterSettings| only_name.is_none_or(|name| cluster.is_called(name));
+        if let Some(only) = only.filter(|_| !clusters.iter().any(is_chosen)) {
             return Err(only.invalid("there is no cluster of that name"));
         }
-        for cluster in chosen {
-            // A saved cluster may bring executors of its own.
-            if let (Some(executor), Feed::Live(_)) = (&job.executor, &cluster.feed)
-                && !cluster.policy().executors.contains_key(executor)
-            {
-                return Err(field.invalid(format!(
-                    "the executor `{executor}` is not under `clusters.{}.executors`",
-                    cluster.name
-                )));
-            }
-            let mut job = job.clone();
-            job.warn_if_asked_of(|own| cluster.name_if_other_than(own, cluster_count));
-            cluster.watches.push(Watch::new(name, job, bounds.clone())?);
+        for cluster in clusters.iter_mut().filter(|cluster| is_chosen(cluster)) {
+            cluster.watches.push(watch.clone());
         }
     }
     Ok(())
 }
 
-/// A job in any form, or the path of a file with one. As in the rest of the settings, an unknown key is an error.
-fn read_job(field: &Field<'_>, folder: &Path) -> Result<Job> {
-    let job = if field.is_map() {
-        Job::read(field)?
-    } else {
-        let file = folder.join(field.text()?);
-        let bytes = std::fs::read(&file)
-            .map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))?;
-        Job::parse(&bytes, &Default::default())
-            .map_err(|error| field.invalid(format!("{}: {error}", file.display())))?
-    };
-    match job
-        .warnings
-        .iter()
-        .find(|warning| warning.code == Code::UnknownKey)
-    {
-        Some(warning) => Err(field.invalid(warning.message.replace(", and was ignored.", ""))),
-        None => Ok(job),
+/// A watch, and its `cluster`.
+fn read<'a>(
+    name: &str,
+    table: &Field<'a>,
+    folder: &Path,
+) -> Result<(WatchSettings, Option<Field<'a>>)> {
+    let mut fields = table.fields()?;
+    let job_field = fields.get(&["job", "job_file"])?;
+    let cluster = fields.get(&["cluster"])?;
+    let mut bounds = Vec::new();
+    for indicator in Indicator::ALL {
+        bounds.extend(fields.read(&[indicator.name()], |field| read_bounds(indicator, field))?);
     }
+    fields.finish_strictly()?;
+
+    let job_field = job_field.ok_or_else(|| table.invalid("`job` is missing"))?;
+    if bounds.is_empty() {
+        return Err(table.invalid(
+            "give bounds on `fits`, `pending_tasks`, `cpu_utilization` or `memory_utilization`",
+        ));
+    }
+    let job = if job_field.is_map() {
+        WatchedJob::Inline(job_field.to_value())
+    } else {
+        WatchedJob::File(folder.join(job_field.text()?))
+    };
+    let job_key = job_field.path().to_owned();
+    Ok((
+        WatchSettings {
+            name: name.to_owned(),
+            job,
+            job_key,
+            bounds,
+        },
+        cluster,
+    ))
 }
 
-fn read_bounds(bounds: &Field<'_>) -> Result<(f64, f64)> {
-    let mut fields = bounds.fields()?;
-    let (poor, perfect) = (
-        fields.read(&["poor"], Field::number)?,
-        fields.read(&["perfect"], Field::number)?,
-    );
+fn read_bounds(indicator: Indicator, field: &Field<'_>) -> Result<Bounds> {
+    let mut fields = field.fields()?;
+    let poor = fields.read(&["poor"], Field::number)?;
+    let perfect = fields.read(&["perfect"], Field::number)?;
     fields.finish_strictly()?;
-    poor.zip(perfect)
-        .ok_or_else(|| bounds.invalid("needs both `poor` and `perfect`"))
+    let (Some(poor), Some(perfect)) = (poor, perfect) else {
+        return Err(field.invalid("needs both `poor` and `perfect`"));
+    };
+    let more_is_better = indicator == Indicator::Fits;
+    if poor.min(perfect) < 0.0 {
+        Err(field.invalid("bounds must be zero or more"))
+    } else if indicator.is_utilization() && poor.max(perfect) > 1.0 {
+        Err(field.invalid("bounds are shares from 0 to 1, so 85% is 0.85"))
+    } else if more_is_better && poor >= perfect {
+        Err(field.invalid("`poor` must be below `perfect`"))
+    } else if !more_is_better && poor <= perfect {
+        Err(field.invalid("`poor` must be above `perfect`"))
+    } else {
+        Ok(Bounds {
+            indicator,
+            poor,
+            perfect,
+        })
+    }
 }

@@ -88,6 +88,10 @@ impl<'a> Field<'a> {
         self.verbatim().map(str::trim)
     }
 
+    pub fn to_value(&self) -> Value {
+        self.value.clone()
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
         self.value.to_json()
     }

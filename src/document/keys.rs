@@ -1,6 +1,6 @@
 //! When two keys are the same, and which known key an unknown one was meant to be.
 
-use crate::words::near_miss;
+use crate::model::text::near_miss;
 
 /// Words that people put around a key without changing what it means, as in `replica_count` or `cpuPerTask`.
 const DECORATIONS: [&str; 32] = [

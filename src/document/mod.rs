@@ -2,11 +2,13 @@
 
 mod extent;
 mod fields;
+mod hosts;
 mod keys;
 mod tree;
 mod units;
 
 pub use fields::{Field, Fields};
+pub use hosts::{read_pool, read_pools, read_selector};
 pub use keys::{same_key, words_of};
 pub use tree::{Value, parse};
 pub use units::Unit;

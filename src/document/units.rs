@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Field, Fields, Result};
-use crate::resources::{Resource, Resources, Thousandths};
+use crate::model::{Resources, Thousandths, resource};
 
 /// Larger than any real amount, and small enough that sums and products stay exact.
 const MAX_AMOUNT: f64 = 1e15;
@@ -168,14 +168,16 @@ impl Fields<'_> {
     pub const RAM: &'static [&'static str] = &["ram", "mem", "memory", "ram_mb"];
     pub const DISK: &'static [&'static str] = &["disk", "disk_mb"];
 
-    /// The three amounts that jobs, hosts, executors and quotas all have. One that is left out is zero.
+    /// The three amounts that jobs, hosts, executors and quotas all have. Only those that are given are listed.
     pub fn cpus_ram_and_disk(&mut self) -> Result<Resources> {
-        let cpus = Thousandths::nearest(self.read(Self::CPUS, Field::cpus)?.unwrap_or(0.0));
-        let mut resources = Resources::default().with(Resource::Cpus, cpus.0);
-        for (resource, names) in [(Resource::Ram, Self::RAM), (Resource::Disk, Self::DISK)] {
-            resources[resource] = self
-                .read(names, |size| size.megabytes(Unit::Megabytes))?
-                .unwrap_or(0);
+        let mut resources = Resources::default();
+        if let Some(cpus) = self.read(Self::CPUS, Field::cpus)? {
+            resources.set(resource::CPUS, Thousandths::nearest(cpus).0);
+        }
+        for (name, keys) in [(resource::MEMORY, Self::RAM), (resource::DISK, Self::DISK)] {
+            if let Some(megabytes) = self.read(keys, |size| size.megabytes(Unit::Megabytes))? {
+                resources.set(name, megabytes);
+            }
         }
         Ok(resources)
     }

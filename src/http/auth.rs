@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use subtle::{Choice, ConstantTimeEq};
 
 use super::{Problem, State};
-use crate::secret::Secret;
+use crate::net::Secret;
 
 pub struct Tokens(Vec<SecretString>);
 

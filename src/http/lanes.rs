@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Problem;
 use super::budget::Budget;
-use crate::capacity::Deadline;
+use crate::model::Deadline;
 
 /// A reply up to this size is not worth counting, and is quick to copy.
 pub const LARGEST_SMALL_REPLY: usize = 64 * 1024;

@@ -1,21 +1,15 @@
 //! The HTTP API. One registration gives both the router and the OpenAPI spec, and the CLI goes through it too.
 
-mod answer;
 mod auth;
 mod budget;
-mod cached;
-mod clusters;
 mod connection;
-mod fit;
 mod lanes;
-mod offers;
+mod listings;
 mod operations;
 mod page;
-mod plan;
 mod problem;
-mod report;
-mod request;
-mod scrape;
+mod query;
+mod questions;
 pub mod server;
 mod spec;
 mod trace;
@@ -27,12 +21,8 @@ pub use auth::Tokens;
 use axum::http::{Method, StatusCode, Uri};
 use axum::{Router, middleware};
 use budget::Budget;
-pub use fit::{FitParams, JobParams};
 use lanes::Lane;
-pub use plan::{PlanParams, ResilienceParams};
 use problem::Problem;
-pub use report::{Format, ReportParams};
-pub use request::ClusterParams;
 use tower_http::catch_panic::CatchPanicLayer;
 
 use utoipa::OpenApi;
@@ -41,10 +31,12 @@ use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::config::Limits;
+use crate::metrics::Instruments;
 use crate::service::Service;
 
 struct App {
     service: Arc<Service>,
+    instruments: Arc<Instruments>,
     limits: Limits,
     tokens: Option<Tokens>,
     bodies: Budget,
@@ -57,10 +49,16 @@ struct App {
 
 type State = axum::extract::State<Arc<App>>;
 
-pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> Router {
+pub fn router(
+    service: Arc<Service>,
+    instruments: Arc<Instruments>,
+    limits: Limits,
+    tokens: Option<Tokens>,
+) -> Router {
     let lane = || Lane::new(limits.heavy_requests, limits.plan_deadline);
     let app = Arc::new(App {
         service,
+        instruments,
         limits,
         tokens,
         bodies: Budget::of_megabytes(upload::BODIES_MB),
@@ -70,16 +68,16 @@ pub fn router(service: Arc<Service>, limits: Limits, tokens: Option<Tokens>) -> 
         scrapes: lane(),
     });
     let guarded = OpenApiRouter::new()
-        .routes(routes!(fit::post_fit, fit::get_fit))
-        .routes(routes!(report::report))
-        .routes(routes!(plan::plan))
-        .routes(routes!(plan::resilience))
-        .routes(routes!(offers::offers))
-        .routes(routes!(cached::maintenance))
-        .routes(routes!(cached::pending))
-        .routes(routes!(cached::capture))
-        .routes(routes!(clusters::clusters))
-        .routes(routes!(clusters::watches))
+        .routes(routes!(questions::post_fit, questions::get_fit))
+        .routes(routes!(listings::report))
+        .routes(routes!(questions::plan))
+        .routes(routes!(questions::resilience))
+        .routes(routes!(listings::offers))
+        .routes(routes!(listings::maintenance))
+        .routes(routes!(listings::pending))
+        .routes(routes!(listings::capture))
+        .routes(routes!(listings::clusters))
+        .routes(routes!(listings::watches))
         .routes(routes!(operations::metrics))
         .route("/", axum::routing::get(page::show).post(page::ask))
         .route_layer(middleware::from_fn_with_state(

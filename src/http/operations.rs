@@ -4,8 +4,8 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 
-use super::{Problem, State, scrape};
-use crate::capacity::Deadline;
+use super::{Problem, State};
+use crate::model::Deadline;
 
 /// Whether the process is alive. It never needs a token.
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses((status = OK, body = String, description = "`ok`")))]
@@ -41,9 +41,10 @@ pub async fn readyz(app: State) -> Result<&'static str, Problem> {
 /// Metrics, in Prometheus' text format.
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses((status = OK, body = String, description = "The metrics.")))]
 pub async fn metrics(app: State) -> Result<Response, Problem> {
-    let service = app.service.clone();
+    let shared = app.0.clone();
     let work = move |_: Deadline<'_>| {
-        let text = scrape::render(&service).map_err(|_| Problem::bug())?;
+        let text = crate::metrics::render(&shared.service, &shared.instruments)
+            .map_err(|_| Problem::bug())?;
         Ok((
             [(
                 header::CONTENT_TYPE,

@@ -6,8 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::capacity::PlanError;
-use crate::document;
+use crate::service;
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 const RETRY_AFTER_SECONDS: u16 = 5;
@@ -88,22 +87,14 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<document::Error> for Problem {
-    fn from(error: document::Error) -> Self {
-        match error {
-            document::Error::Unreadable(detail) => Self::bad_request(detail),
-            document::Error::Invalid(detail) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail),
-        }
-    }
-}
-
-impl From<PlanError> for Problem {
-    fn from(error: PlanError) -> Self {
-        match error {
-            PlanError::Invalid(error) => error.into(),
-            PlanError::OutOfTime => Self::unavailable(
-                "the question ran past `limits.plan_deadline`; ask a smaller one, or raise it",
-            ),
-        }
+impl From<service::Error> for Problem {
+    fn from(error: service::Error) -> Self {
+        let status = match error {
+            service::Error::Malformed(_) => StatusCode::BAD_REQUEST,
+            service::Error::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            service::Error::NoSuchCluster(_) => StatusCode::NOT_FOUND,
+            service::Error::Stale(_) | service::Error::OutOfTime => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error.to_string())
     }
 }

@@ -17,7 +17,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     let method = request.method().clone();
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = id_of(&request);
-    app.service.traffic.count_request();
+    app.service.count_request();
     let mut response = next.run(request).await;
     if let Ok(id) = HeaderValue::from_str(&request_id) {
         response.headers_mut().insert(REQUEST_ID, id);
@@ -26,8 +26,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     // The pattern, never the path itself, so that requests cannot make up series.
     let route = route.as_ref().map_or("unmatched", MatchedPath::as_str);
     let took = started.elapsed();
-    app.service
-        .instruments
+    app.instruments
         .record_request(route, response.status().as_str(), took);
     let (status, micros) = (response.status().as_u16(), took.as_micros() as u64);
     if matches!(route, "/healthz" | "/readyz" | "/metrics") {

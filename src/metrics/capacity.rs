@@ -1,188 +1,169 @@
 //! The gauges that depend on nothing but a snapshot.
 
-use prometheus::proto::MetricFamily;
-
 use super::Gauges;
-use crate::capacity::Census;
-use crate::clock::Moment;
-use crate::cluster::{Mode, Snapshot, Source, Trust};
-use crate::config::ClusterSettings;
-use crate::resources::{Resource, Resources};
+use crate::model::{GroupTotals, Overview, Resources, resource};
 
 const MB: f64 = 1024.0 * 1024.0;
-/// A resource, its name in a metric, and the factor and divisor that give base units.
-type Unit = (Resource, &'static str, f64, f64);
-const CPUS: Unit = (Resource::Cpus, "cpu_cores", 1.0, 1000.0);
-const RAM: Unit = (Resource::Ram, "memory_bytes", MB, 1.0);
-const DISK: Unit = (Resource::Disk, "disk_bytes", MB, 1.0);
-const GPUS: Unit = (Resource::Gpus, "gpus", 1.0, 1.0);
-const PORTS: Unit = (Resource::Ports, "ports", 1.0, 1.0);
-const ALL: &[Unit] = &[CPUS, RAM, DISK, GPUS, PORTS];
-const BUT_PORTS: &[Unit] = &[CPUS, RAM, DISK, GPUS];
-const OF_QUOTA: &[Unit] = &[CPUS, RAM, DISK];
-/// An attribute with more values than this would make series by the host.
-const MOST_VALUES: usize = 500;
 
-impl Gauges<'_> {
-    fn add_resources(
-        &mut self,
-        prefix: &str,
-        help: &str,
-        labels: &[(&str, &str)],
-        amounts: Resources,
-        units: &[Unit],
-    ) {
-        for &(resource, unit, times, per) in units {
-            self.add(
-                &format!("{prefix}_{unit}"),
-                help,
-                labels,
-                amounts[resource] as f64 * times / per,
-            );
-        }
-    }
+/// A resource as metrics show it.
+#[derive(Clone, Copy)]
+struct Unit {
+    resource: &'static str,
+    suffix: &'static str,
+    to_base_unit: fn(f64) -> f64,
 }
 
-pub fn capacity(
-    settings: &ClusterSettings,
-    snapshot: &Snapshot,
-    census: &Census,
-    now: Moment,
-) -> Vec<MetricFamily> {
-    let mut gauges = Gauges::new(&settings.name);
-    let trust = |source| snapshot.trust(source, now);
-    for (group, counted) in &census.0 {
-        let labels = &[("group", group.as_str())];
-        gauges.add(
-            "offers",
-            "Offers from hosts that are not in maintenance.",
-            labels,
-            counted.offers as f64,
-        );
-        gauges.add_resources(
-            "allocatable",
-            "On offer from hosts that are not in maintenance.",
-            labels,
-            counted.free,
-            ALL,
-        );
-        gauges.add_resources(
-            "largest_offer",
-            "The most in any one offer.",
-            labels,
-            counted.largest_offer,
-            BUT_PORTS,
-        );
-        gauges.add_resources(
-            "maintenance",
-            "On offer from hosts in maintenance.",
-            labels,
-            counted.in_maintenance,
-            BUT_PORTS,
-        );
-        gauges.add_resources(
-            "stranded",
-            "Free cpus on hosts that are out of memory, or the reverse.",
-            labels,
-            counted.stranded,
-            &[CPUS, RAM],
-        );
-        if trust(Source::State) == Trust::Fresh {
-            gauges.add_resources(
-                "allocated",
-                "Held by running tasks and their executors.",
-                labels,
-                counted.allocated,
-                ALL,
-            );
+const CPUS: Unit = Unit {
+    resource: resource::CPUS,
+    suffix: "cpu_cores",
+    to_base_unit: |thousandths| thousandths / 1000.0,
+};
+const RAM: Unit = Unit {
+    resource: resource::MEMORY,
+    suffix: "memory_bytes",
+    to_base_unit: |mb| mb * MB,
+};
+const DISK: Unit = Unit {
+    resource: resource::DISK,
+    suffix: "disk_bytes",
+    to_base_unit: |mb| mb * MB,
+};
+const GPUS: Unit = Unit {
+    resource: resource::GPUS,
+    suffix: "gpus",
+    to_base_unit: |count| count,
+};
+const PORTS: Unit = Unit {
+    resource: resource::PORTS,
+    suffix: "ports",
+    to_base_unit: |count| count,
+};
+
+/// A gauge for each of some resources.
+struct Family {
+    prefix: &'static str,
+    help: &'static str,
+    units: &'static [Unit],
+}
+
+const ALLOCATABLE: Family = Family {
+    prefix: "allocatable",
+    help: "On offer from hosts that are not in maintenance.",
+    units: &[CPUS, RAM, DISK, GPUS, PORTS],
+};
+const ATTRIBUTE_ALLOCATABLE: Family = Family {
+    prefix: "attribute_allocatable",
+    help: "On offer outside maintenance, by attribute.",
+    units: ALLOCATABLE.units,
+};
+const ALLOCATED: Family = Family {
+    prefix: "allocated",
+    help: "Held by running tasks and their executors.",
+    units: ALLOCATABLE.units,
+};
+const LARGEST_OFFER: Family = Family {
+    prefix: "largest_offer",
+    help: "The most in any one offer.",
+    units: &[CPUS, RAM, DISK, GPUS],
+};
+const MAINTENANCE: Family = Family {
+    prefix: "maintenance",
+    help: "On offer from hosts in maintenance.",
+    units: &[CPUS, RAM, DISK, GPUS],
+};
+const STRANDED: Family = Family {
+    prefix: "stranded",
+    help: "Free cpus on hosts that are out of memory, or the reverse.",
+    units: &[CPUS, RAM],
+};
+const QUOTA: Family = Family {
+    prefix: "quota",
+    help: "A role's quota.",
+    units: &[CPUS, RAM, DISK],
+};
+const QUOTA_USED: Family = Family {
+    prefix: "quota_used",
+    help: "What a role uses of its quota.",
+    units: QUOTA.units,
+};
+
+impl Gauges<'_> {
+    pub(super) fn add_overview(&mut self, overview: &Overview) {
+        for (group, totals) in &overview.groups {
+            self.add_group(group, totals, overview.knows_tasks);
         }
-    }
-    for name in &settings.metric_attributes {
-        if snapshot
-            .agents
-            .attribute(name)
-            .is_some_and(|attribute| attribute.values.len() <= MOST_VALUES)
-        {
-            for (value, counted) in &Census::new(snapshot, Some(name)).0 {
-                let labels = &[("attribute", name.as_str()), ("value", value)];
-                gauges.add_resources(
-                    "attribute_allocatable",
-                    "On offer outside maintenance, by attribute.",
-                    labels,
-                    counted.free,
-                    ALL,
+        for (attribute, by_value) in &overview.by_attribute {
+            for (value, totals) in by_value {
+                self.add_family(
+                    &ATTRIBUTE_ALLOCATABLE,
+                    &[("attribute", attribute), ("value", value)],
+                    &totals.free,
                 );
             }
         }
-    }
-
-    let (hosts, help) = (
-        &snapshot.maintenance.hosts,
-        "Known hosts, by maintenance state.",
-    );
-    gauges.add(
-        "hosts",
-        help,
-        &[("state", "none")],
-        snapshot.host_count().saturating_sub(hosts.len()) as f64,
-    );
-    for mode in Mode::ALL {
-        gauges.add(
-            "hosts",
-            help,
-            &[("state", mode.name())],
-            hosts.values().filter(|(other, _)| *other == mode).count() as f64,
-        );
-    }
-    gauges.add(
-        "carried_offers",
-        "Offers that have vanished, and are expected back.",
-        &[],
-        snapshot.carried_offers as f64,
-    );
-    gauges.add(
-        "skipped_offers",
-        "Malformed offers in the last poll.",
-        &[],
-        snapshot.skipped_offers as f64,
-    );
-    if trust(Source::PendingTasks) == Trust::Fresh {
-        gauges.add(
-            "pending_tasks",
-            "Tasks that wait for a place.",
+        for quota in &overview.quotas {
+            self.add_family(&QUOTA, &[("role", &quota.role)], &quota.limit);
+            if let Some(used) = &quota.used {
+                self.add_family(&QUOTA_USED, &[("role", &quota.role)], used);
+            }
+        }
+        for &(state, hosts) in &overview.hosts {
+            self.add(
+                "hosts",
+                "Known hosts, by maintenance state.",
+                &[("state", state)],
+                hosts as f64,
+            );
+        }
+        for &(source, is_fresh) in &overview.sources {
+            let help = "Whether a detail source is neither failing nor stale.";
+            self.add(
+                "source_up",
+                help,
+                &[("source", source)],
+                f64::from(is_fresh),
+            );
+        }
+        let help = "Offers that have vanished, and are expected back.";
+        self.add("carried_offers", help, &[], overview.carried_offers as f64);
+        self.add(
+            "skipped_offers",
+            "Malformed offers in the last poll.",
             &[],
-            snapshot.details.pending_tasks() as f64,
+            overview.skipped_offers as f64,
         );
-    }
-    for source in Source::DETAILS
-        .into_iter()
-        .filter(|&source| trust(source) != Trust::Off)
-    {
-        let up = f64::from(u8::from(trust(source) == Trust::Fresh));
-        gauges.add(
-            "source_up",
-            "Whether a detail source is neither failing nor stale.",
-            &[("source", source.name())],
-            up,
-        );
-    }
-    for (role, quota) in snapshot.quotas(now).into_iter().flatten() {
-        gauges.add_resources(
-            "quota",
-            "A role's quota.",
-            &[("role", role)],
-            quota.limit,
-            OF_QUOTA,
-        );
-        if let Some(used) = quota.used {
-            gauges.add_resources(
-                "quota_used",
-                "What a role uses of its quota.",
-                &[("role", role)],
-                used,
-                OF_QUOTA,
+        if let Some(pending) = overview.pending_tasks {
+            self.add(
+                "pending_tasks",
+                "Tasks that wait for a place.",
+                &[],
+                pending as f64,
             );
         }
     }
-    gauges.finish()
+
+    fn add_group(&mut self, group: &str, totals: &GroupTotals, knows_tasks: bool) {
+        let labels = &[("group", group)];
+        self.add(
+            "offers",
+            "Offers from hosts that are not in maintenance.",
+            labels,
+            totals.offers as f64,
+        );
+        self.add_family(&ALLOCATABLE, labels, &totals.free);
+        self.add_family(&LARGEST_OFFER, labels, &totals.largest_offer);
+        self.add_family(&MAINTENANCE, labels, &totals.in_maintenance);
+        self.add_family(&STRANDED, labels, &totals.stranded);
+        if knows_tasks {
+            self.add_family(&ALLOCATED, labels, &totals.allocated);
+        }
+    }
+
+    fn add_family(&mut self, family: &Family, labels: &[(&str, &str)], amounts: &Resources) {
+        for unit in family.units {
+            let name = format!("{}_{}", family.prefix, unit.suffix);
+            let value = (unit.to_base_unit)(amounts.get(unit.resource) as f64);
+            self.add(&name, family.help, labels, value);
+        }
+    }
 }

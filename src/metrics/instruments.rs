@@ -5,7 +5,7 @@ use std::time::Duration;
 use prometheus::proto::MetricFamily;
 use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
 
-use crate::cluster::Source;
+use crate::service::PollRecorder;
 
 pub struct Instruments {
     registry: Registry,
@@ -61,23 +61,6 @@ impl Instruments {
         })
     }
 
-    /// Starts the error counters at zero, so that the first error shows as a rise.
-    pub fn expect_polls(&self, cluster: &str) {
-        for source in Source::ALL {
-            self.poll_errors
-                .with_label_values(&[cluster, source.name()]);
-        }
-    }
-
-    pub fn record_poll(&self, cluster: &str, source: Source, took: Duration, failed: bool) {
-        self.poll_seconds
-            .with_label_values(&[cluster, source.name()])
-            .observe(took.as_secs_f64());
-        self.poll_errors
-            .with_label_values(&[cluster, source.name()])
-            .inc_by(failed.into());
-    }
-
     pub fn record_request(&self, route: &str, status: &str, took: Duration) {
         self.requests.with_label_values(&[route, status]).inc();
         self.request_seconds
@@ -87,5 +70,21 @@ impl Instruments {
 
     pub fn gather(&self) -> Vec<MetricFamily> {
         self.registry.gather()
+    }
+}
+
+impl PollRecorder for Instruments {
+    /// Starts the error counter at zero, so that the first error shows as a rise.
+    fn expect(&self, cluster: &str, source: &str) {
+        self.poll_errors.with_label_values(&[cluster, source]);
+    }
+
+    fn record(&self, cluster: &str, source: &str, took: Duration, failed: bool) {
+        self.poll_seconds
+            .with_label_values(&[cluster, source])
+            .observe(took.as_secs_f64());
+        self.poll_errors
+            .with_label_values(&[cluster, source])
+            .inc_by(failed.into());
     }
 }

@@ -3,15 +3,16 @@
 mod capacity;
 mod instruments;
 mod process;
+mod scrape;
 
 use std::collections::BTreeMap;
 
-pub use capacity::capacity;
 pub use instruments::Instruments;
 use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
+pub use scrape::render;
 
 /// Collects the gauges of one cluster.
-pub struct Gauges<'a> {
+struct Gauges<'a> {
     cluster: &'a str,
     families: BTreeMap<String, MetricFamily>,
 }

@@ -10,22 +10,22 @@ use anyhow::{Context, bail};
 
 use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::fault::Fault;
+use crate::aurora::snapshot::{Details, Growth, Policy, Poll, Quota, Reading, Snapshot, Source};
 use crate::aurora::wire::{self, Body};
-use crate::clock::Moment;
-use crate::cluster::{Details, Policy, Poll, Quota, Reading, Snapshot, Source};
-use crate::resources::{Amounts, Resources};
+use crate::config::SchedulerFlags;
+use crate::model::Moment;
 
-/// `adjust` has the last word on the policy.
-pub fn load(folder: &Path, adjust: impl FnOnce(&mut Policy)) -> anyhow::Result<Snapshot> {
+/// `flags` count before those that were saved.
+pub fn load(folder: &Path, flags: &SchedulerFlags) -> anyhow::Result<Snapshot> {
     let open =
         |name: &str| File::open(folder.join(name)).map(|file| Box::new(file) as Box<dyn Read>);
-    load_with(&open, adjust)
+    load_with(&open, flags)
         .with_context(|| format!("cannot load the saved cluster in {}", folder.display()))
 }
 
 pub fn load_with<'a>(
     open: &dyn Fn(&str) -> io::Result<Box<dyn Read + 'a>>,
-    adjust: impl FnOnce(&mut Policy),
+    flags: &SchedulerFlags,
 ) -> anyhow::Result<Snapshot> {
     let manifest = if_present(open(MANIFEST))
         .context(MANIFEST)?
@@ -50,40 +50,52 @@ pub fn load_with<'a>(
     let maintenance = folder.read(&file_name(Source::Maintenance), wire::maintenance::read)?;
     let maintenance = maintenance.context("maintenance.json is missing")?;
 
-    let mut policy = Policy::default();
-    let in_resources = |amounts: &BTreeMap<String, Amounts>| {
-        amounts
-            .clone()
-            .into_iter()
-            .map(|(name, amounts)| (name, Resources::from(amounts)))
+    let has_details = manifest.as_ref().is_none_or(|manifest| manifest.details);
+    let details = if has_details {
+        folder.details()?
+    } else {
+        Details::default()
     };
-    if let Some(manifest) = &manifest {
-        policy = Policy {
-            executors: in_resources(&manifest.executors).collect(),
-            unavailability_threshold: manifest.unavailability_threshold,
-        };
-    }
-    adjust(&mut policy);
+    let policy = manifest.as_ref().map(Manifest::policy).unwrap_or_default();
+    let skipped_before_saving = manifest
+        .as_ref()
+        .map_or(0, |manifest| manifest.skipped_offers);
     Ok(Snapshot::new(Poll {
         taken_at,
         saved: true,
         offers: offers.agents,
-        skipped_offers: offers.skipped
-            + manifest
-                .as_ref()
-                .map_or(0, |manifest| manifest.skipped_offers),
+        skipped_offers: offers.skipped + skipped_before_saving,
         maintenance,
-        details: if manifest.as_ref().is_none_or(|manifest| manifest.details) {
-            folder.details()?
-        } else {
-            Details::default()
-        },
-        growth: manifest
-            .iter()
-            .flat_map(|manifest| in_resources(&manifest.offer_growth))
-            .collect(),
-        policy: Arc::new(policy),
+        details,
+        growth: manifest.iter().flat_map(Manifest::growth).collect(),
+        policy: Arc::new(policy.overridden_by(flags)),
     }))
+}
+
+impl Manifest {
+    fn policy(&self) -> Policy {
+        let executors = self
+            .executors
+            .iter()
+            .map(|(name, &overhead)| (name.clone(), overhead.into()));
+        Policy {
+            executors: executors.collect(),
+            unavailability_threshold: self.unavailability_threshold,
+        }
+    }
+
+    fn growth(&self) -> impl Iterator<Item = (String, Growth)> {
+        self.offer_growth.iter().map(|(id, &grown)| {
+            let for_certain = self.certain_offer_growth.get(id).copied().map(Into::into);
+            (
+                id.clone(),
+                Growth {
+                    at_most: grown.into(),
+                    for_certain: for_certain.unwrap_or_default(),
+                },
+            )
+        })
+    }
 }
 
 /// When the capture in `folder` was taken. An error if its manifest is missing, or is not one of ours.
@@ -182,7 +194,7 @@ impl Folder<'_, '_> {
                 .map(|limits| Arc::new(limits.iter().map(quota).collect())),
             tasks: Arc::new(tasks.unwrap_or_default()),
             tiers: Arc::new(tiers),
-            roster: Arc::new(
+            known_hosts: Arc::new(
                 self.detail(Source::Agents, |body| {
                     wire::agents::read(body, Default::default())
                 })?

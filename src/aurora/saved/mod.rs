@@ -10,8 +10,10 @@ pub use load::{load, load_with, taken_at};
 pub use save::save;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Source;
-use crate::resources::Amounts;
+use crate::aurora::resources::ResourceBag;
+use crate::aurora::resources::ResourceType;
+use crate::aurora::snapshot::Source;
+use crate::model::Thousandths;
 
 const FORMAT_VERSION: u32 = 1;
 pub const MANIFEST: &str = "manifest.json";
@@ -31,6 +33,57 @@ struct Manifest {
     unavailability_threshold: Duration,
     /// By agent id, how much its offer grew after `state.json` was read.
     offer_growth: BTreeMap<String, Amounts>,
+    /// The part of that which is known to be the room of the tasks that `state.json` lists there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    certain_offer_growth: BTreeMap<String, Amounts>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Amounts {
+    cpus: f64,
+    ram_mb: u64,
+    disk_mb: u64,
+    ports: u64,
+    gpus: u64,
+    ips: u64,
+}
+
+impl From<ResourceBag> for Amounts {
+    fn from(bag: ResourceBag) -> Self {
+        let [cpus, ram_mb, disk_mb, ports, gpus, ips] =
+            ResourceType::ALL.map(|resource| bag[resource]);
+        Self {
+            cpus: Thousandths(cpus).to_f64(),
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        }
+    }
+}
+
+impl From<Amounts> for ResourceBag {
+    fn from(
+        Amounts {
+            cpus,
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        }: Amounts,
+    ) -> Self {
+        let amounts = [
+            Thousandths::nearest(cpus).0,
+            ram_mb,
+            disk_mb,
+            ports,
+            gpus,
+            ips,
+        ];
+        Self::from_fn(|resource| amounts[resource as usize])
+    }
 }
 
 pub fn file_name(source: Source) -> String {

@@ -3,56 +3,70 @@
 use std::collections::BTreeMap;
 
 use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
+use crate::aurora::job::DEDICATED;
+use crate::aurora::resources::ResourceBag;
+use crate::aurora::snapshot::Growth;
+use crate::aurora::snapshot::{AgentFlags, Snapshot, Source, Trust};
 use crate::aurora::wire;
-use crate::clock::Moment;
-use crate::cluster::{Marks, Snapshot, Source, Trust};
-use crate::job::DEDICATED;
+use crate::model::{HostId, Moment};
 
 /// Each file's name and content. Carried offers and doubtful sources are left out, since a saved cluster is trusted.
 pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
     let (agents, details) = (&snapshot.agents, &snapshot.details);
-    let marked = |agent: usize, marks| agents.marks()[agent].intersects(marks);
+    let marked = |agent: HostId, flags| agents.flags()[agent].intersects(flags);
     // An agent is dedicated even if Aurora drops the attribute's value.
-    let attributes = |agent: usize| {
-        let is_dropped = marked(agent, Marks::DEDICATED)
-            && agents.attributes(agent).all(|(name, _)| name != DEDICATED);
+    let attributes = |agent: HostId| {
+        let is_dropped = marked(agent, AgentFlags::DEDICATED)
+            && agents
+                .hosts
+                .attributes(agent)
+                .all(|(name, _)| name != DEDICATED);
         agents
+            .hosts
             .attributes(agent)
             .chain(is_dropped.then_some((DEDICATED, "")))
     };
-    let (mut offers, mut roster) = (wire::offers::Writer::new(), wire::agents::Writer::new());
-    let (offered, others): (Vec<_>, Vec<_>) =
-        (0..agents.len()).partition(|&agent| !marked(agent, Marks::NO_OFFER | Marks::CARRIED));
+    let (mut offers, mut known_hosts) = (wire::offers::Writer::new(), wire::agents::Writer::new());
+    let (offered, others): (Vec<_>, Vec<_>) = agents
+        .hosts
+        .all()
+        .partition(|&agent| !marked(agent, AgentFlags::NO_OFFER | AgentFlags::CARRIED));
     for &agent in &offered {
         offers.push(
-            agents.id(agent),
-            agents.hostname(agent),
+            agents.hosts.id(agent),
+            agents.hosts.hostname(agent),
             attributes(agent),
             agents.offer(agent),
         );
     }
-    // Where two agents share a hostname the first row counts, so those that need theirs come first.
+    // Older releases read only the first row of a hostname, so the agents that need theirs come first.
     for &agent in others
         .iter()
         .chain(&offered)
-        .filter(|&&agent| !marked(agent, Marks::UNDESCRIBED))
+        .filter(|&&agent| !marked(agent, AgentFlags::UNDESCRIBED))
     {
         let mode = snapshot
             .maintenance
             .hosts
-            .get(agents.hostname(agent))
+            .get(agents.hosts.hostname(agent))
             .map(|(mode, _)| *mode);
-        roster.push(
-            agents.id(agent),
-            agents.hostname(agent),
+        known_hosts.push(
+            agents.hosts.id(agent),
+            agents.hosts.hostname(agent),
             mode,
             attributes(agent),
         );
     }
 
-    let growth = (0..agents.len())
-        .map(|agent| (agent, snapshot.growth(agent)))
-        .filter(|(_, grown)| !grown.is_zero());
+    let growth = |part: fn(&Growth) -> ResourceBag| {
+        let grown = snapshot
+            .growth
+            .iter()
+            .filter(|(_, growth)| !part(growth).is_zero());
+        grown
+            .map(|(&agent, growth)| (agents.hosts.id(agent).to_owned(), part(growth).into()))
+            .collect()
+    };
     let manifest = Manifest {
         format_version: FORMAT_VERSION,
         taken_at: snapshot.taken_at.wall,
@@ -65,9 +79,8 @@ pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
             .map(|(name, &overhead)| (name.clone(), overhead.into()))
             .collect(),
         unavailability_threshold: snapshot.policy.unavailability_threshold,
-        offer_growth: growth
-            .map(|(agent, grown)| (agents.id(agent).to_owned(), grown.into()))
-            .collect(),
+        offer_growth: growth(|growth| growth.at_most),
+        certain_offer_growth: growth(|growth| growth.for_certain),
     };
     let mut files = BTreeMap::from([
         (
@@ -80,13 +93,16 @@ pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
             wire::maintenance::write(&snapshot.maintenance),
         ),
     ]);
-    let running = (0..agents.len()).map(|agent| (agents.id(agent), snapshot.tasks_on(agent)));
+    let running = agents
+        .hosts
+        .all()
+        .map(|agent| (agents.hosts.id(agent), snapshot.tasks_on(agent)));
     let contents = [
         (
             Source::State,
             wire::state::write(details.tasks.configs(), running, ""),
         ),
-        (Source::Agents, roster.finish()),
+        (Source::Agents, known_hosts.finish()),
         (Source::Tiers, wire::tiers::write(&details.tiers)),
         (Source::PendingTasks, wire::pending::write(&details.pending)),
     ];

@@ -10,9 +10,9 @@ use std::io::{BufRead, BufReader};
 use itertools::Itertools;
 
 use super::{Body, Fault, SLICE};
-use crate::cluster::{Mode, Roster};
+use crate::aurora::snapshot::{KnownHosts, Mode};
 
-pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
+pub fn read(body: Body<'_>, mut known_hosts: KnownHosts) -> Result<KnownHosts, Fault> {
     let not_the_table = || Fault::Shape("it is not the table of agents".into());
     let mut body = BufReader::with_capacity(SLICE, body);
     let (mut piece, mut in_table) = (Vec::new(), false);
@@ -23,7 +23,7 @@ pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
         let text = String::from_utf8_lossy(&piece);
         if in_table {
             let (row, _) = text.rsplit_once("</tr>").ok_or(Fault::Truncated)?;
-            push_row(&mut roster, row).ok_or_else(not_the_table)?;
+            push_row(&mut known_hosts, row).ok_or_else(not_the_table)?;
         }
         in_table |= text.contains("<tbody>") && text.contains("Maintenance mode");
         match (text.ends_with("<tr>"), in_table) {
@@ -31,7 +31,7 @@ pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
             (false, false) => return Err(not_the_table()),
             (false, true) => {
                 return if text.contains("</tbody>") {
-                    Ok(roster)
+                    Ok(known_hosts)
                 } else {
                     Err(Fault::Truncated)
                 };
@@ -40,7 +40,7 @@ pub fn read(body: Body<'_>, mut roster: Roster) -> Result<Roster, Fault> {
     }
 }
 
-fn push_row(roster: &mut Roster, row: &str) -> Option<()> {
+fn push_row(known_hosts: &mut KnownHosts, row: &str) -> Option<()> {
     let cells = row
         .splitn(5, "<td>")
         .skip(1)
@@ -53,7 +53,7 @@ fn push_row(roster: &mut Roster, row: &str) -> Option<()> {
         .strip_suffix(']')
         .unwrap_or_default()
         .split("], ");
-    roster.push(
+    known_hosts.push(
         id,
         hostname,
         mode == "DRAINING",

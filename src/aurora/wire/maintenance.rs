@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Body, Fault, json};
-use crate::cluster::{Maintenance, Mode};
+use crate::aurora::snapshot::{Maintenance, Mode};
 
 /// All three are required, so that an error in JSON is not read as "nothing is in maintenance".
 #[derive(Default, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use std::io::{BufRead, BufReader, Read};
 use serde::de::DeserializeSeed;
 
 use super::fault::Fault;
-use crate::resources::Resource;
+use crate::aurora::resources::ResourceType;
 
 /// How much is taken from a body at a time. Decoding can give way to requests only in between.
 const SLICE: usize = 16 * 1024;
@@ -52,11 +52,11 @@ fn refuse_html(start: &[u8]) -> Result<(), Fault> {
 }
 
 /// Whether one host could have this much. An absurd amount is a fault somewhere, and must not count as room.
-fn is_plausible(resource: Option<Resource>, amount: f64) -> bool {
+fn is_plausible(resource: Option<ResourceType>, amount: f64) -> bool {
     let most = match resource {
-        Some(Resource::Cpus | Resource::Gpus) => 1e6,
-        Some(Resource::Ram | Resource::Ports | Resource::Ips) => 1e10,
-        Some(Resource::Disk) => 1e12,
+        Some(ResourceType::Cpus | ResourceType::Gpus) => 1e6,
+        Some(ResourceType::Ram | ResourceType::Ports | ResourceType::Ips) => 1e10,
+        Some(ResourceType::Disk) => 1e12,
         None => 1e15,
     };
     (0.0..=most).contains(&amount)

@@ -9,9 +9,10 @@ use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::json;
 
 use super::{Body, Fault, list};
-use crate::cluster::{Agents, Entry, Marks, Offer};
-use crate::job::DEDICATED;
-use crate::resources::{Resource, Thousandths};
+use crate::aurora::job::DEDICATED;
+use crate::aurora::resources::{ResourceType, as_mesos_prints};
+use crate::aurora::snapshot::{AgentFlags, Agents, Entry, Offer};
+use crate::model::Thousandths;
 
 pub struct Offers {
     pub agents: Agents,
@@ -167,19 +168,10 @@ impl Offers {
             .attributes
             .iter()
             .filter_map(|named| Some((&*named.name, &*named.text.as_ref()?.value)));
-        let entries = wire.resources.iter().map(
-            |&Entry {
-                 ref name,
-                 amount,
-                 revocable,
-                 reserved,
-             }| Entry {
-                name: &**name,
-                amount,
-                revocable,
-                reserved,
-            },
-        );
+        let entries = wire
+            .resources
+            .iter()
+            .map(|entry| entry.with_name(&*entry.name));
         let start = |window: Unavailability| {
             UNIX_EPOCH + Duration::from_nanos(window.start.nanoseconds.max(0) as u64)
         };
@@ -198,7 +190,7 @@ impl Offers {
             None => self.skipped += 1,
             // The name alone makes an agent dedicated, even if its value was dropped.
             Some(agent) if wire.attributes.iter().any(|named| named.name == DEDICATED) => {
-                self.agents.mark(agent, Marks::DEDICATED)
+                self.agents.flag(agent, AgentFlags::DEDICATED)
             }
             Some(_) => {}
         }
@@ -222,10 +214,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Entry<Cow<'a, str>> {
 impl WireResource<'_> {
     /// `None` if the entry is malformed, which one of Aurora's resources with the wrong type is too.
     fn amount(&self) -> Option<Thousandths> {
-        let resource = Resource::named(&self.name);
+        let resource = ResourceType::named(&self.name);
         let amount = match (resource, &self.scalar, &self.ranges, &self.set) {
-            (Some(Resource::Ports) | None, _, Some(Ranges { range }), _) => range.0 as f64,
-            (Some(Resource::Ports), ..) => return None,
+            (Some(ResourceType::Ports) | None, _, Some(Ranges { range }), _) => range.0 as f64,
+            (Some(ResourceType::Ports), ..) => return None,
             (_, Some(Scalar { value }), ..) => *value,
             (None, _, _, Some(Set { item })) => item.len() as f64,
             _ => return None,
@@ -288,11 +280,11 @@ impl Writer {
         } in offer.entries
         {
             let _ = write!(out, r#"{{"name":{},"#, json!(name));
-            let _ = match (name == Resource::Ports.name(), amount.0 / 1000) {
+            let _ = match (name == ResourceType::Ports.name(), amount.0 / 1000) {
                 (false, _) => write!(
                     out,
                     r#""type":"SCALAR","scalar":{{"value":{:?}}}"#,
-                    amount.as_mesos_prints()
+                    as_mesos_prints(amount)
                 ),
                 (true, 0) => write!(out, r#""type":"RANGES","ranges":{{"range":[]}}"#),
                 (true, ports) => {

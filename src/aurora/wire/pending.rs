@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Body, Fault, json};
-use crate::cluster::PendingJob;
+use crate::aurora::snapshot::PendingJob;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

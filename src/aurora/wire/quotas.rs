@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Body, Fault};
-use crate::cluster::Quota;
-use crate::resources::{Resource, Resources, Thousandths};
+use crate::aurora::resources::{ResourceBag, ResourceType};
+use crate::aurora::snapshot::Quota;
+use crate::model::Thousandths;
 
 pub const GET_QUOTA: &str = "apibeta/getQuota";
 
-pub type ByRole = BTreeMap<String, Resources>;
+pub type ByRole = BTreeMap<String, ResourceBag>;
 
 #[derive(Serialize, Deserialize)]
 struct Listed {
@@ -53,18 +54,18 @@ struct Amount {
     disk_mb: u64,
 }
 
-fn resources(cpus: f64, ram_mb: u64, disk_mb: u64) -> Resources {
-    Resources::default()
-        .with(Resource::Cpus, Thousandths::nearest(cpus).0)
-        .with(Resource::Ram, ram_mb)
-        .with(Resource::Disk, disk_mb)
+fn resources(cpus: f64, ram_mb: u64, disk_mb: u64) -> ResourceBag {
+    ResourceBag::default()
+        .with(ResourceType::Cpus, Thousandths::nearest(cpus).0)
+        .with(ResourceType::Ram, ram_mb)
+        .with(ResourceType::Disk, disk_mb)
 }
 
-fn listed(amounts: Resources) -> Listed {
+fn listed(amounts: ResourceBag) -> Listed {
     Listed {
-        cpu_cores: Thousandths(amounts[Resource::Cpus]).to_f64(),
-        ram_mb: amounts[Resource::Ram],
-        disk_mb: amounts[Resource::Disk],
+        cpu_cores: Thousandths(amounts[ResourceType::Cpus]).to_f64(),
+        ram_mb: amounts[ResourceType::Ram],
+        disk_mb: amounts[ResourceType::Disk],
     }
 }
 
@@ -85,7 +86,7 @@ pub fn read(body: Body<'_>) -> Result<ByRole, Fault> {
         .collect())
 }
 
-pub fn write<'a>(roles: impl Iterator<Item = (&'a String, Resources)>) -> String {
+pub fn write<'a>(roles: impl Iterator<Item = (&'a String, ResourceBag)>) -> String {
     json!(
         roles
             .map(|(role, amounts)| (role, listed(amounts)))
@@ -115,7 +116,7 @@ pub fn read_role(body: Body<'_>) -> Result<Quota, Fault> {
     })
 }
 
-pub fn write_role(limit: Resources, used: Resources) -> String {
+pub fn write_role(limit: ResourceBag, used: ResourceBag) -> String {
     let aggregate = |amounts| {
         let Listed {
             cpu_cores,

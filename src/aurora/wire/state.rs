@@ -7,17 +7,19 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::{Value, json};
 
 use super::{Body, Fault, stream};
-use crate::cluster::{Names, Tasks, TasksBuilder};
-use crate::job::{Constraint, Job, JobKey, Test};
-use crate::resources::Resource;
+use crate::aurora::job::{Constraint, Job, Test};
+use crate::aurora::resources::ResourceType;
+use crate::aurora::snapshot::{Tasks, TasksBuilder};
+use crate::model::storage::Names;
+use crate::model::{ConfigId, JobKey};
 
-const FIELDS: [(Resource, &str); 6] = [
-    (Resource::Cpus, "NUM_CPUS"),
-    (Resource::Ram, "RAM_MB"),
-    (Resource::Disk, "DISK_MB"),
-    (Resource::Ports, "NAMED_PORT"),
-    (Resource::Gpus, "NUM_GPUS"),
-    (Resource::Ips, "IP_ADDR"),
+const FIELDS: [(ResourceType, &str); 6] = [
+    (ResourceType::Cpus, "NUM_CPUS"),
+    (ResourceType::Ram, "RAM_MB"),
+    (ResourceType::Disk, "DISK_MB"),
+    (ResourceType::Ports, "NAMED_PORT"),
+    (ResourceType::Gpus, "NUM_GPUS"),
+    (ResourceType::Ips, "IP_ADDR"),
 ];
 
 #[derive(Deserialize)]
@@ -104,11 +106,11 @@ impl TryFrom<Config> for Job {
             };
             let amount = value.as_f64().unwrap_or(0.0).max(0.0);
             match resource {
-                Resource::Ports => job.resources[Resource::Ports] += 1,
+                ResourceType::Ports => job.resources[ResourceType::Ports] += 1,
                 _ if !super::is_plausible(Some(resource), amount) => {
                     return Err("a task has an absurd amount");
                 }
-                Resource::Cpus => job.set_cpus(amount),
+                ResourceType::Cpus => job.set_cpus(amount),
                 _ => job.resources[resource] = amount as u64,
             }
         }
@@ -215,7 +217,7 @@ seed!(
 seed!(
     ConfigKeys,
     deserialize_seq,
-    Vec<u32>,
+    Vec<ConfigId>,
     fn visit_seq<A: SeqAccess<'de>>(self, mut keys: A) -> Result<Self::Value, A::Error> {
         std::iter::from_fn(|| keys.next_element_seed(ConfigKey(self.0)).transpose()).collect()
     }
@@ -224,16 +226,16 @@ seed!(
 seed!(
     ConfigKey,
     deserialize_str,
-    u32,
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<u32, E> {
-        Ok(self.0.intern(key))
+    ConfigId,
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<ConfigId, E> {
+        Ok(ConfigId::new(self.0.intern(key) as usize))
     }
 );
 
-/// `agents` has each agent id with one index into `configs` for each of its tasks.
+/// `agents` has each agent id with the config of each of its tasks.
 pub fn write<'a>(
     configs: &[Job],
-    agents: impl Iterator<Item = (&'a str, &'a [u32])>,
+    agents: impl Iterator<Item = (&'a str, &'a [ConfigId])>,
     executor_data: &str,
 ) -> String {
     use itertools::Itertools;
@@ -246,15 +248,13 @@ pub fn write<'a>(
     let agents = agents
         .filter(|(_, tasks)| !tasks.is_empty())
         .map(|(id, tasks)| {
-            tasks
-                .iter()
-                .for_each(|&config| used[config as usize] = true);
+            tasks.iter().for_each(|&config| used[config.index()] = true);
             format!(
                 "{}:[{}]",
                 json!(id),
                 tasks
                     .iter()
-                    .map(|&config| &keys[config as usize])
+                    .map(|&config| &keys[config.index()])
                     .format(",")
             )
         });
@@ -277,8 +277,8 @@ fn write_config(config: &Job, executor_data: &str) -> Value {
     let resources = FIELDS.iter().flat_map(|&(resource, field)| {
         let values = match (resource, config.resources[resource]) {
             (_, 0) => Vec::new(),
-            (Resource::Cpus, _) => vec![json!(config.exact_cpus)],
-            (Resource::Ports, ports) => (0..ports)
+            (ResourceType::Cpus, _) => vec![json!(config.exact_cpus)],
+            (ResourceType::Ports, ports) => (0..ports)
                 .map(|port| json!(format!("port{port}")))
                 .collect(),
             (_, amount) => vec![json!(amount)],

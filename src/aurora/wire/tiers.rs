@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Body, Fault, json};
-use crate::cluster::{Tier, Tiers};
+use crate::aurora::snapshot::{Tier, Tiers};
 
 #[derive(Serialize, Deserialize)]
 struct Wire {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::words::table;
+use crate::api::table;
 
 #[derive(Clone)]
 pub struct Outcomes {

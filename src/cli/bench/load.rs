@@ -30,7 +30,7 @@ pub struct Run {
 }
 
 /// What the connections share.
-struct Load {
+struct LoadTest {
     server: Remote,
     calls: Vec<Call>,
     /// For each call, its weight and those before it.
@@ -50,7 +50,7 @@ pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyho
         vec![Outcomes::new()?; profile.requests.len()],
         Instant::now(),
     );
-    let load = Arc::new(Load {
+    let load = Arc::new(LoadTest {
         server: server.clone(),
         calls: profile
             .requests
@@ -102,7 +102,7 @@ pub async fn run(profile: &Profile, server: &Remote, stop: impl Future) -> anyho
     })
 }
 
-impl Load {
+impl LoadTest {
     async fn keep_sending(self: Arc<Self>, seed: u32) {
         let mut random = fastrand::Rng::with_seed(seed.into());
         let time_left = || {

@@ -20,7 +20,7 @@ use self::profile::Profile;
 use super::backend::{Access, Call, Remote};
 use super::{note, print, read_input, stop_signal};
 use crate::document::{self, Field};
-use crate::words::counted;
+use crate::model::text::counted;
 
 const LONGEST_SCRAPE: Duration = Duration::from_secs(5);
 

@@ -9,9 +9,9 @@ use anyhow::Context;
 
 use super::get;
 use super::profile::Profile;
+use crate::aurora::simulator::Simulator;
 use crate::cli::backend::{Access, Remote};
 use crate::cli::demo;
-use crate::simulator::Simulator;
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use reqwest::Url;
 
-use crate::simulator::Simulator;
+use crate::aurora::simulator::Simulator;
 
 pub const CLUSTER: &str = include_str!("cluster.yaml");
 pub const WATCHES: &str = include_str!("watches.toml");

@@ -1,0 +1,236 @@
+//! The answer of the deploy gate.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::names::{Cause, Reason, ok_and_cause};
+use super::{Amounts, wording};
+use crate::engine::FitOutcome;
+use crate::model::{self, Capacity, QuotaCheck, Verdict};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Fit {
+    pub summary: String,
+    /// How many more instances can launch now, beside the running ones, in whatever order Aurora takes its offers.
+    pub fits: u64,
+    /// No order places more.
+    pub fits_at_most: u64,
+    /// With `preemption=true`: `fits`, if Aurora evicts what it may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fits_with_preemption: Option<u64>,
+    pub running: u64,
+    /// The job's size after the deploy.
+    pub instances: u64,
+    /// Whether the deploy completes. `null` is "can't tell".
+    #[schema(required)]
+    pub ok: Option<bool>,
+    #[schema(required)]
+    pub cause: Option<Cause>,
+    /// How many instances the end state has no room for.
+    pub shortfall: u64,
+    /// One instance, executor included.
+    pub needs: Amounts,
+    /// How many agents are known.
+    pub agents: u64,
+    /// Why the instance after `fits` has nowhere to go. The counts add up to `agents`.
+    pub blocked_by: Vec<Blocked>,
+    /// For a job that needs quota.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota: Option<QuotaAnswer>,
+    /// For a job that is too large for every agent: the nearest instance that is not, without its executor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub largest_instance: Option<Amounts>,
+    /// With `preemption=true`: the jobs that stand to lose instances.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_risk: Option<Vec<AtRisk>>,
+    /// With `placement=true`: one valid placement of the instances that the deploy launches, or of those that fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Vec<Placement>>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Placement {
+    pub hostname: String,
+    pub agent_id: String,
+    pub instances: u32,
+}
+
+/// The agents that refuse the next instance for one reason.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Blocked {
+    pub reason: Reason,
+    /// The attribute or the resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub agents: u64,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct QuotaAnswer {
+    pub role: String,
+    /// How many instances quota allows: in all for a deploy, or more for `add`.
+    pub allows: u64,
+    /// The resource that runs out first.
+    pub scarcest: String,
+    pub limit: Amounts,
+    /// By the whole role, this job included.
+    pub used: Amounts,
+}
+
+/// A job whose tasks stand in room that preemption would use.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct AtRisk {
+    pub job: String,
+    /// At most this many. Which of them Aurora evicts is arbitrary.
+    pub tasks: u64,
+}
+
+impl From<&FitOutcome> for Fit {
+    fn from(outcome: &FitOutcome) -> Self {
+        let FitOutcome {
+            verdict,
+            size,
+            fit,
+            admission,
+            ..
+        } = outcome;
+        let (ok, cause) = ok_and_cause(*verdict);
+        let staying = if size.replaces() { 0 } else { fit.running };
+        let preemption = fit.preemption.as_ref();
+        Self {
+            summary: summary(outcome),
+            fits: fit.now.guaranteed,
+            fits_at_most: fit.now.at_most,
+            fits_with_preemption: preemption.map(|preemption| preemption.fits),
+            running: fit.running,
+            instances: u64::from(size.launches()) + staying,
+            ok,
+            cause,
+            shortfall: fit.shortfall,
+            needs: Amounts::from(&fit.needs),
+            agents: fit.now.blocked.iter().map(|blocked| blocked.hosts).sum(),
+            blocked_by: Blocked::all(&fit.now),
+            quota: admission.quota.as_ref().map(QuotaAnswer::from),
+            largest_instance: fit.largest_instance.as_ref().map(Amounts::from),
+            at_risk: preemption
+                .map(|preemption| preemption.at_risk.iter().map(AtRisk::from).collect()),
+            placement: fit.placement.as_deref().map(Placement::all),
+        }
+    }
+}
+
+fn summary(outcome: &FitOutcome) -> String {
+    let FitOutcome {
+        verdict,
+        size,
+        fit,
+        admission,
+        ..
+    } = outcome;
+    let wanted = u64::from(size.launches());
+    let room = fit.end.guaranteed;
+    let more = if size.replaces() || fit.running == 0 {
+        ""
+    } else {
+        " more"
+    };
+    let preempts = fit
+        .preemption
+        .as_ref()
+        .is_some_and(|preemption| preemption.is_needed);
+    let how = if preempts { " with preemption" } else { "" };
+
+    match (*verdict, &admission.rejection, &admission.quota, &fit.stall) {
+        (Verdict::Yes, ..) => {
+            let all_fit = if wanted == 1 {
+                format!("1{more} fits")
+            } else {
+                format!("All {wanted}{more} fit")
+            };
+            let replacing = match fit.running {
+                running @ 1.. if size.replaces() => format!(" in place of the {running} running"),
+                _ => String::new(),
+            };
+            match room.saturating_sub(wanted) {
+                0 => format!("{all_fit}{how}{replacing}, with no room to spare."),
+                spare => format!("{all_fit}{how}{replacing}, with room for another {spare}."),
+            }
+        }
+        (Verdict::CannotTell(uncertainty), ..) => wording::cannot_tell(uncertainty),
+        (Verdict::No(model::Cause::Rejected), Some(rejection), ..) => {
+            format!("{rejection} As it stands, {room} would fit.")
+        }
+        (Verdict::No(model::Cause::Quota), _, Some(quota), _) => wording::over_quota(quota, wanted),
+        (Verdict::No(model::Cause::Stall), .., Some(stall)) => {
+            format!(
+                "All {wanted} fit in the end, but {}.",
+                wording::stalling(stall)
+            )
+        }
+        (Verdict::No(_), ..) => {
+            let sure = if fit.end.at_most > room {
+                "are sure to "
+            } else {
+                ""
+            };
+            let binds = wording::what_binds(&fit.end);
+            let advice = match &fit.largest_instance {
+                Some(largest) => format!("; the largest that would fit has {largest}"),
+                None => String::new(),
+            };
+            format!("{room} of {wanted}{more} {sure}fit{how}: {binds}{advice}.")
+        }
+    }
+}
+
+impl Placement {
+    pub(super) fn all(placements: &[model::Placement]) -> Vec<Self> {
+        let convert = |placement: &model::Placement| Self {
+            hostname: placement.hostname.clone(),
+            agent_id: placement.host_id.clone(),
+            instances: placement.instances,
+        };
+        placements.iter().map(convert).collect()
+    }
+}
+
+impl Blocked {
+    pub(super) fn all(capacity: &Capacity) -> Vec<Self> {
+        let convert = |blocked: &model::Blocked| Self {
+            reason: blocked.refusal.reason().into(),
+            name: blocked.refusal.name().map(str::to_owned),
+            agents: blocked.hosts,
+        };
+        capacity.blocked.iter().map(convert).collect()
+    }
+
+    /// "no offer", "limit: rack".
+    pub fn label(&self) -> String {
+        let reason = self.reason.to_string().replace('_', " ");
+        match &self.name {
+            Some(name) => format!("{reason}: {name}"),
+            None => reason,
+        }
+    }
+}
+
+impl From<&QuotaCheck> for QuotaAnswer {
+    fn from(quota: &QuotaCheck) -> Self {
+        Self {
+            role: quota.role.clone(),
+            allows: quota.allows,
+            scarcest: quota.scarcest.clone(),
+            limit: Amounts::from(&quota.limit),
+            used: Amounts::from(&quota.used),
+        }
+    }
+}
+
+impl From<&model::AtRisk> for AtRisk {
+    fn from(at_risk: &model::AtRisk) -> Self {
+        Self {
+            job: at_risk.job.clone(),
+            tasks: at_risk.tasks,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The questions and answers as users see them: wire types, and their wording.
+//!
+//! The doc comments of these types are the text of the OpenAPI spec, and of `--help`.
+
+mod amounts;
+mod answer;
+mod fit;
+mod listings;
+mod names;
+mod params;
+mod plan;
+mod plan_file;
+mod report;
+mod resilience;
+mod table;
+mod watches;
+mod wording;
+
+pub use amounts::{Amounts, Decimal};
+pub use answer::{Answer, Envelope, SnapshotInfo, SourceInfo, Warning};
+pub use fit::Fit;
+pub use listings::{
+    CachedOffer, Capture, ClusterStatus, Clusters, HostsInMaintenance, Offers, Pending, PendingJob,
+};
+pub use names::Level;
+pub use params::{
+    ClusterChoice, ClusterParams, FitParams, Format, JobParams, OfferParams, PlanParams,
+    ReportParams, ResilienceParams,
+};
+pub use plan::PlanAnswer;
+pub use plan_file::read_plan;
+pub use report::{OfferReport, PrintableReport, RenderedReport};
+pub use resilience::Resilience;
+pub use table::{table, warning_lines};
+pub use watches::Watches;

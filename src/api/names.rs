@@ -1,0 +1,99 @@
+//! The enums that clients match on. Each mirrors a plain one, so that the spec can list its values.
+
+use std::fmt;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::model::{self, Uncertainty, Verdict};
+
+macro_rules! mirror {
+    ($(#[$attribute:meta])* $name:ident of $plain:ty { $($variant:ident),* $(,)? }) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name {
+            $($variant),*
+        }
+
+        impl From<$plain> for $name {
+            fn from(plain: $plain) -> Self {
+                match plain {
+                    $(<$plain>::$variant => Self::$variant),*
+                }
+            }
+        }
+
+        /// As JSON spells it.
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    };
+}
+
+mirror! {
+    Reason of model::Reason { Dedicated, Maintenance, Constraint, Limit, Resource, NoOffer }
+}
+mirror! {
+    Indicator of model::Indicator { Fits, PendingTasks, CpuUtilization, MemoryUtilization }
+}
+mirror! {
+    /// From best to worst.
+    Level of crate::engine::Level { Perfect, Good, Poor, Unknown }
+}
+mirror! {
+    /// A stable name for programs to match on. Later releases add more.
+    WarningCode of model::Code {
+        UnknownKey,
+        EmptyValue,
+        UnknownAttribute,
+        UnknownValue,
+        ScalarSpelling,
+        LooksLikeBytes,
+        ProductionWithoutTier,
+        MissingTier,
+        IgnoredStrategy,
+        OtherCluster,
+        PartialJobKey,
+        SimilarJob,
+        QuotaNotChecked,
+        CountIgnored,
+        AuroraWouldReject,
+        Canary,
+        PendingTasks,
+        PartialData,
+        PollFailing,
+        StaleData,
+        SkippedOffers,
+    }
+}
+
+/// Why the answer is not a yes. The last two go with `ok: null`, and the others with `ok: false`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Capacity,
+    Stall,
+    Quota,
+    Rejected,
+    MissingData,
+    OffersInFlux,
+}
+
+/// A verdict as the `ok` and the `cause` of an answer.
+pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
+    let (ok, cause) = match verdict {
+        Verdict::Yes => return (Some(true), None),
+        Verdict::No(model::Cause::Capacity) => (Some(false), Cause::Capacity),
+        Verdict::No(model::Cause::Stall) => (Some(false), Cause::Stall),
+        Verdict::No(model::Cause::Quota) => (Some(false), Cause::Quota),
+        Verdict::No(model::Cause::Rejected) => (Some(false), Cause::Rejected),
+        Verdict::CannotTell(Uncertainty::Missing(_) | Uncertainty::Outdated(_)) => {
+            (None, Cause::MissingData)
+        }
+        Verdict::CannotTell(Uncertainty::OffersInFlux) => (None, Cause::OffersInFlux),
+    };
+    (ok, Some(cause))
+}

@@ -1,0 +1,280 @@
+//! The parameters of questions. Each is a query parameter, and a flag of the same name.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::document::{Error, Result, Value};
+use crate::model::{FitOptions, Size};
+
+const MAX_SIZE: u32 = 1_000_000;
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[into_params(parameter_in = Query)]
+pub struct ClusterParams {
+    /// The cluster to ask about. Optional when there is only one.
+    #[arg(long, value_name = "NAME")]
+    pub cluster: Option<String>,
+    /// The oldest snapshot to answer from, such as `30s`, in place of the configured `max_age`.
+    #[arg(long, alias = "max_age", value_name = "TIME")]
+    #[param(example = "60s")]
+    pub max_age: Option<String>,
+}
+
+/// [`ClusterParams`], once they have been read.
+#[derive(Clone)]
+pub struct ClusterChoice {
+    pub name: Option<String>,
+    pub max_age: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct FitParams {
+    /// The job's size after the deploy, in place of the file's.
+    #[arg(long, value_name = "N", conflicts_with = "add")]
+    #[param(minimum = 1, maximum = 1_000_000)]
+    pub instances: Option<u32>,
+    /// Ask for this many more beside the running instances. A question with no size is `add=1`.
+    #[arg(long, value_name = "N")]
+    #[param(minimum = 1, maximum = 1_000_000)]
+    pub add: Option<u32>,
+    /// Count SCHEDULED hosts, as Aurora does, although they are about to drain.
+    #[arg(long, alias = "include_scheduled")]
+    pub include_scheduled: bool,
+    /// Count on the room of tasks that the job may evict.
+    #[arg(long)]
+    pub preemption: bool,
+    /// Add one valid placement.
+    #[arg(long)]
+    pub placement: bool,
+    /// Turn `ok: false` into a 409, and `ok: null` into a 503.
+    #[arg(long)]
+    pub require: bool,
+    /// Refuse a file about which there is any doubt, such as an unknown key, in place of a warning.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+}
+
+/// A short job or, beside a file, what to change in it.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct JobParams {
+    /// Cpus for each instance, such as `0.5` or `500m`.
+    #[serde(alias = "cpus")]
+    #[arg(long, alias = "cpus")]
+    #[param(example = "2")]
+    cpu: Option<String>,
+    /// Memory, in MB or with a unit.
+    #[serde(alias = "mem", alias = "memory")]
+    #[arg(long, aliases = ["mem", "memory"])]
+    #[param(example = "4GB")]
+    ram: Option<String>,
+    /// Disk, in MB or with a unit.
+    #[arg(long)]
+    disk: Option<String>,
+    /// How many ports.
+    #[serde(alias = "port")]
+    #[arg(long, alias = "port")]
+    ports: Option<String>,
+    /// How many gpus.
+    #[serde(alias = "gpu")]
+    #[arg(long, alias = "gpu")]
+    gpus: Option<String>,
+    /// How many IP addresses.
+    #[arg(long)]
+    ips: Option<String>,
+    /// An attribute and one of Aurora's strings, as in `rack:limit:2` or `zone:!east`. Repeat it for more.
+    #[serde(alias = "constraints")]
+    #[arg(long, value_name = "NAME:VALUE")]
+    constraint: Vec<String>,
+    /// With `environment` and `name`, this finds the job's running instances.
+    #[arg(long)]
+    role: Option<String>,
+    /// Part of the job's key.
+    #[arg(long)]
+    environment: Option<String>,
+    /// Part of the job's key.
+    #[arg(long)]
+    name: Option<String>,
+    /// The cluster's default, if left out.
+    #[arg(long)]
+    tier: Option<String>,
+    /// Matters to preemption within a role.
+    #[arg(long)]
+    priority: Option<String>,
+    /// `AuroraExecutor`, if left out.
+    #[arg(long)]
+    executor: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct PlanParams {
+    /// Count SCHEDULED hosts, as Aurora does, although they are about to drain.
+    #[arg(long, alias = "include_scheduled")]
+    pub include_scheduled: bool,
+    /// Add where each instance went in the worst order.
+    #[arg(long)]
+    pub placement: bool,
+    /// Turn `ok: false` into a 409, and `ok: null` into a 503.
+    #[arg(long)]
+    pub require: bool,
+    /// Refuse a file about which there is any doubt, such as an unknown key, in place of a warning.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct ResilienceParams {
+    /// The attribute whose values are the failure domains. `rack`, if left out.
+    #[arg(long, value_name = "ATTRIBUTE")]
+    #[param(example = "rack")]
+    pub by: Option<String>,
+    /// Count SCHEDULED hosts, as Aurora does, although they are about to drain.
+    #[arg(long, alias = "include_scheduled")]
+    pub include_scheduled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Json,
+    Table,
+    Csv,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[into_params(parameter_in = Query)]
+pub struct ReportParams {
+    /// The attribute to group by, in place of `dedicated`.
+    #[arg(long, alias = "group_by", value_name = "ATTRIBUTE")]
+    pub group_by: Option<String>,
+    /// `table` is a summary for people, and `csv` has every amount, for spreadsheets.
+    #[arg(long, conflicts_with = "json")]
+    #[param(inline)]
+    pub format: Option<Format>,
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct OfferParams {
+    /// Only hostnames that contain this.
+    pub hostname: Option<String>,
+    /// Only this group of the report.
+    pub group: Option<String>,
+    /// Only agents with this attribute value, as in `rack:r3`. Repeat it for more.
+    pub attribute: Vec<String>,
+    /// Only offers with at least this many cpus.
+    pub min_cpus: Option<String>,
+    /// Only offers with at least this much memory, in MB or with a unit.
+    pub min_ram: Option<String>,
+    /// The size of a page: 100, if left out.
+    #[param(minimum = 1, maximum = 10_000)]
+    pub limit: Option<u32>,
+    /// How many offers to skip. They are in order of hostname.
+    pub offset: u32,
+}
+
+impl ClusterParams {
+    /// A `max_age` with no unit is in seconds.
+    pub fn read(self) -> Result<ClusterChoice> {
+        let read_time = |text: String| {
+            let seconds = text
+                .parse()
+                .ok()
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let time = seconds.or_else(|| humantime::parse_duration(&text).ok());
+            time.ok_or_else(|| {
+                Error::Unreadable(format!(
+                    "`max_age`: expected a time such as 30s, not `{text}`"
+                ))
+            })
+        };
+        Ok(ClusterChoice {
+            name: self.cluster,
+            max_age: self.max_age.map(read_time).transpose()?,
+        })
+    }
+}
+
+impl FitParams {
+    pub fn has_size(&self) -> bool {
+        self.instances.is_some() || self.add.is_some()
+    }
+
+    /// The size that is asked about, if the job's file says `in_file`.
+    pub fn size(&self, in_file: Size) -> Result<Size> {
+        let (name, size) = match (self.instances, self.add) {
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid(
+                    "add",
+                    "cannot go with `instances`; keep one",
+                ));
+            }
+            (None, Some(more)) => ("add", Size::Add(more)),
+            (instances, None) => ("instances", instances.map_or(in_file, Size::Total)),
+        };
+        if !(1..=MAX_SIZE).contains(&size.launches()) {
+            return Err(Error::invalid(
+                name,
+                format!("must be from 1 to {MAX_SIZE}"),
+            ));
+        }
+        Ok(size)
+    }
+
+    pub fn options(&self) -> FitOptions {
+        FitOptions {
+            preemption: self.preemption,
+            placement: self.placement,
+        }
+    }
+}
+
+impl JobParams {
+    /// Those that were given, as the keys of a short job.
+    pub fn into_entries(self) -> Result<Vec<(String, Value)>> {
+        let plain = [
+            ("cpu", self.cpu),
+            ("ram", self.ram),
+            ("disk", self.disk),
+            ("ports", self.ports),
+            ("gpus", self.gpus),
+            ("ips", self.ips),
+            ("role", self.role),
+            ("environment", self.environment),
+            ("name", self.name),
+            ("tier", self.tier),
+            ("priority", self.priority),
+            ("executor", self.executor),
+        ];
+        let mut entries = Vec::new();
+        for (key, text) in plain {
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                entries.push((key.to_owned(), Value::text(text)));
+            }
+        }
+        let mut constraints = Vec::new();
+        for text in &self.constraint {
+            let Some((name, value)) = text.split_once([':', '=']) else {
+                let problem = format!("expected NAME:VALUE, as in rack:limit:2, not `{text}`");
+                return Err(Error::invalid("constraint", problem));
+            };
+            constraints.push(Value::map(vec![(name.to_owned(), Value::text(value))]));
+        }
+        if !constraints.is_empty() {
+            entries.push(("constraints".into(), Value::list(constraints)));
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,191 @@
+//! What a plan reports.
+
+mod summary;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::fit::{Blocked, Placement};
+use super::names::{Cause, ok_and_cause};
+use super::wording;
+use crate::engine::{JobOutcome, PlanOutcome, Purchase};
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct PlanAnswer {
+    pub summary: String,
+    /// Whether the plan as given succeeds in every order tried. `null` is "can't tell".
+    #[schema(required)]
+    pub ok: Option<bool>,
+    #[schema(required)]
+    pub cause: Option<Cause>,
+    /// In the worst order tried.
+    pub jobs: Vec<PlannedJob>,
+    pub displaced: Displaced,
+    #[schema(required)]
+    pub together: Option<Together>,
+    /// The fewest hosts of `size_with` that make the plan `ok`. `null` if no number helps, or none was asked for.
+    #[schema(required)]
+    pub hosts_to_add: Option<u32>,
+    /// Why no number of hosts helps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts_to_add_reason: Option<String>,
+    pub orders: OrdersTried,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct PlannedJob {
+    pub job: String,
+    pub instances: u64,
+    pub placed: u64,
+    pub shortfall: u64,
+    /// Why one more instance has nowhere to go, once the job has taken all it could.
+    pub blocked_by: Vec<Blocked>,
+    /// With `placement=true`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Vec<Placement>>,
+}
+
+/// The tasks of drained hosts.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Displaced {
+    pub tasks: u64,
+    /// Those that found no other place.
+    pub stranded: u64,
+    /// The jobs with stranded tasks, worst first.
+    pub jobs: Vec<StrandedJob>,
+    /// With `placement=true`: where each job's tasks went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<BTreeMap<String, Vec<Placement>>>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct StrandedJob {
+    pub job: String,
+    pub stranded: u64,
+    /// Plans give it, and resilience does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Together {
+    pub name: String,
+    /// The tightest value that works.
+    #[schema(required)]
+    pub value: Option<String>,
+    /// What to add to each job's `constraints`.
+    #[schema(required)]
+    pub constraint: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct OrdersTried {
+    pub tried: u32,
+    pub succeeded: u32,
+    /// If only some succeed: an order of jobs that did, each being placed before the next starts.
+    #[schema(required)]
+    pub launch_order: Option<Vec<String>>,
+}
+
+impl PlanAnswer {
+    pub fn new(outcome: &PlanOutcome, with_placement: bool) -> Self {
+        let (ok, cause) = ok_and_cause(outcome.verdict);
+        let displaced = Displaced::new(&outcome.displaced, with_placement);
+        let mut summary = summary::of_plan(outcome, &displaced);
+        let purchase = outcome.purchase.as_ref();
+        summary.extend(purchase.map(summary::of_purchase));
+        Self {
+            summary,
+            ok,
+            cause,
+            jobs: outcome
+                .jobs
+                .iter()
+                .map(|job| PlannedJob::new(job, with_placement))
+                .collect(),
+            displaced,
+            together: outcome
+                .together
+                .clone()
+                .map(|(name, value)| Together::new(name, value)),
+            hosts_to_add: match purchase {
+                Some(&Purchase::Hosts(hosts)) => Some(hosts),
+                _ => None,
+            },
+            hosts_to_add_reason: purchase.and_then(summary::why_no_number),
+            orders: OrdersTried {
+                tried: outcome.orders_tried,
+                succeeded: outcome.orders_succeeded,
+                launch_order: outcome.launch_order.clone(),
+            },
+        }
+    }
+}
+
+impl PlannedJob {
+    fn new(job: &JobOutcome, with_placement: bool) -> Self {
+        Self {
+            job: job.name.clone(),
+            instances: job.instances,
+            placed: job.instances - job.shortfall,
+            shortfall: job.shortfall,
+            blocked_by: job.capacity.as_ref().map(Blocked::all).unwrap_or_default(),
+            placement: with_placement.then(|| Placement::all(&job.placement)),
+        }
+    }
+}
+
+impl Displaced {
+    /// Adds up the configs of each job.
+    fn new(configs: &[JobOutcome], with_placement: bool) -> Self {
+        let mut stranded_by_job = BTreeMap::<&str, (u64, Option<String>)>::new();
+        let mut placement = BTreeMap::<String, Vec<Placement>>::new();
+        for config in configs {
+            if config.shortfall > 0 {
+                let (stranded, reason) = stranded_by_job.entry(&config.name).or_default();
+                *stranded += config.shortfall;
+                if reason.is_none() {
+                    *reason = config.capacity.as_ref().map(wording::what_binds);
+                }
+            }
+            if with_placement {
+                placement
+                    .entry(config.name.clone())
+                    .or_default()
+                    .extend(Placement::all(&config.placement));
+            }
+        }
+        let mut jobs = Vec::new();
+        for (job, (stranded, reason)) in stranded_by_job {
+            let reason = reason.unwrap_or_else(|| "no agent takes another".into());
+            jobs.push(StrandedJob {
+                job: job.into(),
+                stranded,
+                reason: Some(reason),
+            });
+        }
+        jobs.sort_by_key(|job| Reverse(job.stranded));
+        Self {
+            tasks: configs.iter().map(|config| config.instances).sum(),
+            stranded: jobs.iter().map(|job| job.stranded).sum(),
+            jobs,
+            placement: with_placement.then_some(placement),
+        }
+    }
+}
+
+impl Together {
+    fn new(name: String, value: Option<String>) -> Self {
+        let constraint = value
+            .clone()
+            .map(|value| BTreeMap::from([(name.clone(), value)]));
+        Self {
+            name,
+            value,
+            constraint,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A plan's outcome in a sentence or two.
+
+use itertools::Itertools;
+
+use super::Displaced;
+use crate::api::wording;
+use crate::engine::{PlanOutcome, Purchase};
+use crate::model::text::counted;
+use crate::model::{Cause, Refusal, Verdict, resource};
+
+const MOST_JOBS_NAMED: usize = 5;
+
+pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
+    match outcome.verdict {
+        Verdict::Yes => success(outcome, displaced),
+        Verdict::CannotTell(uncertainty) => wording::cannot_tell(uncertainty),
+        Verdict::No(Cause::Quota | Cause::Rejected) => objection(outcome).unwrap_or_default(),
+        Verdict::No(Cause::Capacity | Cause::Stall) => {
+            let failure = first_failure(outcome, displaced);
+            format!("{} {failure}.{}", opening(outcome), advice(outcome))
+        }
+    }
+}
+
+fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
+    let instances = outcome.jobs.iter().map(|job| job.instances).sum();
+    let counts = [(instances, "instance"), (displaced.tasks, "displaced task")];
+    let placed = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|&(count, noun)| counted(count, noun))
+        .join(" and ");
+    if placed.is_empty() {
+        return "The plan succeeds: it has nothing to place.".into();
+    }
+    let within = match &outcome.together {
+        Some((name, Some(value))) => format!(" within {name} {value}"),
+        _ => String::new(),
+    };
+    format!(
+        "There is room for {placed}{within}, in all {} orders tried.",
+        outcome.orders_tried
+    )
+}
+
+/// Why the scheduler would not accept the first job that the verdict is about.
+fn objection(outcome: &PlanOutcome) -> Option<String> {
+    let mut jobs = outcome.jobs.iter().zip(&outcome.admissions);
+    let (job, admission) = jobs.find(|(_, admission)| admission.verdict == outcome.verdict)?;
+    let objection = match &admission.rejection {
+        Some(rejection) => rejection.clone(),
+        None => wording::over_quota(admission.quota.as_ref()?, job.instances),
+    };
+    Some(format!("{}: {objection}", job.name))
+}
+
+fn opening(outcome: &PlanOutcome) -> String {
+    let PlanOutcome {
+        orders_tried: tried,
+        orders_succeeded: succeeded,
+        ..
+    } = *outcome;
+    match &outcome.together {
+        Some((name, _)) => format!("No single {name} works; in the nearest,"),
+        None if succeeded > 0 && succeeded < tried => {
+            format!("Only {succeeded} of {tried} orders succeed; in the worst,")
+        }
+        None => "The plan fails:".into(),
+    }
+}
+
+/// A lack of room comes before a stall.
+fn first_failure(outcome: &PlanOutcome, displaced: &Displaced) -> String {
+    if let Some(job) = outcome.jobs.iter().find(|job| job.shortfall > 0) {
+        let placed = job.instances - job.shortfall;
+        let binds = job
+            .capacity
+            .as_ref()
+            .map(wording::what_binds)
+            .unwrap_or_default();
+        return format!("{} gets {placed} of {}: {binds}", job.name, job.instances);
+    }
+    if let Some(worst) = displaced.jobs.first() {
+        let tasks = counted(displaced.tasks, "displaced task");
+        let reason = worst.reason.as_deref().unwrap_or_default();
+        return format!(
+            "{} of {tasks} would be stranded; for {}, {reason}",
+            displaced.stranded, worst.job
+        );
+    }
+    for job in &outcome.jobs {
+        if let Some(stall) = &job.stall {
+            return format!("{} fits, but {}", job.name, wording::stalling(stall));
+        }
+    }
+    let jobs = outcome.stuck.iter().take(MOST_JOBS_NAMED).join(", ");
+    format!(
+        "deployed side by side, {jobs} can wait for ever for room that another job has taken, or has yet to give back"
+    )
+}
+
+fn advice(outcome: &PlanOutcome) -> String {
+    match &outcome.launch_order {
+        Some(order) if order.len() <= MOST_JOBS_NAMED => {
+            format!(
+                " It succeeds if launched one after another: {}.",
+                order.join(", then ")
+            )
+        }
+        Some(_) => " It succeeds if launched one after another, as in `launch_order`.".into(),
+        None => String::new(),
+    }
+}
+
+/// What to add to the summary.
+pub fn of_purchase(purchase: &Purchase) -> String {
+    let is_hopeless = match purchase {
+        Purchase::Hosts(0) => return String::new(),
+        &Purchase::Hosts(hosts) => {
+            return format!(" With {} more it succeeds.", counted(hosts.into(), "host"));
+        }
+        Purchase::CannotTell(_) => false,
+        Purchase::Useless { .. } => true,
+        Purchase::NotEnough {
+            is_capped, outcome, ..
+        } => !is_capped && matches!(outcome.verdict, Verdict::No(_)),
+    };
+    if is_hopeless {
+        " No number of such hosts helps.".into()
+    } else {
+        " How many hosts would help is not known.".into()
+    }
+}
+
+pub fn why_no_number(purchase: &Purchase) -> Option<String> {
+    let reason = match purchase {
+        Purchase::Hosts(_) => return None,
+        Purchase::CannotTell(uncertainty) => wording::cannot_tell(*uncertainty),
+        Purchase::Useless {
+            job,
+            refusal: Refusal::Resource { name, needed, free },
+        } => {
+            let [needed, free] = [needed, free].map(|&amount| resource::describe(name, amount));
+            format!("One instance of {job} needs {needed}, and such a host has {free}.")
+        }
+        Purchase::Useless { job, .. } => {
+            format!("Such hosts do not have the attributes that {job} asks for or limits.")
+        }
+        Purchase::NotEnough {
+            hosts,
+            is_capped,
+            outcome,
+        } => {
+            let hosts = counted((*hosts).into(), "host");
+            let cap = if *is_capped {
+                ", the most that a plan may add"
+            } else {
+                ""
+            };
+            let still = of_plan(outcome, &Displaced::new(&outcome.displaced, false));
+            format!("Even with {hosts} more{cap}: {still}")
+        }
+    };
+    Some(reason)
+}

@@ -1,0 +1,156 @@
+//! A plan, as its file gives it.
+
+use itertools::Itertools;
+
+use crate::document::{Error, Field, Fields, Result, read_pool, read_pools, read_selector};
+use crate::model::{Code, JobKey, JobSpec, Plan, Pool, Warning};
+
+const KEYS: [&str; 6] = ["add", "drain", "stop", "jobs", "together", "size_with"];
+const MAX_JOBS: usize = 200;
+const MAX_INSTANCES: u64 = 100_000;
+const MAX_CHANGES: usize = 10_000;
+const MAX_VIRTUAL_HOSTS: u32 = 50_000;
+/// Each attribute that a job asks about costs a column as long as the cluster.
+const MAX_VIRTUAL_ATTRIBUTES: usize = 128;
+const MAX_VIRTUAL_HOSTS_MB: usize = 32;
+
+/// `read_job` reads a job of the cluster's scheduler.
+pub fn read_plan<Job: JobSpec>(
+    file: &Field<'_>,
+    read_job: impl Fn(&Field<'_>) -> Result<Job>,
+) -> Result<Plan<Job>> {
+    let mut fields = file.fields()?;
+    let add = read_pools(&list(&mut fields, "add", MAX_CHANGES)?, MAX_VIRTUAL_HOSTS)?;
+    let drain: Vec<_> = list(&mut fields, "drain", MAX_CHANGES)?
+        .iter()
+        .map(read_selector)
+        .try_collect()?;
+    let stop: Vec<_> = list(&mut fields, "stop", MAX_CHANGES)?
+        .iter()
+        .map(read_key)
+        .try_collect()?;
+    let jobs: Vec<_> = list(&mut fields, "jobs", MAX_JOBS)?
+        .iter()
+        .map(read_job)
+        .try_collect()?;
+    let together = fields.string(&["together"])?;
+    let size_with = fields.read(&["size_with"], |pool| {
+        read_pool(pool, format!("pool{}", add.len() + 1))
+    })?;
+
+    // A template's loop may have nothing to list. But with nothing to place, a plan could only say yes.
+    if !(jobs.is_empty() && drain.is_empty()) {
+        fields.accept_blank(&["drain", "jobs"]);
+    }
+    fields.accept_blank(&["add", "stop", "size_with"]);
+    let mut warnings = Vec::new();
+    for field in KEYS
+        .iter()
+        .filter_map(|key| fields.written(key))
+        .filter(Field::is_empty)
+    {
+        warnings.push(Warning::new(
+            Code::EmptyValue,
+            format!("`{}` is empty, and was left out.", field.path()),
+        ));
+    }
+    if size_with.as_ref().is_some_and(|pool| pool.count > 0) {
+        warnings.push(Warning::new(
+            Code::CountIgnored,
+            "`size_with.count` was ignored: it is what is asked for.",
+        ));
+    }
+    // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
+    fields.finish_strictly()?;
+
+    let most_to_buy = check_pools(&add, size_with.as_ref())?;
+    let stop = stop.into_iter().sorted().dedup().collect();
+    let plan = Plan {
+        add,
+        drain,
+        stop,
+        jobs,
+        together,
+        size_with,
+        most_to_buy,
+        warnings,
+    };
+    check_jobs(&plan)?;
+    Ok(plan)
+}
+
+fn list<'a>(fields: &mut Fields<'a>, name: &'static str, most: usize) -> Result<Vec<Field<'a>>> {
+    let items = fields.items(&[name])?;
+    if items.len() > most {
+        return Err(Error::invalid(
+            name,
+            format!("a plan may list at most {most}"),
+        ));
+    }
+    Ok(items)
+}
+
+fn read_key(key: &Field<'_>) -> Result<JobKey> {
+    JobKey::from_path(key.text()?).ok_or_else(|| key.invalid("expected role/environment/name"))
+}
+
+fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
+    if plan.launches() > MAX_INSTANCES {
+        return Err(Error::invalid(
+            "jobs",
+            format!("a plan may have at most {MAX_INSTANCES} `instances` in all"),
+        ));
+    }
+    let named = plan
+        .jobs
+        .iter()
+        .map(Job::key)
+        .filter(|key| key.is_complete());
+    if let Some(key) = named.chain(&plan.stop).duplicates().next() {
+        return Err(Error::invalid(
+            "jobs",
+            format!("{key} is there twice, or under `stop` too; keep one"),
+        ));
+    }
+    let problem = match plan.together.as_deref() {
+        Some(_) if plan.jobs.is_empty() => "there are no `jobs` to keep together",
+        Some("dedicated") => {
+            "give each job a `dedicated` constraint instead, which is checked against its role"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid("together", problem))
+}
+
+/// Returns how many more hosts the limits allow.
+fn check_pools(add: &[Pool], size_with: Option<&Pool>) -> Result<u32> {
+    if size_with.is_some_and(|pool| add.iter().any(|added| added.name == pool.name)) {
+        return Err(Error::invalid(
+            "size_with.name",
+            "a pool under `add` has the same name",
+        ));
+    }
+    let pools = add.iter().chain(size_with);
+    if pools
+        .clone()
+        .flat_map(Pool::attribute_names)
+        .unique()
+        .count()
+        > MAX_VIRTUAL_ATTRIBUTES
+    {
+        let problem = format!(
+            "a plan's hosts may have {MAX_VIRTUAL_ATTRIBUTES} different `attributes` in all"
+        );
+        return Err(Error::invalid("add", problem));
+    }
+    // Fewer than the usual limit, if their names or attributes are unusually long.
+    let largest = pools.map(Pool::bytes_per_host).max().unwrap_or(1);
+    let most = MAX_VIRTUAL_HOSTS.min(((MAX_VIRTUAL_HOSTS_MB << 20) / largest) as u32);
+    let added = add.iter().map(|pool| pool.count).sum();
+    most.checked_sub(added).ok_or_else(|| {
+        let problem = format!(
+            "the names and attributes of a plan's hosts may take {MAX_VIRTUAL_HOSTS_MB} MB in all"
+        );
+        Error::invalid("add", problem)
+    })
+}

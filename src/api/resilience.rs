@@ -1,0 +1,87 @@
+//! What resilience reports.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::names::{Cause, ok_and_cause};
+use super::plan::StrandedJob;
+use super::wording;
+use crate::engine::{DomainLoss, ResilienceOutcome};
+use crate::model::Verdict;
+use crate::model::text::counted;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Resilience {
+    pub summary: String,
+    /// Whether any one domain can be lost without stranding a task. `null` is "can't tell".
+    #[schema(required)]
+    pub ok: Option<bool>,
+    #[schema(required)]
+    pub cause: Option<Cause>,
+    pub by: String,
+    /// Worst first.
+    pub domains: Vec<Domain>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Domain {
+    pub value: String,
+    pub agents: u64,
+    pub tasks: u64,
+    /// Tasks with nowhere to go, in the worst order tried.
+    pub stranded: u64,
+    /// The ten jobs with the most stranded tasks.
+    pub jobs: Vec<StrandedJob>,
+}
+
+impl Resilience {
+    pub fn new(by: &str, outcome: ResilienceOutcome) -> Self {
+        let (ok, cause) = ok_and_cause(outcome.verdict);
+        let summary = summary(by, &outcome);
+        let domains = outcome.domains.into_iter().map(Domain::from).collect();
+        Self {
+            summary,
+            ok,
+            cause,
+            by: by.to_owned(),
+            domains,
+        }
+    }
+}
+
+fn summary(by: &str, outcome: &ResilienceOutcome) -> String {
+    let all = counted(outcome.domains.len() as u64, by);
+    match (outcome.verdict, outcome.domains.first()) {
+        (Verdict::CannotTell(uncertainty), _) => wording::cannot_tell(uncertainty),
+        (Verdict::No(_), Some(worst)) => {
+            let fragile = outcome
+                .domains
+                .iter()
+                .filter(|domain| domain.stranded > 0)
+                .count();
+            let stranded = counted(worst.stranded, "task");
+            format!(
+                "{fragile} of {all} cannot be lost; losing {} strands {stranded}.",
+                worst.value
+            )
+        }
+        _ => format!("Any one of the {all} can be lost."),
+    }
+}
+
+impl From<DomainLoss> for Domain {
+    fn from(loss: DomainLoss) -> Self {
+        let stranded_job = |(job, stranded)| StrandedJob {
+            job,
+            stranded,
+            reason: None,
+        };
+        Self {
+            value: loss.value,
+            agents: loss.hosts,
+            tasks: loss.tasks,
+            stranded: loss.stranded,
+            jobs: loss.worst_hit.into_iter().map(stranded_job).collect(),
+        }
+    }
+}

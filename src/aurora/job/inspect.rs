@@ -1,0 +1,140 @@
+//! The JSON of Aurora's own client: what `aurora job inspect --write-json` prints, and `--read-json` takes.
+
+use super::draft::{Draft, Form, executor_name, read_key, read_size};
+use super::{DEFAULT_EXECUTOR, Job, Strategy, constraint, ports, unread, update};
+use crate::aurora::resources::ResourceType;
+use crate::document::{Field, Result, Unit};
+
+pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = file.fields()?;
+    let mut draft = Draft {
+        form: Form::Whole,
+        ..Draft::default()
+    };
+    draft.job.key = read_key(&mut fields)?;
+    draft.job.cluster = fields.string(&["cluster"])?;
+    let instances = fields.read(&["instances"], read_size)?;
+    draft.job.instances = instances.or(Some(1));
+    draft.has_default_size = instances.is_none();
+    draft.read_placement(&mut fields)?;
+    fields.read(&["constraints"], constraint::refuse_loosely_spelt_limits)?;
+    draft.job.production_chooses_tier = true;
+    draft.is_service = fields.flag(&["service"])?;
+    draft.is_cron = fields.get(&["cron_schedule"])?.is_some();
+    fields.accept_blank(&["cron_schedule"]);
+    draft.has_sla_policy = fields.get(&["sla_policy"])?.is_some();
+
+    // Aurora's client gives every job an executor, Docker or not.
+    let executor = fields.read(&["executor_config"], executor_name)?.flatten();
+    draft.set_executor(executor.or(Some(DEFAULT_EXECUTOR.to_owned())), false);
+    let announce = fields.get(&["announce"])?;
+    read_task(&fields.require("task")?, announce.as_ref(), &mut draft)?;
+    if let Some(config) = fields.get(&["update_config"])? {
+        read_update_config(&config, &mut draft)?;
+    }
+
+    draft.warn_of_null(&fields, &["instances", "constraints"]);
+    fields.ignore(&[
+        "contact",
+        "container",
+        "cron_collision_policy",
+        "enable_hooks",
+        "health_check_config",
+    ]);
+    fields.ignore(&[
+        "lifecycle",
+        "max_task_failures",
+        "metadata",
+        "partition_policy",
+        "task_links",
+    ]);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
+}
+
+fn read_task<'a>(
+    task: &Field<'a>,
+    announce: Option<&Field<'a>>,
+    draft: &mut Draft<'a>,
+) -> Result<()> {
+    let mut fields = task.fields()?;
+    let processes = fields.items(&["processes"])?;
+    read_resources(&fields.require("resources")?, &mut draft.job)?;
+    draft.job.resources[ResourceType::Ports] = ports::count(&processes, announce)?;
+
+    // A job with no name has its task's, and a task with none has its first process'.
+    let name = &mut draft.job.key.name;
+    if matches!(name.as_str(), "" | "{{task.name}}") {
+        let first_process = processes.first().and_then(|process| process.entry("name"));
+        let candidates = task.entry("name").into_iter().chain(first_process);
+        let found = candidates
+            .filter_map(|name| name.text().ok())
+            .find(|&name| name != "{{processes[0].name}}");
+        *name = found.unwrap_or_default().to_owned();
+    }
+
+    for order in fields.items(&["constraints"])? {
+        if !order.has("order") && !order.scalars().is_empty() {
+            return Err(order.invalid(
+                "a task's `constraints` order its processes; put this one beside `task`",
+            ));
+        }
+    }
+    fields.ignore(&[
+        "name",
+        "processes",
+        "max_failures",
+        "max_concurrency",
+        "finalization_wait",
+        "user",
+    ]);
+    unread::finish(fields, draft)
+}
+
+fn read_resources(resources: &Field<'_>, job: &mut Job) -> Result<()> {
+    let mut fields = resources.fields()?;
+    job.set_cpus(fields.read(&["cpu"], Field::cpus)?.unwrap_or(0.0));
+    for (resource, name) in [(ResourceType::Ram, "ram"), (ResourceType::Disk, "disk")] {
+        job.resources[resource] = fields.read(&[name], read_bytes_as_megabytes)?.unwrap_or(0);
+    }
+    job.resources[ResourceType::Gpus] = fields.read(&["gpu"], Field::count)?.unwrap_or(0).into();
+    fields.finish_strictly()
+}
+
+fn read_bytes_as_megabytes(size: &Field<'_>) -> Result<u64> {
+    let megabytes = size.megabytes(Unit::Bytes)?;
+    if megabytes == 0 && size.number().is_ok_and(|bytes| bytes > 0.0) {
+        return Err(size.invalid("is in bytes here, and this is less than 1 MB"));
+    }
+    Ok(megabytes)
+}
+
+fn read_update_config<'a>(config: &Field<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let mut fields = config.fields()?;
+    let mut size = fields.read(&["batch_size"], Field::count)?.unwrap_or(1);
+    let mut waits = fields.flag(&["wait_for_batch_completion"])?;
+    let mut variable = None;
+    if let Some(strategy) = fields.get(&["update_strategy"])? {
+        let mut fields = strategy.fields()?;
+        size = fields.read(&["batch_size"], Field::count)?.unwrap_or(1);
+        variable = fields.read(&["batch_sizes"], update::read_batches)?;
+        // The JSON does not name the strategy, but only a batch has this key, and always prints it.
+        waits |= fields.get(&["autopause_after_batch"])?.is_some();
+        fields.finish_strictly()?;
+    }
+    update::set_strategy(variable.unwrap_or(Strategy::of_groups(size, waits)), draft);
+
+    draft.is_sla_aware = fields.flag(&["sla_aware"])?;
+    // The file does not say how it is to be deployed, but a service is deployed by an update.
+    if draft.is_service {
+        draft.form = Form::Update;
+    }
+    fields.ignore(&[
+        "max_per_shard_failures",
+        "max_total_failures",
+        "pulse_interval_secs",
+        "restart_threshold",
+    ]);
+    fields.ignore(&["rollback_on_failure", "watch_secs"]);
+    unread::finish(fields, draft)
+}

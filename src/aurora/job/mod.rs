@@ -1,0 +1,106 @@
+//! One [`Job`], whichever form its file has. This module knows nothing of clusters.
+
+mod constraint;
+mod draft;
+mod file;
+mod inspect;
+mod misplaced;
+mod overrides;
+mod ports;
+mod rejection;
+mod short;
+mod thrift;
+mod unread;
+mod update;
+
+pub use constraint::{Constraint, DEDICATED, Test};
+pub use file::{INSPECT_HINT, parse_document};
+pub use overrides::Overrides;
+pub use rejection::Rejection;
+pub use update::Strategy;
+
+use super::resources::{ResourceBag, ResourceType};
+pub use crate::config::DEFAULT_EXECUTOR;
+use crate::model::{Code, JobKey, JobSpec, Progress, Size, Step, Thousandths, Warning};
+
+pub const MAX_INSTANCES: u32 = 1_000_000;
+pub const MAX_CONSTRAINTS: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub key: JobKey,
+    /// The cluster that the file says it is for.
+    pub cluster: Option<String>,
+    /// The size after the deploy.
+    pub instances: Option<u32>,
+    /// One instance, without its executor.
+    pub resources: ResourceBag,
+    /// The cpus as written. Aurora compares this double, so it decides an exact fit.
+    pub exact_cpus: f64,
+    /// `None` is a Docker task that has no executor, and pays for none.
+    pub executor: Option<String>,
+    /// `None` leaves the choice to Aurora.
+    pub tier: Option<String>,
+    /// Aurora's own client chooses a missing tier by `production`. The scheduler takes its default.
+    pub production_chooses_tier: bool,
+    pub priority: i32,
+    pub production: bool,
+    pub constraints: Vec<Constraint>,
+    pub strategy: Strategy,
+    /// Why Aurora would refuse the file, on any cluster.
+    pub rejections: Vec<Rejection>,
+    /// What the reader had to say about the file.
+    pub warnings: Vec<Warning>,
+}
+
+impl JobSpec for Job {
+    fn key(&self) -> &JobKey {
+        &self.key
+    }
+
+    fn size(&self) -> Size {
+        self.instances.map_or(Size::Add(1), Size::Total)
+    }
+
+    fn next_step(&self, progress: Progress) -> Option<Step> {
+        self.strategy.next_step(progress)
+    }
+}
+
+impl Job {
+    /// Why Aurora would refuse the file, as a sentence.
+    pub fn rejection(&self) -> Option<String> {
+        if self.rejections.is_empty() {
+            return None;
+        }
+        let reasons = itertools::join(&self.rejections, "; ");
+        Some(format!("Aurora would reject this task: {reasons}."))
+    }
+
+    pub fn set_cpus(&mut self, cpus: f64) {
+        self.exact_cpus = cpus;
+        self.resources[ResourceType::Cpus] =
+            Thousandths::nearest(cpus).0.max(u64::from(cpus > 0.0));
+    }
+
+    pub fn is_dedicated(&self) -> bool {
+        self.constraints
+            .iter()
+            .any(|constraint| constraint.name == DEDICATED)
+    }
+
+    pub fn has_limits(&self) -> bool {
+        self.constraints.iter().any(Constraint::is_limit)
+    }
+
+    /// Warns if the file names a cluster, and it is asked of `another`.
+    pub fn warn_if_asked_of(&mut self, another: impl FnOnce(&str) -> Option<String>) {
+        let Some(own) = &self.cluster else { return };
+        if let Some(asked) = another(own) {
+            let message =
+                format!("The file is for the cluster {own}, and this answer is about {asked}.");
+            self.warnings
+                .push(Warning::new(Code::OtherCluster, message));
+        }
+    }
+}

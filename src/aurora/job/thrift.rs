@@ -1,0 +1,219 @@
+//! Aurora's `TaskConfig` and the structs around it, as `/apibeta`, `/state` and gorealis print them.
+
+use foldhash::HashSet;
+
+use super::draft::{self, Draft, Form, HASH_CODE, executor_name, read_size, union_in_state};
+use super::{unread, update};
+use crate::aurora::resources::ResourceType;
+use crate::document::{Field, Fields, Result, Unit, same_key};
+use crate::model::JobKey;
+
+const SIZE: &[&str] = &["instanceCount", "instances"];
+/// The choices of the `Resource` union.
+const RESOURCES: [(&str, ResourceType); 6] = [
+    ("numCpus", ResourceType::Cpus),
+    ("ramMb", ResourceType::Ram),
+    ("diskMb", ResourceType::Disk),
+    ("namedPort", ResourceType::Ports),
+    ("numGpus", ResourceType::Gpus),
+    ("ipAddr", ResourceType::Ips),
+];
+
+/// A `JobConfiguration`, or a `JobUpdateRequest`, which has `settings` in place of a key.
+pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = file.fields()?;
+    let mut draft = read_task(&fields.require("taskConfig")?)?;
+    if let Some(field) = fields.get(&["key"])? {
+        let key = read_key(&field)?;
+        let own = &mut draft.job.key;
+        if key.is_complete() && own.is_complete() && key != *own {
+            return Err(field.invalid(format!("is {key}, but `taskConfig.job` is {own}")));
+        }
+        if !own.is_complete() && key != JobKey::default() {
+            *own = key;
+        }
+    }
+    draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
+    if let Some(settings) = fields.get(&["settings", "updateSettings"])? {
+        update::read_beside_size(&settings, &mut draft)?;
+    }
+    if file.has("settings") {
+        draft.form = Form::Update;
+    }
+    draft.is_cron = fields.get(&["cronSchedule"])?.is_some();
+    fields.accept_blank(&["cronSchedule"]);
+    fields.ignore(&["owner", "cronCollisionPolicy", "metadata", HASH_CODE]);
+    draft.warn_of_null(&fields, SIZE);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
+}
+
+/// A `ScheduledTask`, or the `AssignedTask` in one. Only its config matters.
+pub(super) fn read_scheduled_task<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = file.fields()?;
+    let mut draft = match fields.get(&["assignedTask"])? {
+        Some(assigned) => read_scheduled_task(&assigned)?,
+        None => read_task(&fields.require("task")?)?,
+    };
+    draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
+    fields.ignore(&[
+        "status",
+        "failureCount",
+        "timesPartitioned",
+        "taskEvents",
+        "ancestorId",
+        HASH_CODE,
+    ]);
+    fields.ignore(&[
+        "taskId",
+        "slaveId",
+        "slaveHost",
+        "assignedPorts",
+        "instanceId",
+    ]);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
+}
+
+pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
+    let mut fields = task.fields()?;
+    let mut draft = Draft {
+        form: Form::Whole,
+        ..Draft::default()
+    };
+    draft.job.key = fields.read(&["job"], read_key)?.unwrap_or_default();
+    // Not part of a TaskConfig, but the obvious way to give one a size.
+    draft.job.instances = fields.read(SIZE, read_size)?;
+    draft.read_placement(&mut fields)?;
+    draft.has_empty_tier = !fields.accept_blank(&["tier"]).is_empty();
+    draft.is_service = fields.flag(&["isService"])?;
+    draft.has_sla_policy = fields.get(&["slaPolicy"])?.is_some();
+    read_resources(&mut fields, &mut draft)?;
+
+    let executor = fields.read(&["executorConfig"], executor_name)?;
+    let is_docker = fields.read(&["container"], |container| draft.read_container(container))?;
+    let is_bare_docker = is_docker == Some(true) && executor.is_none();
+    draft.has_nameless_executor = executor == Some(None);
+    draft.set_executor(executor.flatten(), is_bare_docker);
+    if let Some(settings) = fields.get(&["updateSettings"])? {
+        update::read_beside_size(&settings, &mut draft)?;
+    }
+
+    for name in [
+        "cpu",
+        "cpus",
+        "ram",
+        "mem",
+        "memory",
+        "disk",
+        "gpu",
+        "ports",
+        "role",
+        "environment",
+        "name",
+    ] {
+        if task.has(name) {
+            return Err(task.invalid(format!(
+                "`{name}` belongs to the short form, while `job`, `resources` and `executorConfig` make a TaskConfig"
+            )));
+        }
+    }
+    fields.ignore(&[
+        "owner",
+        "maxTaskFailures",
+        "mesosFetcherUris",
+        "taskLinks",
+        "contactEmail",
+        "metadata",
+    ]);
+    fields.ignore(&["partitionPolicy", HASH_CODE]);
+    draft.warn_of_null(&fields, SIZE);
+    unread::finish(fields, &mut draft)?;
+    Ok(draft)
+}
+
+fn read_key(key: &Field<'_>) -> Result<JobKey> {
+    let mut fields = key.fields()?;
+    let read = draft::read_key(&mut fields)?;
+    // gorealis prints a key that was never set as three empty parts.
+    if read.parts().iter().filter(|part| !part.is_empty()).count() < 2 {
+        fields.accept_blank(&JobKey::PART_NAMES);
+    }
+    fields.ignore(&[HASH_CODE]);
+    fields.finish_strictly()?;
+    Ok(read)
+}
+
+/// A Thrift set: equal entries are one entry, and only ports may have several.
+fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let mut entries = Vec::new();
+    if let Some(resources) = task.get(&["resources"])? {
+        if resources.has("cpu") || resources.has("cpus") {
+            return Err(resources.invalid(
+                "in the short form `cpu`, `ram` and `disk` are at the top; a TaskConfig lists `numCpus` and so on",
+            ));
+        }
+        for union in resources.items() {
+            entries.extend(read_resource_union(&union)?);
+        }
+    }
+    // Older releases have fields of their own for these, which count only if there is no such set.
+    let older_fields = read_older_fields(task)?;
+    if entries.is_empty() {
+        entries = older_fields;
+    }
+
+    let mut ports = HashSet::default();
+    let mut amounts = [None; ResourceType::ALL.len()];
+    for (resource, field) in entries {
+        let amount = match resource {
+            ResourceType::Ports => {
+                ports.insert(field.text()?);
+                continue;
+            }
+            ResourceType::Cpus => field.cpus()?,
+            ResourceType::Ram | ResourceType::Disk => field.megabytes(Unit::Megabytes)? as f64,
+            ResourceType::Gpus | ResourceType::Ips => field.count()?.into(),
+        };
+        if *amounts[resource as usize].get_or_insert(amount) != amount {
+            return Err(
+                field.invalid("Aurora refuses a task with two different amounts of one resource")
+            );
+        }
+        match resource {
+            ResourceType::Cpus => draft.job.set_cpus(amount),
+            _ => draft.job.resources[resource] = amount as u64,
+        }
+    }
+    draft.job.resources[ResourceType::Ports] = ports.len() as u64;
+    Ok(())
+}
+
+fn read_resource_union<'a>(union: &Field<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {
+    if let Some((choice, value)) = union_in_state(union)? {
+        let known = RESOURCES.iter().find(|(name, _)| same_key(choice, name));
+        let (_, resource) = known
+            .ok_or_else(|| union.invalid(format!("`{choice}` is not one of Aurora's resources")))?;
+        return Ok(vec![(*resource, value)]);
+    }
+    let mut fields = union.fields()?;
+    let mut entries = Vec::new();
+    for (name, resource) in RESOURCES {
+        entries.extend(fields.get(&[name])?.map(|value| (resource, value)));
+    }
+    fields.finish_strictly()?;
+    Ok(entries)
+}
+
+fn read_older_fields<'a>(task: &mut Fields<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {
+    let mut entries = Vec::new();
+    for &(name, resource) in &RESOURCES[..3] {
+        entries.extend(task.get(&[name])?.map(|value| (resource, value)));
+    }
+    entries.extend(
+        task.items(&["requestedPorts"])?
+            .into_iter()
+            .map(|port| (ResourceType::Ports, port)),
+    );
+    Ok(entries)
+}

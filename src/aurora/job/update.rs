@@ -1,0 +1,194 @@
+//! How an update paces itself.
+
+use super::draft::{Draft, read_size};
+use super::unread;
+use crate::document::{Field, Fields, Result};
+use crate::model::text::counted;
+use crate::model::{Code, Progress, Step};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// Starts the next instance as soon as fewer than this many are under way.
+    Queue(u32),
+    /// Waits for each group to finish. The last size repeats.
+    Batches(Vec<u32>),
+}
+
+impl Default for Strategy {
+    fn default() -> Self {
+        Self::Queue(1)
+    }
+}
+
+impl Strategy {
+    /// A cron job is never updated in place: its next run launches afresh, once the last one has gone.
+    pub const ALL_AT_ONCE: Self = Self::Queue(u32::MAX);
+
+    pub(super) fn of_groups(size: u32, waits_for_each: bool) -> Self {
+        if waits_for_each {
+            Self::Batches(vec![size])
+        } else {
+            Self::Queue(size)
+        }
+    }
+
+    /// Aurora first creates the new instances, then replaces the existing ones, and last removes
+    /// the surplus. Each of those is one move, and the strategy says how many it may make now.
+    pub fn next_step(&self, progress: Progress) -> Option<Step> {
+        let allowed = match self {
+            Self::Queue(size) => size.saturating_sub(progress.pending),
+            Self::Batches(_) if progress.pending > 0 => 0,
+            Self::Batches(sizes) => *sizes.get(progress.steps_taken as usize).or(sizes.last())?,
+        };
+        let moves = allowed.min(progress.to_start.max(progress.to_stop));
+        let to_create = progress.to_start.saturating_sub(progress.to_stop);
+        let step = Step {
+            stop: moves.saturating_sub(to_create),
+            start: moves.min(progress.to_start),
+        };
+        (moves > 0).then_some(step)
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Queue(size) => format!("a queue of {size}"),
+            Self::Batches(sizes) if sizes.len() > 1 => counted(sizes.len() as u64, "batch size"),
+            Self::Batches(sizes) => format!("batches of {}", sizes.first().unwrap_or(&1)),
+        }
+    }
+}
+
+pub(super) fn set_strategy(strategy: Strategy, draft: &mut Draft<'_>) {
+    draft.has_group_size_zero = match &strategy {
+        Strategy::Queue(size) => *size == 0,
+        Strategy::Batches(sizes) => sizes.is_empty() || sizes.contains(&0),
+    };
+    draft.job.strategy = if draft.has_group_size_zero {
+        Strategy::default()
+    } else {
+        strategy
+    };
+}
+
+pub(super) fn read_batches(sizes: &Field<'_>) -> Result<Strategy> {
+    sizes
+        .items()
+        .iter()
+        .map(Field::count)
+        .collect::<Result<_>>()
+        .map(Strategy::Batches)
+}
+
+/// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`, if there is one.
+pub(super) fn read_settings<'a>(
+    settings: &Field<'a>,
+    draft: &mut Draft<'a>,
+) -> Result<Option<u32>> {
+    let mut fields = settings.fields()?;
+    let group_size = fields
+        .read(&["updateGroupSize"], Field::count)?
+        .unwrap_or(1);
+    let waits = fields.flag(&["waitForBatchCompletion"])?;
+    let strategy = fields.read(&["strategy", "updateStrategy"], |strategy| {
+        read_strategy(strategy, draft)
+    })?;
+    set_strategy(
+        strategy
+            .flatten()
+            .unwrap_or(Strategy::of_groups(group_size, waits)),
+        draft,
+    );
+
+    if !fields
+        .items(&["instanceRanges", "updateOnlyTheseInstances"])?
+        .is_empty()
+    {
+        draft.warn(
+            Code::Canary,
+            "This update covers only some instances. It was checked as a deploy of the whole job.",
+        );
+    }
+    draft.is_sla_aware = fields.flag(&["slaAware"])?;
+    let instances = fields.read(&["instanceCount"], read_size)?;
+    fields.ignore(&[
+        "maxPerInstanceFailures",
+        "maxFailedInstances",
+        "minTimeInRunning",
+        "minWaitInInstanceRunningMs",
+    ]);
+    fields.ignore(&[
+        "rollbackOnFailure",
+        "pulseTimeout",
+        "blockIfNoPulsesAfterMs",
+        "blockIfNoPulseAfter",
+    ]);
+    unread::finish(fields, draft)?;
+    Ok(instances)
+}
+
+/// [`read_settings`], for a job that may have a size of its own.
+pub(super) fn read_beside_size<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let Some(count) = read_settings(settings, draft)? else {
+        return Ok(());
+    };
+    if *draft.job.instances.get_or_insert(count) != count {
+        return Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"));
+    }
+    Ok(())
+}
+
+fn read_strategy(strategy: &Field<'_>, draft: &mut Draft<'_>) -> Result<Option<Strategy>> {
+    let mut choices = strategy.fields()?;
+    let queue = read_choice(
+        &mut choices,
+        &["queue", "queueStrategy"],
+        "groupSize",
+        |size| size.count().map(Strategy::Queue),
+    )?;
+    let batch = read_choice(
+        &mut choices,
+        &["batch", "batchStrategy"],
+        "groupSize",
+        read_batches,
+    )?;
+    let variable = read_choice(
+        &mut choices,
+        &["variableBatch", "varBatchStrategy"],
+        "groupSizes",
+        read_batches,
+    )?;
+    let mut given = [queue, batch, variable].into_iter().flatten();
+    let chosen = given.next();
+    if given.next().is_some() {
+        return Err(strategy.invalid("give only one of `queue`, `batch` and `variableBatch`"));
+    }
+
+    // australis' own examples name a strategy in this way, but it does not read the name.
+    if strategy.has("name") && chosen.is_none() {
+        choices.ignore(&["name", "groupSize", "groupSizes", "autoPause"]);
+        let message = format!(
+            "australis ignores `name` and `groupSize` under `{}`, so this was checked as a queue of 1. \
+             Write, for example, `batch: {{groupSize: 2}}`.",
+            strategy.path()
+        );
+        draft.warn(Code::IgnoredStrategy, message);
+    }
+    choices.finish_strictly()?;
+    Ok(chosen)
+}
+
+fn read_choice(
+    choices: &mut Fields<'_>,
+    names: &[&'static str],
+    size_key: &'static str,
+    read_size: impl FnOnce(&Field<'_>) -> Result<Strategy>,
+) -> Result<Option<Strategy>> {
+    let Some(choice) = choices.get(names)? else {
+        return Ok(None);
+    };
+    let mut fields = choice.fields()?;
+    fields.ignore(&["autoPause", "autopauseAfterBatch"]);
+    let strategy = read_size(&fields.require(size_key)?)?;
+    fields.finish_strictly()?;
+    Ok(Some(strategy))
+}

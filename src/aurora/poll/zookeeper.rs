@@ -1,0 +1,134 @@
+//! Finds the leader in Aurora's serverset.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use futures_util::future::select_ok;
+use reqwest::Url;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use zookeeper_client::{Client, Error};
+
+use crate::aurora::Fault;
+
+/// Short, since every poll waits for it while the ensemble is down.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Serverset {
+    session: Mutex<Option<Client>>,
+    last: ArcSwapOption<Url>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Member {
+    service_endpoint: HostAndPort,
+    #[serde(default)]
+    additional_endpoints: BTreeMap<String, HostAndPort>,
+}
+
+#[derive(Deserialize)]
+struct HostAndPort {
+    host: String,
+    port: u16,
+}
+
+impl Serverset {
+    pub fn last(&self) -> Option<Url> {
+        self.last.load().as_deref().cloned()
+    }
+
+    /// While ZooKeeper cannot be reached, the leader that it named last.
+    pub async fn leader(&self, servers: &str, path: &str) -> Result<Url, Fault> {
+        let mut session = self.session.lock().await;
+        let members =
+            tokio::time::timeout(TIMEOUT, read_members(&mut session, servers, path)).await;
+        let problem = match members.unwrap_or(Err(Error::Timeout)) {
+            Ok(members) => {
+                let leader = only_member(&members)
+                    .map_err(|problem| Fault::Other(format!("ZooKeeper {path} {problem}")))?;
+                self.last.store(Some(Arc::new(leader.clone())));
+                return Ok(leader);
+            }
+            Err(Error::NoNode) => {
+                return Err(Fault::Other(format!(
+                    "ZooKeeper has no leader at {path}: there is no such node"
+                )));
+            }
+            Err(problem) => problem,
+        };
+        *session = None;
+        self.last()
+            .ok_or_else(|| Fault::Other(format!("cannot reach ZooKeeper at {servers} ({problem})")))
+    }
+}
+
+async fn read_members(
+    session: &mut Option<Client>,
+    servers: &str,
+    path: &str,
+) -> Result<Vec<Vec<u8>>, Error> {
+    if let Some(client) = session {
+        return list_members(client, path).await;
+    }
+    // All servers are asked at once. In turn, two that hang would use up the time before a good one is reached.
+    let ask = |server| async move {
+        let client = Client::connector()
+            .with_fail_eagerly()
+            .connect(server)
+            .await?;
+        match list_members(&client, path).await {
+            // That there is no such node is an answer too.
+            answer @ (Ok(_) | Err(Error::NoNode)) => Ok((client, answer)),
+            Err(error) => Err(error),
+        }
+    };
+    let ((client, answer), _) = select_ok(servers.split(',').map(ask).map(Box::pin)).await?;
+    *session = Some(client);
+    answer
+}
+
+async fn list_members(client: &Client, path: &str) -> Result<Vec<Vec<u8>>, Error> {
+    let mut members = Vec::new();
+    // The other children are the election's locks.
+    for child in client
+        .list_children(path)
+        .await?
+        .iter()
+        .filter(|child| child.starts_with("member_"))
+        .take(2)
+    {
+        members.push(
+            client
+                .get_data(&format!("{}/{child}", path.trim_end_matches('/')))
+                .await?
+                .0,
+        );
+    }
+    Ok(members)
+}
+
+fn only_member(members: &[Vec<u8>]) -> Result<Url, &'static str> {
+    let data = match members {
+        [] => return Err("names no leader"),
+        [only] => only,
+        _ => return Err("has several members, so there is no leader"),
+    };
+    let member: Member =
+        serde_json::from_slice(data).map_err(|_| "has a member that is not a serverset entry")?;
+    let (scheme, HostAndPort { host, port }) = match member.additional_endpoints.get("https") {
+        Some(endpoint) => ("https", endpoint),
+        None => ("http", &member.service_endpoint),
+    };
+    let host = if host.contains(':') && !host.starts_with('[') {
+        format!("[{host}]")
+    } else {
+        host.clone()
+    };
+    let host = url::Host::parse(&host).map_err(|_| "has a member whose host is not a host name")?;
+    Url::parse(&format!("{scheme}://{host}:{port}/"))
+        .map_err(|_| "has a member whose host is not a host name")
+}

@@ -1,0 +1,326 @@
+//! Aurora as a [`Simulation`]: what is free on each agent, and where each job's instances are.
+
+mod groups;
+
+use foldhash::HashMap;
+
+use self::groups::{Groups, JobState, TaskGroup};
+use super::Aurora;
+use super::deploy::{DeployCheck, Instances, Supply};
+use super::job::Job;
+use super::snapshot::{Free, FreeColumns};
+use crate::model::{
+    Checkpoint, ConfigId, Deadline, Fit, GroupId, HostId, IdVec, JobId, PerHost, Refusal,
+    ResourceId, Result, Scheduler, Simulation, Size, Task,
+};
+
+pub struct AuroraSimulation<'a> {
+    aurora: &'a Aurora,
+    groups: IdVec<GroupId, TaskGroup<'a>>,
+    jobs: IdVec<JobId, JobState<'a>>,
+    job_of_config: IdVec<ConfigId, Option<JobId>>,
+    /// By agent rather than by column, since a simulation looks at one agent at a time.
+    free: PerHost<Free>,
+    /// Where it is no longer the snapshot's. See [`Supply::debt`].
+    debts: HashMap<HostId, Free>,
+    is_closed: PerHost<bool>,
+    /// All that has been done, oldest first, so that it can be undone.
+    log: Vec<Event>,
+}
+
+enum Event {
+    Placed {
+        job: JobId,
+        agent: HostId,
+        count: u32,
+        free_before: Free,
+    },
+    Stopped {
+        task: Task,
+        free_before: Free,
+    },
+    DebtChanged {
+        agent: HostId,
+        before: Free,
+    },
+    Closed(HostId),
+}
+
+impl<'a> AuroraSimulation<'a> {
+    pub fn new(aurora: &'a Aurora, specs: &[&'a Job], deadline: Deadline<'a>) -> Result<Self> {
+        let Groups {
+            groups,
+            jobs,
+            job_of_config,
+        } = Groups::new(aurora, specs, deadline)?;
+        let columns = aurora.free();
+        Ok(Self {
+            aurora,
+            groups,
+            jobs,
+            job_of_config,
+            free: aurora
+                .hosts()
+                .all()
+                .map(|agent| columns.get(agent))
+                .collect(),
+            debts: HashMap::default(),
+            is_closed: vec![false; aurora.hosts().len()].into(),
+            log: Vec::new(),
+        })
+    }
+
+    fn debt(&self, agent: HostId) -> Free {
+        self.debts
+            .get(&agent)
+            .copied()
+            .unwrap_or_else(|| self.aurora.debt(agent))
+    }
+
+    fn set_debt(&mut self, agent: HostId, debt: Free) {
+        self.log.push(Event::DebtChanged {
+            agent,
+            before: self.debt(agent),
+        });
+        self.debts.insert(agent, debt);
+    }
+
+    fn count_running(&mut self, task: Task, instances: i32) {
+        if let Some(job) = self.job_of_config[task.config] {
+            self.jobs[job].count(task.host, instances);
+        }
+    }
+
+    /// A job's tasks that have not been stopped, and the agent of each that has been placed.
+    fn instances_of(&self, wanted: JobId) -> (Vec<Task>, Vec<HostId>) {
+        let mut stopped = HashMap::<Task, u32>::default();
+        let mut placed = Vec::new();
+        for event in &self.log {
+            match *event {
+                Event::Placed {
+                    job, agent, count, ..
+                } if job == wanted => {
+                    placed.extend(std::iter::repeat_n(agent, count as usize));
+                }
+                Event::Stopped { task, .. } if self.job_of_config[task.config] == Some(wanted) => {
+                    *stopped.entry(task).or_default() += 1;
+                }
+                _ => {}
+            }
+        }
+        let mut running = Vec::new();
+        for task in &self.jobs[wanted].running {
+            match stopped.get_mut(task) {
+                Some(count) if *count > 0 => *count -= 1,
+                _ => running.push(*task),
+            }
+        }
+        (running, placed)
+    }
+
+    /// Hands the cluster as it is now to the column-wise count.
+    fn check(&self, group: GroupId, size: Size) -> (DeployCheck, FreeColumns, usize) {
+        let TaskGroup { filter, job, .. } = &self.groups[group];
+        let (running, placed) = self.instances_of(*job);
+        let free = FreeColumns::from_rows(&self.free);
+        let closed: Vec<_> = self
+            .is_closed
+            .ids()
+            .filter(|&agent| self.is_closed[agent])
+            .collect();
+        let supply = Supply {
+            free: &free,
+            debt: &|agent| self.debt(agent),
+            closed: &closed,
+        };
+        let check = DeployCheck::new(
+            filter,
+            supply,
+            Instances {
+                running: &running,
+                placed: &placed,
+            },
+            size,
+        );
+        (check, free, running.len())
+    }
+
+    /// Whether taking the agents in turn places so many tasks.
+    fn some_order_places(&mut self, group: GroupId, mut wanted: u64) -> bool {
+        let before = self.checkpoint();
+        for agent in self.free.ids() {
+            let count = wanted.min(self.room(group, agent).into());
+            if count > 0 {
+                self.place(group, agent, count as u32);
+                wanted -= count;
+            }
+            if wanted == 0 {
+                break;
+            }
+        }
+        self.rewind(before);
+        wanted == 0
+    }
+}
+
+impl<'a> Simulation<'a> for AuroraSimulation<'a> {
+    #[inline]
+    fn room(&self, group: GroupId, agent: HostId) -> u32 {
+        let TaskGroup { filter, job, .. } = &self.groups[group];
+        if self.is_closed[agent] {
+            return 0;
+        }
+        match filter.room_on(agent, self.free[agent].seen_by(filter.request.kind)) {
+            0 => 0,
+            room => room.min(self.jobs[*job].tally.allows(&filter.limits, agent)),
+        }
+    }
+
+    fn explain(&self, group: GroupId, agent: HostId) -> Option<Refusal> {
+        if self.room(group, agent) > 0 {
+            return None;
+        }
+        let (check, free, _) = self.check(group, Size::Add(1));
+        Some(self.groups[group].filter.refusal(&check.now, &free, agent))
+    }
+
+    fn fit(&self, group: GroupId, size: Size) -> Fit {
+        let (check, free, running) = self.check(group, size);
+        check.to_fit(&self.groups[group].filter, &free, running, size)
+    }
+
+    #[inline]
+    fn place(&mut self, group: GroupId, agent: HostId, count: u32) {
+        let TaskGroup { footprint, job, .. } = self.groups[group];
+        let taken = if count == 1 {
+            footprint
+        } else {
+            footprint.times(count)
+        };
+        let free_before = self.free[agent];
+        let overdrawn = taken.less(free_before);
+        if !overdrawn.is_zero() {
+            self.set_debt(agent, self.debt(agent).plus(overdrawn));
+        }
+        self.free[agent] = free_before.less(taken);
+        self.jobs[job].count(agent, count as i32);
+        self.log.push(Event::Placed {
+            job,
+            agent,
+            count,
+            free_before,
+        });
+    }
+
+    fn stop(&mut self, task: Task) {
+        let agent = task.host;
+        let free_before = self.free[agent];
+        if !self.is_closed[agent] {
+            // With a debt of 3 cpus, a task of 4 frees one, and the next task frees all of its own.
+            let held = self.aurora.snapshot.held_by(task.config);
+            let debt = self.debt(agent);
+            if !debt.is_zero() {
+                self.set_debt(agent, debt.less(held));
+            }
+            self.free[agent] = free_before.plus(held.less(debt));
+        }
+        self.count_running(task, -1);
+        self.log.push(Event::Stopped { task, free_before });
+    }
+
+    fn close_host(&mut self, agent: HostId) {
+        if !self.is_closed[agent] {
+            self.is_closed[agent] = true;
+            self.log.push(Event::Closed(agent));
+        }
+    }
+
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.log.len())
+    }
+
+    fn rewind(&mut self, Checkpoint(length): Checkpoint) {
+        while self.log.len() > length {
+            match self.log.pop() {
+                Some(Event::Placed {
+                    job,
+                    agent,
+                    count,
+                    free_before,
+                }) => {
+                    self.free[agent] = free_before;
+                    self.jobs[job].count(agent, -(count as i32));
+                }
+                Some(Event::Stopped { task, free_before }) => {
+                    self.free[task.host] = free_before;
+                    self.count_running(task, 1);
+                }
+                Some(Event::DebtChanged { agent, before }) => _ = self.debts.insert(agent, before),
+                Some(Event::Closed(agent)) => self.is_closed[agent] = false,
+                None => {}
+            }
+        }
+    }
+
+    fn confine(&mut self, group: GroupId, attribute: &'a str, value: Option<&str>) {
+        self.groups[group].filter.vetoes.confine(attribute, value);
+        self.groups[group].find_candidates();
+    }
+
+    fn request(&self, group: GroupId) -> &[(ResourceId, u64)] {
+        &self.groups[group].request
+    }
+
+    fn free(&self, agent: HostId, resource: ResourceId) -> u64 {
+        self.free[agent].get(resource)
+    }
+
+    fn potential(&self, group: GroupId, agent: HostId) -> u32 {
+        let filter = &self.groups[group].filter;
+        if self.is_closed[agent] {
+            return 0;
+        }
+        let room = filter.room_on(agent, self.free[agent].seen_by(filter.request.kind));
+        room.min(filter.tightest_limit())
+    }
+
+    fn candidates(&self, group: GroupId) -> Option<&[HostId]> {
+        self.groups[group].candidates.as_deref()
+    }
+
+    fn is_stricter(&self, group: GroupId, other: GroupId) -> bool {
+        let own = &self.groups[group].filter;
+        let other = &self.groups[other].filter;
+        // A limit is used up by the other job's instances, which say nothing of this one's.
+        other.limits.is_empty()
+            && own.request.covers(&other.request)
+            && !other.vetoes.is_confined()
+            && own.job.is_dedicated() == other.job.is_dedicated()
+            && other
+                .job
+                .constraints
+                .iter()
+                .all(|constraint| own.job.constraints.contains(constraint))
+    }
+
+    fn order_matters(&self, group: GroupId) -> bool {
+        self.groups[group].order_matters
+    }
+
+    fn worst_shortfall(&mut self, group: GroupId, count: u32) -> u64 {
+        // A task stands in the way of at most `reach` others. So if some order places `reach` times
+        // as many as are wanted, every order places enough, and there is no need to count.
+        let TaskGroup { filter, job, .. } = &self.groups[group];
+        let running: Vec<_> = self.jobs[*job]
+            .running
+            .iter()
+            .map(|task| task.host)
+            .collect();
+        let plenty = (u64::from(count) + filter.unlocated_places(&running)) * filter.reach().max(1);
+        if self.some_order_places(group, plenty) {
+            return 0;
+        }
+        let (check, ..) = self.check(group, Size::Add(count));
+        check.shortfall
+    }
+}

@@ -1,0 +1,154 @@
+//! The hosts, sorted in the ways that orders need. Each ranking is made once for a scenario.
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use crate::model::{GroupId, HostId, Hosts, ResourceId, Simulation};
+
+/// To tell how choosy a group is, hosts are looked at until so many take it, or so many were seen.
+const ENOUGH_OPENINGS: u32 = 32;
+const LARGEST_SAMPLE: usize = 1024;
+const MOST_RANKINGS_KEPT: usize = 64;
+
+pub struct Rankings {
+    /// Every host, in one random order.
+    pub shuffled: Vec<HostId>,
+    roomiest: Option<Rc<Ranking>>,
+    against: HashMap<GroupId, Rc<Ranking>>,
+    openings: HashMap<GroupId, Openings>,
+}
+
+pub struct Ranking {
+    pub hosts: Vec<HostId>,
+    positions: OnceCell<HashMap<HostId, usize>>,
+}
+
+/// About how many hosts could take a group, and how many of its tasks they could take.
+#[derive(Clone, Copy, Default)]
+pub struct Openings {
+    pub hosts: f64,
+    pub tasks: f64,
+}
+
+impl Ranking {
+    /// By rising key.
+    fn new<Key: Ord>(keyed: impl Iterator<Item = (Key, HostId)>) -> Rc<Self> {
+        let mut keyed: Vec<_> = keyed.collect();
+        keyed.sort_unstable();
+        let hosts = keyed.into_iter().map(|(_, host)| host).collect();
+        Rc::new(Self {
+            hosts,
+            positions: OnceCell::new(),
+        })
+    }
+
+    /// A host that is not ranked comes last.
+    pub fn position(&self, host: HostId) -> usize {
+        let positions = self
+            .positions
+            .get_or_init(|| self.hosts.iter().copied().zip(0..).collect());
+        positions.get(&host).copied().unwrap_or(usize::MAX)
+    }
+}
+
+impl Rankings {
+    pub fn new(hosts: &Hosts) -> Self {
+        let mut shuffled: Vec<_> = hosts.all().collect();
+        fastrand::Rng::with_seed(0).shuffle(&mut shuffled);
+        Self {
+            shuffled,
+            roomiest: None,
+            against: HashMap::default(),
+            openings: HashMap::default(),
+        }
+    }
+
+    /// Call this when a group's rules have changed.
+    pub fn forget(&mut self, group: GroupId) {
+        self.against.remove(&group);
+        self.openings.remove(&group);
+    }
+
+    /// By what is free of the two main resources, the most first.
+    pub fn roomiest<'a>(&mut self, simulation: &impl Simulation<'a>) -> Rc<Ranking> {
+        let free = |host| [0, 1].map(|resource| simulation.free(host, ResourceId::new(resource)));
+        let keyed = self
+            .shuffled
+            .iter()
+            .map(|&host| (Reverse(free(host)), host));
+        self.roomiest
+            .get_or_insert_with(|| Ranking::new(keyed))
+            .clone()
+    }
+
+    /// The hosts that could take `victim`. First come those on which it most easily loses a place.
+    pub fn against<'a>(
+        &mut self,
+        simulation: &impl Simulation<'a>,
+        victim: GroupId,
+    ) -> Rc<Ranking> {
+        if self.against.len() == MOST_RANKINGS_KEPT {
+            self.against.clear();
+        }
+        let hosts = simulation.candidates(victim).unwrap_or(&self.shuffled);
+        let keyed = hosts
+            .iter()
+            .filter_map(|&host| Some((slack(simulation, victim, host)?, host)));
+        self.against
+            .entry(victim)
+            .or_insert_with(|| Ranking::new(keyed))
+            .clone()
+    }
+
+    pub fn openings<'a>(&mut self, simulation: &impl Simulation<'a>, group: GroupId) -> Openings {
+        let hosts = simulation.candidates(group).unwrap_or(&self.shuffled);
+        *self
+            .openings
+            .entry(group)
+            .or_insert_with(|| estimate_openings(simulation, group, hosts))
+    }
+}
+
+/// How large a bite out of a host costs a group a place there, in thousandths of one of its tasks.
+///
+/// With 10 cpus free and tasks of 4, two fit and 2 cpus are over: half a task, or 500.
+fn slack<'a>(simulation: &impl Simulation<'a>, group: GroupId, host: HostId) -> Option<u64> {
+    let places = u64::from(simulation.potential(group, host));
+    if places == 0 {
+        return None;
+    }
+    let slack_in = |&(resource, need): &(ResourceId, u64)| {
+        let left_over = simulation
+            .free(host, resource)
+            .saturating_sub(places.saturating_mul(need));
+        left_over.saturating_mul(1000).checked_div(need)
+    };
+    simulation.request(group).iter().filter_map(slack_in).min()
+}
+
+fn estimate_openings<'a>(
+    simulation: &impl Simulation<'a>,
+    group: GroupId,
+    hosts: &[HostId],
+) -> Openings {
+    let mut seen = 0_u32;
+    let mut open = 0;
+    let mut tasks = 0.0;
+    for &host in hosts.iter().take(LARGEST_SAMPLE) {
+        let places = simulation.potential(group, host);
+        seen += 1;
+        open += u32::from(places > 0);
+        tasks += f64::from(places);
+        if open == ENOUGH_OPENINGS {
+            break;
+        }
+    }
+    let scale = hosts.len() as f64 / f64::from(seen.max(1));
+    Openings {
+        hosts: f64::from(open) * scale,
+        tasks: tasks * scale,
+    }
+}

@@ -1,0 +1,21 @@
+//! Every question, as a pure function over the traits of `model`.
+//!
+//! Three functions do the work, and each question is a caller of them:
+//!
+//! - [`evacuate::evacuate`] takes hosts away, and tries in several orders to place what needs a place.
+//! - [`rollout::rollout`] runs updates side by side, a step at a time.
+//! - [`decide::decide`] turns what was found, and what is in doubt, into a verdict.
+
+mod decide;
+mod evacuate;
+mod fit;
+mod plan;
+mod resilience;
+mod rollout;
+mod scenario;
+mod watch;
+
+pub use fit::{FitOutcome, fit};
+pub use plan::{JobOutcome, PlanOutcome, Purchase, plan};
+pub use resilience::{DomainLoss, ResilienceOutcome, resilience};
+pub use watch::{Grade, IndicatorOutcome, Level, WatchOutcome, unknown_watch, watch};

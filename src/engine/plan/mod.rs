@@ -1,0 +1,147 @@
+//! A plan: hosts added or drained, jobs stopped, and several jobs launched at once.
+
+mod outcome;
+mod purchase;
+mod select;
+mod together;
+
+pub use outcome::{JobOutcome, PlanOutcome};
+pub use purchase::Purchase;
+
+use super::decide::decide;
+use super::evacuate::{Detail, evacuate};
+use super::scenario::Scenario;
+use crate::model::{
+    Admission, Change, Deadline, Deploy, Error, HostId, JobSpec, Plan, Result, Scheduler, Verdict,
+    Warning,
+};
+
+pub fn plan<S: Scheduler>(
+    scheduler: &S,
+    plan: &Plan<S::Job>,
+    deadline: Deadline<'_>,
+) -> Result<PlanOutcome> {
+    check_stops_and_pools(scheduler, plan, deadline)?;
+    let deploys: Vec<_> = plan
+        .jobs
+        .iter()
+        .map(|job| Deploy {
+            job,
+            size: job.size(),
+        })
+        .collect();
+    let change = Change {
+        stops: &plan.stop,
+        drains: !plan.drain.is_empty(),
+        ..Change::deploying(&deploys)
+    };
+    let planner = Planner {
+        scheduler,
+        plan,
+        drained: select::hosts(scheduler.hosts(), &plan.drain, deadline)?,
+        admissions: scheduler.admit(&change),
+        change,
+        deadline,
+    };
+
+    let cluster = planner.cluster_with(0);
+    let warnings = planner.review_jobs(&cluster)?;
+    let mut outcome = planner.try_on(&cluster, Detail::Reasons)?;
+    outcome.warnings = warnings;
+    if let Some(pool) = &plan.size_with {
+        outcome.purchase = Some(planner.purchase(pool, &outcome)?);
+    }
+    Ok(outcome)
+}
+
+fn check_stops_and_pools<S: Scheduler>(
+    scheduler: &S,
+    plan: &Plan<S::Job>,
+    deadline: Deadline<'_>,
+) -> Result<()> {
+    let not_running = plan
+        .stop
+        .iter()
+        .find(|job| scheduler.tasks_of(job).is_empty());
+    if let Some(job) = not_running.filter(|_| scheduler.knows_tasks()) {
+        return Err(Error::invalid("stop", format!("{job} is not running")));
+    }
+    for pool in plan.add.iter().chain(&plan.size_with) {
+        deadline.check()?;
+        scheduler.review_pool(pool)?;
+    }
+    Ok(())
+}
+
+/// What stays the same however many hosts are bought.
+struct Planner<'a, S: Scheduler> {
+    scheduler: &'a S,
+    plan: &'a Plan<S::Job>,
+    change: Change<'a, S::Job>,
+    /// In rising order.
+    drained: Vec<HostId>,
+    /// For each of the plan's jobs.
+    admissions: Vec<Admission>,
+    deadline: Deadline<'a>,
+}
+
+impl<'a, S: Scheduler> Planner<'a, S> {
+    /// The cluster with the hosts that the plan adds, and so many of its `size_with`.
+    fn cluster_with(&self, bought: u32) -> S {
+        let added = self.plan.add.iter().map(|pool| (pool, pool.count));
+        let bought = self.plan.size_with.iter().map(|pool| (pool, bought));
+        let pools: Vec<_> = added
+            .chain(bought)
+            .filter(|&(_, count)| count > 0)
+            .collect();
+        self.scheduler.with_hosts(&pools)
+    }
+
+    fn review_jobs(&self, cluster: &S) -> Result<Vec<Warning>> {
+        let mut warnings = self.plan.warnings.clone();
+        for (number, job) in self.plan.jobs.iter().enumerate() {
+            self.deadline.check()?;
+            let of_job = cluster
+                .review_job(job)
+                .map_err(|error| Error::invalid(&format!("jobs[{number}]"), error))?;
+            for warning in of_job
+                .into_iter()
+                .chain(self.admissions[number].warning.clone())
+            {
+                let message = format!("{}: {}", self.plan.job_name(number), warning.message);
+                warnings.push(Warning::new(warning.code, message));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn admission(&self) -> Verdict {
+        let verdicts = self.admissions.iter().map(|admission| admission.verdict);
+        verdicts.fold(Verdict::Yes, Verdict::and)
+    }
+
+    fn try_on(&self, cluster: &S, detail: Detail) -> Result<PlanOutcome> {
+        let mut scenario = self.scenario(cluster)?;
+        let value = self.keep_together(&mut scenario)?;
+        let evacuation = evacuate(&mut scenario, &self.drained, detail)?;
+
+        let succeeds_on = |cluster: &S| {
+            let mut scenario = self.scenario(cluster)?;
+            match (&self.plan.together, &value) {
+                // The answer names this value, so it is this one that has to hold.
+                (Some(attribute), Some(value)) => scenario.confine_deploys(attribute, Some(value)),
+                _ => _ = self.keep_together(&mut scenario)?,
+            }
+            let evacuation = evacuate(&mut scenario, &self.drained, Detail::Verdict)?;
+            Ok(evacuation.failure().is_none())
+        };
+        let room = decide(cluster, &self.change, evacuation.failure(), succeeds_on)?;
+        let verdict = room.and(self.admission());
+        Ok(self.outcome(&scenario, verdict, evacuation, value))
+    }
+
+    fn scenario<'s>(&'s self, cluster: &'s S) -> Result<Scenario<'s, S>> {
+        let may_move = self.drained.iter().flat_map(|&host| cluster.tasks_on(host));
+        Scenario::new(cluster, &self.change, may_move.copied(), self.deadline)
+    }
+}

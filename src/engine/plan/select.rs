@@ -1,0 +1,74 @@
+//! The hosts that a plan drains.
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use crate::model::text::did_you_mean;
+use crate::model::{Deadline, Error, HostId, Hosts, PerHost, Result, Selector};
+
+/// The hosts of each value of one attribute.
+type Index<'a> = HashMap<&'a str, Vec<HostId>>;
+
+/// The hosts that any of `selectors` picks, in rising order.
+///
+/// A selector that picks none is an error, and so is a value in one that no host has.
+pub fn hosts(hosts: &Hosts, selectors: &[Selector], deadline: Deadline<'_>) -> Result<Vec<HostId>> {
+    // Each attribute is indexed once, since a drain can list thousands of hosts.
+    let mut indexes = HashMap::<&str, Index<'_>>::default();
+    let mut is_picked: PerHost<bool> = vec![false; hosts.len()].into();
+    for selector in selectors {
+        let mut matching: Option<Vec<HostId>> = None;
+        for (name, values) in &selector.terms {
+            deadline.check()?;
+            let index = indexes.entry(name).or_insert_with(|| index_by(hosts, name));
+            let mut of_term = with_any(index, name, values)
+                .map_err(|problem| Error::invalid(&selector.path, problem))?;
+            if let Some(earlier) = &matching {
+                of_term.retain(|host| earlier.binary_search(host).is_ok());
+            }
+            matching = Some(of_term);
+        }
+        let matching = matching.unwrap_or_default();
+        if matching.is_empty() {
+            return Err(Error::invalid(
+                &selector.path,
+                "no agent matches all of this",
+            ));
+        }
+        for host in matching {
+            is_picked[host] = true;
+        }
+    }
+    Ok(hosts.all().filter(|&host| is_picked[host]).collect())
+}
+
+fn index_by<'a>(hosts: &'a Hosts, name: &str) -> Index<'a> {
+    let mut index = Index::default();
+    for host in hosts.all() {
+        let hostname = (Selector::HOSTNAME, hosts.hostname(host));
+        for (attribute, value) in hosts.attributes(host).chain([hostname]) {
+            if attribute == name {
+                index.entry(value).or_default().push(host);
+            }
+        }
+    }
+    index
+}
+
+/// In rising order.
+fn with_any(
+    index: &Index<'_>,
+    name: &str,
+    values: &[String],
+) -> std::result::Result<Vec<HostId>, String> {
+    let mut hosts = Vec::new();
+    for value in values.iter().unique() {
+        let Some(with_value) = index.get(value.as_str()) else {
+            let advice = did_you_mean(value, index.keys().copied().sorted()).unwrap_or_default();
+            return Err(format!("no agent has `{name}` \"{value}\"{advice}"));
+        };
+        hosts.extend(with_value);
+    }
+    hosts.sort_unstable();
+    Ok(hosts)
+}

@@ -1,0 +1,112 @@
+//! For each value of an attribute, whether its tasks would find room elsewhere if it were lost.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::decide::decide;
+use super::evacuate::{Detail, Evacuation, evacuate};
+use super::scenario::Scenario;
+use crate::model::text::did_you_mean;
+use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Scheduler, Verdict};
+
+const MOST_JOBS_LISTED: usize = 10;
+
+pub struct ResilienceOutcome {
+    pub verdict: Verdict,
+    /// Worst first.
+    pub domains: Vec<DomainLoss>,
+}
+
+pub struct DomainLoss {
+    pub value: String,
+    pub hosts: u64,
+    pub tasks: u64,
+    pub stranded: u64,
+    /// The jobs with the most stranded tasks, and how many those are.
+    pub worst_hit: Vec<(String, u64)>,
+}
+
+pub fn resilience<S: Scheduler>(
+    scheduler: &S,
+    by: &str,
+    deadline: Deadline<'_>,
+) -> Result<ResilienceOutcome> {
+    let hosts = scheduler.hosts();
+    let Some(attribute) = hosts.attribute(by) else {
+        let advice = did_you_mean(by, hosts.attribute_names().iter()).unwrap_or_default();
+        return Err(Error::invalid(
+            "by",
+            format!("no agent has the attribute `{by}`{advice}"),
+        ));
+    };
+    let column = hosts.column(attribute);
+    let members = (0..).map(|value| column.hosts_with(value));
+    let members: Vec<(&str, &[HostId])> = attribute.values.iter().zip(members).collect();
+    let change = Change {
+        drains: true,
+        ..Change::deploying(&[])
+    };
+
+    let mut scenario = Scenario::new(scheduler, &change, scheduler.configs().ids(), deadline)?;
+    let mut domains = Vec::new();
+    for &(value, lost) in &members {
+        let evacuation = evacuate(&mut scenario, lost, Detail::Counts)?;
+        domains.push(describe(&scenario, value, lost, &evacuation));
+    }
+    drop(scenario);
+    domains.sort_by(|a, b| (b.stranded, b.tasks, &a.value).cmp(&(a.stranded, a.tasks, &b.value)));
+
+    let strands_any = domains.iter().any(|domain| domain.stranded > 0);
+    let succeeds_on = |cluster: &S| {
+        let mut scenario = Scenario::new(cluster, &change, cluster.configs().ids(), deadline)?;
+        for &(_, lost) in &members {
+            if evacuate(&mut scenario, lost, Detail::Verdict)?
+                .failure()
+                .is_some()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    };
+    let verdict = decide(
+        scheduler,
+        &change,
+        strands_any.then_some(Cause::Capacity),
+        succeeds_on,
+    )?;
+    Ok(ResilienceOutcome { verdict, domains })
+}
+
+fn describe<S: Scheduler>(
+    scenario: &Scenario<'_, S>,
+    value: &str,
+    lost: &[HostId],
+    evacuation: &Evacuation,
+) -> DomainLoss {
+    let mut by_job = BTreeMap::<String, u64>::new();
+    for outcome in evacuation
+        .groups
+        .iter()
+        .filter(|outcome| outcome.shortfall > 0)
+    {
+        let job = scenario.jobs[outcome.group].key().to_string();
+        *by_job.entry(job).or_default() += outcome.shortfall;
+    }
+    let stranded = by_job.values().sum();
+    let mut worst_hit: Vec<_> = by_job.into_iter().collect();
+    worst_hit.sort_by_key(|&(_, stranded)| Reverse(stranded));
+    worst_hit.truncate(MOST_JOBS_LISTED);
+    worst_hit.shrink_to_fit();
+    DomainLoss {
+        value: value.to_owned(),
+        hosts: lost.len() as u64,
+        tasks: evacuation
+            .groups
+            .iter()
+            .map(|outcome| u64::from(outcome.wanted))
+            .sum(),
+        stranded,
+        worst_hit,
+    }
+}

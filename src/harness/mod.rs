@@ -1,0 +1,133 @@
+//! The engine and the simulator without a process around them, for this crate's tests and benchmarks.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::api::{Fit, PlanAnswer, PrintableReport, Resilience};
+use crate::aurora::job::Job;
+pub use crate::aurora::simulator::{Misbehaviour, Simulator};
+use crate::aurora::snapshot::{Poll, Snapshot, Source};
+use crate::aurora::{Assumptions, Aurora, inventory, saved, wire};
+use crate::engine;
+use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Moment};
+use crate::service::parse_plan;
+
+/// The files of a saved cluster, by name.
+pub type Files = BTreeMap<String, String>;
+
+/// What a simulator's leader serves now.
+pub fn files_of(simulator: &Simulator) -> Files {
+    let file = |source: Source| {
+        Some((
+            saved::file_name(source),
+            simulator.reply(source.path(), &[])?,
+        ))
+    };
+    Source::ALL.into_iter().filter_map(file).collect()
+}
+
+/// Decodes and indexes one file by itself, as the poller does.
+pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
+    match Source::ALL
+        .into_iter()
+        .find(|&source| saved::file_name(source) == name)
+    {
+        Some(Source::Offers) => {
+            let offers = wire::offers::read(&mut body, Default::default())?;
+            Snapshot::new(Poll {
+                taken_at: Moment::now(),
+                saved: true,
+                offers: offers.agents,
+                skipped_offers: offers.skipped,
+                maintenance: Default::default(),
+                details: Default::default(),
+                growth: Default::default(),
+                policy: Default::default(),
+            });
+        }
+        Some(Source::Maintenance) => drop(wire::maintenance::read(&mut body)?),
+        Some(Source::State) => drop(wire::state::read(&mut body, Default::default())?),
+        Some(Source::Agents) => drop(wire::agents::read(&mut body, Default::default())?),
+        Some(Source::Tiers) => drop(wire::tiers::read(&mut body)?),
+        Some(Source::PendingTasks) => drop(wire::pending::read(&mut body)?),
+        Some(Source::Quotas) => drop(wire::quotas::read(&mut body)?),
+        None => drop(wire::quotas::read_role(&mut body)?),
+    }
+    Ok(())
+}
+
+/// A saved cluster, to be asked many times.
+pub struct Cluster {
+    snapshot: Arc<Snapshot>,
+    aurora: Aurora,
+}
+
+/// A job that has been read, to be asked about many times.
+pub struct Ask {
+    job: Job,
+    options: FitOptions,
+}
+
+impl Ask {
+    pub fn new(job: &[u8], placement: bool) -> anyhow::Result<Self> {
+        let job = Job::parse(job, &Default::default())?;
+        Ok(Self {
+            job,
+            options: FitOptions {
+                preemption: false,
+                placement,
+            },
+        })
+    }
+}
+
+impl Cluster {
+    pub fn new(files: &Files) -> anyhow::Result<Self> {
+        let open = |name: &str| {
+            let file = files.get(name).ok_or(io::ErrorKind::NotFound)?;
+            Ok(Box::new(file.as_bytes()) as Box<dyn Read>)
+        };
+        let snapshot = Arc::new(saved::load_with(&open, &Default::default())?);
+        let assumptions = Assumptions {
+            now: snapshot.taken_at,
+            include_scheduled: false,
+        };
+        Ok(Self {
+            aurora: Aurora::new(snapshot.clone(), assumptions),
+            snapshot,
+        })
+    }
+
+    pub fn fit(&self, ask: &Ask) -> anyhow::Result<impl Serialize + use<>> {
+        let deploy = Deploy {
+            job: &ask.job,
+            size: ask.job.size(),
+        };
+        let outcome = engine::fit(&self.aurora, &deploy, ask.options, Deadline::NONE)?;
+        Ok(Fit::from(&outcome))
+    }
+
+    pub fn plan(&self, plan: &[u8], placement: bool) -> anyhow::Result<impl Serialize + use<>> {
+        let outcome = engine::plan(&self.aurora, &parse_plan(plan)?, Deadline::NONE)?;
+        Ok(PlanAnswer::new(&outcome, placement))
+    }
+
+    pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
+        let outcome = engine::resilience(&self.aurora, by, Deadline::NONE)?;
+        Ok(Resilience::new(by, outcome))
+    }
+
+    pub fn report(&self) -> impl Serialize + use<> {
+        let report = PrintableReport::new(inventory::report(&self.snapshot, None));
+        serde_json::json!(report.json())
+    }
+
+    /// Sums the snapshot for the gauges, as is done once for each, and returns the number of groups.
+    pub fn census(&self) -> usize {
+        inventory::totals(&self.snapshot, None).len()
+    }
+}

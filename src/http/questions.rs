@@ -1,0 +1,130 @@
+//! The routes that give a verdict: `/v1/fit-tasks`, `/v1/plan` and `/v1/resilience`.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::query::Query;
+use super::spec::{JobFile, PlanFile};
+use super::upload::Upload;
+use super::{App, Problem, State};
+use crate::api::{
+    Answer, ClusterParams, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
+    ResilienceParams,
+};
+use crate::model::Deadline;
+use crate::service::{FitQuestion, FitRequest};
+
+/// A longer question is read off the async workers, and so is one that YAML aliases may make longer.
+const LONGEST_QUICK_QUESTION: usize = 1024;
+
+/// Whether a job's deploy will complete, how many instances fit, and why no more do.
+#[utoipa::path(
+    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, JobParams, ClusterParams), request_body = JobFile,
+    responses(
+        (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
+        (status = CONFLICT, body = Problem, content_type = "application/problem+json",
+            description = "With `require`, a no. The problem has the answer's fields too."),
+    ),
+)]
+pub async fn post_fit(app: State, query: Query, upload: Upload) -> Result<Response, Problem> {
+    fit(app.0, query, Some(upload)).await
+}
+
+/// The same for a short job that is given as parameters.
+#[utoipa::path(
+    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, ClusterParams),
+    responses(
+        (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
+        (status = CONFLICT, body = Problem, content_type = "application/problem+json",
+            description = "With `require`, a no. The problem has the answer's fields too."),
+    ),
+)]
+pub async fn get_fit(app: State, query: Query) -> Result<Response, Problem> {
+    fit(app.0, query, None).await
+}
+
+async fn fit(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<Response, Problem> {
+    let body = upload.as_ref().map_or(&[][..], |upload| &upload.bytes);
+    if query.size() + body.len() > LONGEST_QUICK_QUESTION || body.contains(&b'*') {
+        let shared = app.clone();
+        let work =
+            move |deadline: Deadline<'_>| answer_fit(&read_fit(&shared, query, upload)?, deadline);
+        return app.questions.reply(work).await;
+    }
+    let question = read_fit(&app, query, upload)?;
+    if question.is_quick() {
+        return answer_fit(&question, Deadline::NONE);
+    }
+    app.questions
+        .reply(move |deadline| answer_fit(&question, deadline))
+        .await
+}
+
+fn read_fit(app: &App, mut query: Query, upload: Option<Upload>) -> Result<FitQuestion, Problem> {
+    let job: JobParams = query.take()?;
+    let params: FitParams = query.take()?;
+    let choice = query.finish()?;
+    let file = upload.as_ref().map(Upload::file).transpose()?;
+    Ok(app.service.fit(FitRequest { file, job, params }, &choice)?)
+}
+
+fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response, Problem> {
+    let answer = question.answer(deadline)?;
+    Ok(respond(
+        question.params.require,
+        answer.body.ok,
+        &answer.body.summary,
+        &answer,
+    ))
+}
+
+/// What if hosts were added or drained, jobs stopped, and several jobs launched at once.
+#[utoipa::path(
+    post, path = "/v1/plan", tag = "planning", params(PlanParams, ClusterParams), request_body = PlanFile,
+    responses(
+        (status = OK, body = Answer<PlanAnswer>, description = "The answer, whether yes or no."),
+        (status = CONFLICT, body = Problem, content_type = "application/problem+json",
+            description = "With `require`, a no. The problem has the answer's fields too."),
+    ),
+)]
+pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Response, Problem> {
+    let params: PlanParams = query.take()?;
+    let choice = query.finish()?;
+    let service = app.service.clone();
+    let work = move |deadline: Deadline<'_>| {
+        let answer = service.plan(upload.file()?, params, &choice, deadline)?;
+        Ok(respond(
+            params.require,
+            answer.body.ok,
+            &answer.body.summary,
+            &answer,
+        ))
+    };
+    app.plans.reply(work).await
+}
+
+/// For each value of an attribute, whether its tasks could all be placed elsewhere if it were lost.
+#[utoipa::path(
+    get, path = "/v1/resilience", tag = "planning", params(ResilienceParams, ClusterParams),
+    responses((status = OK, body = Answer<Resilience>, description = "The domains, worst first.")),
+)]
+pub async fn resilience(app: State, mut query: Query) -> Result<Response, Problem> {
+    let params: ResilienceParams = query.take()?;
+    let view = app.service.view(&query.finish()?)?;
+    let work =
+        move |deadline: Deadline<'_>| Ok(Json(view.resilience(&params, deadline)?).into_response());
+    app.plans.reply(work).await
+}
+
+/// With `require`, anything but a yes is an error, for `curl --fail --retry`.
+fn respond(require: bool, ok: Option<bool>, summary: &str, answer: &impl Serialize) -> Response {
+    match (require, ok) {
+        (false, _) | (true, Some(true)) => Json(answer).into_response(),
+        (true, Some(false)) => Problem::new(StatusCode::CONFLICT, summary).with(answer),
+        (true, None) => Problem::unavailable(summary).with(answer),
+    }
+}

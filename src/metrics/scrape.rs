@@ -1,0 +1,88 @@
+//! The text of `/metrics`: each cluster's gauges, and the service's own counters.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use prometheus::TextEncoder;
+use prometheus::proto::MetricFamily;
+
+use super::{Gauges, Instruments};
+use crate::api::{Level, Watches};
+use crate::service::{Health, ServedCluster, Service};
+
+pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Result<String> {
+    let gauges = service.clusters.iter().flat_map(of_cluster);
+    let mut merged = BTreeMap::<String, MetricFamily>::new();
+    for mut family in gauges.chain(instruments.gather()) {
+        match merged.get_mut(family.name()) {
+            Some(first) => first.mut_metric().append(family.mut_metric()),
+            None => drop(merged.insert(family.name().into(), family)),
+        }
+    }
+    TextEncoder.encode_to_string(&merged.into_values().collect::<Vec<_>>())
+}
+
+/// Capacity series are absent without a fresh snapshot, since zero would read as "full".
+fn of_cluster(cluster: &Arc<ServedCluster>) -> Vec<MetricFamily> {
+    let mut gauges = Gauges::new(cluster.name());
+    let up = matches!(cluster.health(), Health::Up { .. });
+    gauges.add(
+        "aurora_up",
+        "Whether the last poll of offers and maintenance succeeded.",
+        &[],
+        f64::from(up),
+    );
+    if let Some(latest) = cluster.latest() {
+        let seconds = latest
+            .taken_at()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs_f64();
+        gauges.add(
+            "snapshot_timestamp_seconds",
+            "When the last snapshot was taken.",
+            &[],
+            seconds,
+        );
+    }
+    add_watches(&mut gauges, &cluster.watches(None));
+    if let Ok(view) = cluster.fresh(None) {
+        gauges.add_overview(view.overview());
+    }
+    gauges.finish()
+}
+
+fn add_watches(gauges: &mut Gauges<'_>, watches: &Watches) {
+    for watch in &watches.watches {
+        let labels = [("watch", watch.name.as_str())];
+        let level = match watch.level {
+            Level::Unknown => -1.0,
+            Level::Perfect => 0.0,
+            Level::Good => 1.0,
+            Level::Poor => 2.0,
+        };
+        gauges.add(
+            "watch_level",
+            "The watch's level: -1 unknown, 0 perfect, 1 good, 2 poor.",
+            &labels,
+            level,
+        );
+        if let Some(score) = watch.score {
+            gauges.add(
+                "watch_score",
+                "The watch's score, from 0 at poor to 100 at perfect.",
+                &labels,
+                score,
+            );
+        }
+        if let Some(fits) = watch.fits {
+            gauges.add(
+                "watch_fits",
+                "How many more instances of the watch's job fit.",
+                &labels,
+                fits as f64,
+            );
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The words that all modules share, and the two traits that each scheduler implements.
+//!
+//! Nothing here does I/O, or knows any one scheduler.
+
+mod attributes;
+mod error;
+mod fit;
+mod hosts;
+mod ids;
+mod job;
+mod overview;
+mod plan;
+mod pool;
+mod refusal;
+mod report;
+mod resources;
+mod scheduler;
+mod simulation;
+pub mod storage;
+pub mod text;
+mod time;
+mod verdict;
+mod warning;
+mod watch;
+
+pub use attributes::{Attribute, Attributes, Column};
+pub use error::{Deadline, Error, Result};
+pub use fit::{AtRisk, Capacity, Fit, FitOptions, Placement, Preemption, Stall};
+pub use hosts::Hosts;
+pub use ids::{ConfigId, GroupId, HostId, IdVec, JobId, PerHost, ResourceId};
+pub use job::{Deploy, JobKey, JobSpec, Progress, Size, Step, Task};
+pub use overview::{GroupTotals, Overview, RoleQuota, Totals};
+pub use plan::{Plan, Selector};
+pub use pool::Pool;
+pub use refusal::{Blocked, FullValues, Reason, Refusal};
+pub use report::{Histogram, Report, ReportGroup};
+pub use resources::{Resources, Thousandths, resource};
+pub use scheduler::{Change, Claims, Doubt, Scheduler, Usage};
+pub use simulation::{Checkpoint, Simulation};
+pub use time::Moment;
+pub use verdict::{Admission, Cause, QuotaCheck, Uncertainty, Verdict};
+pub use warning::{Code, Warning};
+pub use watch::{Bounds, Indicator, Watch};

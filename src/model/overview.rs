@@ -1,0 +1,46 @@
+//! The sums over one snapshot that gauges and charts show.
+
+use std::collections::BTreeMap;
+
+use super::Resources;
+
+pub struct Overview {
+    pub groups: Totals,
+    /// The same by other attributes, each with its name.
+    pub by_attribute: Vec<(String, Totals)>,
+    /// False if the running tasks are not known, and `allocated` is not to be shown.
+    pub knows_tasks: bool,
+    /// How many hosts are in each state of maintenance.
+    pub hosts: Vec<(&'static str, u64)>,
+    pub carried_offers: u64,
+    pub skipped_offers: u64,
+    pub pending_tasks: Option<u64>,
+    /// For each source that is turned on, whether it is fresh.
+    pub sources: Vec<(&'static str, bool)>,
+    pub quotas: Vec<RoleQuota>,
+}
+
+/// For every group that has a known host.
+pub type Totals = BTreeMap<String, GroupTotals>;
+
+pub struct GroupTotals {
+    pub offers: u64,
+    /// On offer, outside maintenance.
+    pub free: Resources,
+    /// Held by running tasks, wherever they run.
+    pub allocated: Resources,
+    /// Of each resource, the most in one offer.
+    pub largest_offer: Resources,
+    /// On offer, on hosts in maintenance.
+    pub in_maintenance: Resources,
+    /// Free cpus on hosts that are out of memory, and the reverse.
+    pub stranded: Resources,
+    /// The free cpus and memory of each offer.
+    pub shapes: Vec<(u32, u32)>,
+}
+
+pub struct RoleQuota {
+    pub role: String,
+    pub limit: Resources,
+    pub used: Option<Resources>,
+}

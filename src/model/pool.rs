@@ -1,0 +1,58 @@
+//! Pools of alike hosts: what a plan adds to a cluster, and what a simulator builds one from.
+
+use super::Resources;
+
+#[derive(Clone)]
+pub struct Pool {
+    pub name: String,
+    pub count: u32,
+    /// Of one host.
+    pub resources: Resources,
+    pub attributes: Vec<(String, String)>,
+    /// Attributes that take a new value every so many hosts.
+    pub spread: Vec<(String, u32)>,
+}
+
+impl Pool {
+    /// The longest run of hosts that opens no new value.
+    pub fn widest_spread(&self) -> u32 {
+        self.spread
+            .iter()
+            .map(|&(_, every)| every)
+            .max()
+            .unwrap_or(1)
+    }
+
+    pub fn attribute_names(&self) -> impl Iterator<Item = &String> {
+        let fixed = self.attributes.iter().map(|(name, _)| name);
+        let spread = self.spread.iter().map(|(name, _)| name);
+        fixed.chain(spread)
+    }
+
+    /// About what a snapshot stores for each host: its name four times, its share of the spread
+    /// values, and a number for each attribute.
+    pub fn bytes_per_host(&self) -> usize {
+        let share =
+            |(name, every): &(String, u32)| (self.name.len() + name.len()) / *every as usize;
+        let spread_values: usize = self.spread.iter().map(share).sum();
+        let numbers = 8 * (1 + self.attribute_names().count());
+        4 * self.name.len() + spread_values + numbers
+    }
+
+    pub fn host(&self, index: u32) -> String {
+        format!("{}-{:03}", self.name, index + 1)
+    }
+
+    /// Each host has a `host` of its own, unless the pool says otherwise.
+    pub fn attributes_of(&self, index: u32) -> Vec<(String, String)> {
+        let mut attributes = self.attributes.clone();
+        for (name, every) in &self.spread {
+            let value = format!("{}-{name}{}", self.name, index / every + 1);
+            attributes.push((name.clone(), value));
+        }
+        if !attributes.iter().any(|(name, _)| name == "host") {
+            attributes.insert(0, ("host".into(), self.host(index)));
+        }
+        attributes
+    }
+}

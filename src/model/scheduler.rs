@@ -1,0 +1,117 @@
+//! The first of the two traits: one snapshot, under one scheduler's rules.
+
+use super::{
+    Admission, ConfigId, Deadline, Deploy, Fit, FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec,
+    Pool, Resources, Result, Simulation, Task, Uncertainty, Warning,
+};
+
+/// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be wrong.
+pub trait Scheduler: Sized {
+    type Job: JobSpec;
+    type Simulation<'a>: Simulation<'a>
+    where
+        Self: 'a;
+
+    fn hosts(&self) -> &Hosts;
+
+    /// The configs of the running tasks.
+    fn configs(&self) -> &IdVec<ConfigId, Self::Job>;
+
+    /// The config of each task on a host.
+    fn tasks_on(&self, host: HostId) -> &[ConfigId];
+
+    /// A job's running tasks, in order of host.
+    fn tasks_of(&self, job: &JobKey) -> Vec<Task>;
+
+    /// False if a job with no listed task may be running all the same.
+    fn knows_tasks(&self) -> bool {
+        true
+    }
+
+    /// Hosts of which it is not known where they are, and which any drain is assumed to take too.
+    fn unlocated_hosts(&self) -> &[HostId] {
+        &[]
+    }
+
+    /// Whether placing a task can open a host for another, or adding a host can close one.
+    ///
+    /// If not, a refusal is final until something stops, and the engine takes short cuts.
+    fn has_affinity(&self) -> bool;
+
+    /// Refuses a job that cannot be asked about, and warns of what its author may not have meant.
+    fn review_job(&self, _job: &Self::Job) -> Result<Vec<Warning>> {
+        Ok(Vec::new())
+    }
+
+    /// Refuses hosts to add that are not what their author meant.
+    fn review_pool(&self, _pool: &Pool) -> Result<()> {
+        Ok(())
+    }
+
+    /// The fast count for one job. Past the deadline it may err low.
+    fn fit(
+        &self,
+        deploy: &Deploy<'_, Self::Job>,
+        options: FitOptions,
+        deadline: Deadline<'_>,
+    ) -> Fit;
+
+    /// For each of a change's deploys, whether it passes validation and quota beside the others.
+    fn admit(&self, change: &Change<'_, Self::Job>) -> Vec<Admission>;
+
+    /// What is on its way, or `None` if that is not known.
+    fn claims(&self) -> Option<Claims>;
+
+    /// How full the hosts are that a job may use, or `None` if that is not known.
+    fn usage(&self, job: &Self::Job) -> Option<Usage>;
+
+    /// What could overturn the finding that a change `succeeds`, or does not. The gravest is first.
+    fn doubts(&self, change: &Change<'_, Self::Job>, succeeds: bool) -> Vec<Doubt<Self>>;
+
+    /// The same cluster with so many empty hosts of each pool. They come after the real ones.
+    fn with_hosts(&self, pools: &[(&Pool, u32)]) -> Self;
+
+    /// A simulation of the cluster as it stands, with one task group for each of `groups`.
+    fn simulation<'a>(
+        &'a self,
+        groups: &[&'a Self::Job],
+        deadline: Deadline<'a>,
+    ) -> Result<Self::Simulation<'a>>;
+}
+
+/// What a question would do to the cluster.
+pub struct Change<'a, Job> {
+    pub deploys: &'a [Deploy<'a, Job>],
+    pub stops: &'a [JobKey],
+    /// Whether the tasks of some hosts have to move.
+    pub drains: bool,
+    /// Whether the deploys may evict other tasks.
+    pub preempts: bool,
+}
+
+impl<'a, Job> Change<'a, Job> {
+    pub fn deploying(deploys: &'a [Deploy<'a, Job>]) -> Self {
+        Self {
+            deploys,
+            stops: &[],
+            drains: false,
+            preempts: false,
+        }
+    }
+}
+
+pub struct Doubt<S> {
+    pub uncertainty: Uncertainty,
+    /// The cluster as it is if the doubt comes true. `None` if there is no telling what that is.
+    pub if_true: Option<S>,
+}
+
+/// Instances that may take room first.
+pub struct Claims {
+    pub pending: u64,
+}
+
+pub struct Usage {
+    pub allocated: Resources,
+    pub free: Resources,
+}

@@ -1,0 +1,67 @@
+//! The second of the two traits: a cluster that can be changed, and changed back.
+
+use super::{Fit, GroupId, HostId, Refusal, ResourceId, Size, Task};
+
+/// A state that a simulation can be rewound to.
+#[derive(Clone, Copy)]
+pub struct Checkpoint(pub usize);
+
+/// The only place where what-if bookkeeping happens.
+///
+/// It places *task groups*: alike tasks, of a job that is deployed or of one that has to move.
+pub trait Simulation<'a> {
+    /// How many more of a group a host takes now, under all of the scheduler's rules.
+    fn room(&self, group: GroupId, host: HostId) -> u32;
+
+    /// Why [`Self::room`] is zero, if it is.
+    fn explain(&self, group: GroupId, host: HostId) -> Option<Refusal>;
+
+    /// [`super::Scheduler::fit`], on the cluster as it is now. It takes a pass over all hosts.
+    fn fit(&self, group: GroupId, size: Size) -> Fit;
+
+    /// Puts tasks on a host without a check. What they overdraw is made up by later stops.
+    fn place(&mut self, group: GroupId, host: HostId, count: u32);
+
+    /// Stops a task of the snapshot. Each may be stopped once.
+    fn stop(&mut self, task: Task);
+
+    /// From now on the host takes nothing. Its tasks are for the caller to stop.
+    fn close_host(&mut self, host: HostId);
+
+    fn checkpoint(&self) -> Checkpoint;
+
+    /// Undoes each place, stop and close since the checkpoint, at the cost of what changed.
+    fn rewind(&mut self, checkpoint: Checkpoint);
+
+    /// Keeps a group within one value of an attribute, in place of any that it was kept within.
+    /// With no value, no host takes it.
+    fn confine(&mut self, group: GroupId, attribute: &'a str, value: Option<&str>);
+
+    /// What one task takes of each resource that it uses, the main ones first.
+    fn request(&self, group: GroupId) -> &[(ResourceId, u64)];
+
+    /// Resources are numbered from zero, the main ones first. An unknown one is never free.
+    fn free(&self, host: HostId, resource: ResourceId) -> u64;
+
+    /// The room that a host's own resources and attributes leave, wherever other tasks are.
+    /// It is never less than [`Self::room`].
+    fn potential(&self, group: GroupId, host: HostId) -> u32;
+
+    /// If a group can only ever use a few hosts, those. It spares the engine a search.
+    fn candidates(&self, _group: GroupId) -> Option<&[HostId]> {
+        None
+    }
+
+    /// Whether every host that refuses `other` is sure to refuse `group`. It spares a search too.
+    fn is_stricter(&self, _group: GroupId, _other: GroupId) -> bool {
+        false
+    }
+
+    /// Whether the hosts that a group's first tasks take can change how many of it fit.
+    fn order_matters(&self, group: GroupId) -> bool;
+
+    /// Of `count` more tasks, how many find no place in the worst order of hosts.
+    fn worst_shortfall(&mut self, group: GroupId, count: u32) -> u64 {
+        self.fit(group, Size::Add(count)).shortfall
+    }
+}

@@ -1,0 +1,141 @@
+//! Flat containers, so that a snapshot is a few large allocations rather than many small ones.
+//!
+//! Each can start out as large as its predecessor from the last poll. Growing by doubling would leave holes in the
+//! heap that cost as much as the snapshot itself.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::IdVec;
+
+pub trait EmptyLike {
+    /// An empty one, with room for a little more than this one holds.
+    fn empty_like(&self) -> Self;
+}
+
+pub fn a_little_more(length: usize) -> usize {
+    length + length / 32
+}
+
+impl<T> EmptyLike for Vec<T> {
+    fn empty_like(&self) -> Self {
+        Self::with_capacity(a_little_more(self.len()))
+    }
+}
+
+impl<I, T> EmptyLike for IdVec<I, T> {
+    fn empty_like(&self) -> Self {
+        Vec::with_capacity(a_little_more(self.len())).into()
+    }
+}
+
+/// Distinct strings, numbered from zero in order of arrival.
+#[derive(Clone, Default)]
+pub struct Names {
+    text: String,
+    ends: Vec<u32>,
+    numbers: HashTable<u32>,
+    hasher: RandomState,
+}
+
+fn span(ends: &[u32], index: usize) -> std::ops::Range<usize> {
+    index
+        .checked_sub(1)
+        .map_or(0, |previous| ends[previous] as usize)..ends[index] as usize
+}
+
+impl Names {
+    pub fn intern(&mut self, name: &str) -> u32 {
+        let Self {
+            text,
+            ends,
+            numbers,
+            hasher,
+        } = self;
+        let get = |&number: &u32| &text.as_bytes()[span(ends, number as usize)];
+        let entry = numbers.entry(
+            hasher.hash_one(name.as_bytes()),
+            |number| get(number) == name.as_bytes(),
+            |number| hasher.hash_one(get(number)),
+        );
+        let number = *entry.or_insert(ends.len() as u32).get();
+        if number as usize == ends.len() {
+            text.push_str(name);
+            ends.push(text.len() as u32);
+        }
+        number
+    }
+
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.numbers
+            .find(self.hasher.hash_one(name.as_bytes()), |&number| {
+                self.get(number) == name
+            })
+            .copied()
+    }
+
+    pub fn get(&self, number: u32) -> &str {
+        &self.text[span(&self.ends, number as usize)]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len() as u32).map(|number| self.get(number))
+    }
+}
+
+impl EmptyLike for Names {
+    fn empty_like(&self) -> Self {
+        Self {
+            text: String::with_capacity(a_little_more(self.text.len())),
+            ends: self.ends.empty_like(),
+            numbers: HashTable::with_capacity(self.len()),
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+/// A list of lists.
+#[derive(Clone)]
+pub struct Rows<T> {
+    ends: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T> Default for Rows<T> {
+    fn default() -> Self {
+        Self {
+            ends: Vec::new(),
+            items: Vec::new(),
+        }
+    }
+}
+
+impl<T> EmptyLike for Rows<T> {
+    fn empty_like(&self) -> Self {
+        Self {
+            ends: self.ends.empty_like(),
+            items: self.items.empty_like(),
+        }
+    }
+}
+
+impl<T> Rows<T> {
+    pub fn push(&mut self, row: impl IntoIterator<Item = T>) {
+        self.items.extend(row);
+        self.ends.push(self.items.len() as u32);
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn get(&self, row: usize) -> &[T] {
+        &self.items[span(&self.ends, row)]
+    }
+}

@@ -1,0 +1,93 @@
+//! Yes, no, or can't tell.
+
+use super::{Resources, Warning};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Yes,
+    No(Cause),
+    CannotTell(Uncertainty),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Capacity,
+    Stall,
+    Quota,
+    Rejected,
+}
+
+/// What is not known, and could change an answer. A source is named as its scheduler names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uncertainty {
+    /// The source is failing, stale or turned off.
+    Missing(&'static str),
+    /// Room has come free since this source listed the tasks, and it is not known whose it was.
+    Outdated(&'static str),
+    /// A yes would rest on offers that have vanished, and are only expected back.
+    OffersInFlux,
+}
+
+impl Uncertainty {
+    /// Whether it is part of a healthy cluster's life, and passes by itself within seconds.
+    pub fn is_routine(self) -> bool {
+        self == Self::OffersInFlux
+    }
+}
+
+impl Verdict {
+    /// The verdict on two conditions that must both hold.
+    ///
+    /// A sure no outweighs a doubt, and a doubt a yes. A rejection outweighs any other no, since no
+    /// amount of room mends it. Otherwise the first counts.
+    pub fn and(self, other: Self) -> Self {
+        if other.weight() > self.weight() {
+            other
+        } else {
+            self
+        }
+    }
+
+    fn weight(self) -> u8 {
+        match self {
+            Self::Yes => 0,
+            Self::CannotTell(_) => 1,
+            Self::No(Cause::Capacity | Cause::Stall | Cause::Quota) => 2,
+            Self::No(Cause::Rejected) => 3,
+        }
+    }
+}
+
+/// Whether the scheduler would accept a deploy at all, whatever room there is.
+#[derive(Clone)]
+pub struct Admission {
+    pub verdict: Verdict,
+    /// Why it is rejected, as a sentence.
+    pub rejection: Option<String>,
+    /// For a job that needs quota.
+    pub quota: Option<QuotaCheck>,
+    /// What could not be checked.
+    pub warning: Option<Warning>,
+}
+
+impl Admission {
+    pub const ACCEPTED: Self = Self {
+        verdict: Verdict::Yes,
+        rejection: None,
+        quota: None,
+        warning: None,
+    };
+}
+
+#[derive(Clone)]
+pub struct QuotaCheck {
+    /// Whose quota it is.
+    pub role: String,
+    /// How many instances quota allows: in all for a deploy that replaces, or else more.
+    pub allows: u64,
+    /// The resource that runs out first.
+    pub scarcest: String,
+    pub limit: Resources,
+    /// By the whole role, this job included.
+    pub used: Resources,
+}

@@ -1,0 +1,184 @@
+//! One cluster: what it has published, and how its polling goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use arc_swap::ArcSwapOption;
+use reqwest::Url;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::published::Published;
+use super::{Error, Result, View};
+use crate::api::Watches;
+use crate::aurora::job::Job;
+use crate::aurora::poll::{Client, Observer, Traffic, poll};
+use crate::aurora::saved;
+use crate::aurora::snapshot::{Policy, Snapshot, Source};
+use crate::config::{ClusterSettings, Feed};
+use crate::engine;
+use crate::model::Watch;
+
+pub struct ServedCluster {
+    pub settings: ClusterSettings,
+    watches: Vec<Watch<Job>>,
+    published: ArcSwapOption<Published>,
+    health: watch::Sender<Health>,
+    recorder: Arc<dyn PollRecorder>,
+}
+
+/// The outcome of the last poll.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Health {
+    Starting,
+    Up { leader: Option<Url> },
+    Down { error: String },
+}
+
+/// Keeps count of the attempts to read each source.
+pub trait PollRecorder: Send + Sync {
+    /// Called once for each source, before any attempt.
+    fn expect(&self, cluster: &str, source: &str);
+    fn record(&self, cluster: &str, source: &str, took: Duration, failed: bool);
+}
+
+impl ServedCluster {
+    pub(super) fn new(
+        settings: ClusterSettings,
+        watches: Vec<Watch<Job>>,
+        recorder: Arc<dyn PollRecorder>,
+    ) -> Self {
+        for source in Source::ALL {
+            recorder.expect(&settings.name, source.name());
+        }
+        let health = watch::Sender::new(Health::Starting);
+        Self {
+            settings,
+            watches,
+            published: ArcSwapOption::empty(),
+            health,
+            recorder,
+        }
+    }
+
+    /// Loads a saved cluster, or starts to poll a live one.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        traffic: &Traffic,
+        pollers: &mut JoinSet<()>,
+    ) -> anyhow::Result<()> {
+        let settings = &self.settings;
+        match &settings.feed {
+            Feed::Saved(folder) => {
+                self.publish(Arc::new(saved::load(folder, &settings.flags)?));
+                self.health.send_replace(Health::Up { leader: None });
+            }
+            Feed::Live(upstream) => {
+                let client = Client::new((**upstream).clone(), traffic.clone());
+                let client = client.with_context(|| format!("clusters.{}.tls", settings.name))?;
+                let policy = Policy::default().overridden_by(&settings.flags);
+                pollers.spawn(poll(
+                    client,
+                    settings.schedule,
+                    Arc::new(policy),
+                    self.clone(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.settings.name
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    /// Waits until there is a snapshot, or a poll has failed.
+    pub async fn tried(&self) {
+        let _ = self
+            .health
+            .subscribe()
+            .wait_for(|health| *health != Health::Starting)
+            .await;
+    }
+
+    /// The last snapshot, however old.
+    pub fn latest(self: &Arc<Self>) -> Option<View> {
+        Some(View::new(self.clone(), self.published.load_full()?))
+    }
+
+    /// The last snapshot, or why it cannot be used.
+    pub fn fresh(self: &Arc<Self>, max_age: Option<Duration>) -> Result<View> {
+        let name = self.name();
+        let max_age = max_age.unwrap_or(self.settings.max_age);
+        let trouble = match self.latest() {
+            Some(view) if view.is_saved() || view.age() <= max_age => return Ok(view),
+            Some(view) => {
+                let age = view.age().as_secs_f64();
+                let max_age = humantime::format_duration(max_age);
+                format!(
+                    "the snapshot of cluster {name} is {age:.1}s old, and `max_age` is {max_age}"
+                )
+            }
+            None => format!("cluster {name} has no snapshot yet"),
+        };
+        Err(Error::Stale(match self.health() {
+            Health::Starting => format!("{trouble}; the first poll is under way"),
+            Health::Up { .. } => format!("{trouble}; the last poll succeeded"),
+            Health::Down { error } => format!("{trouble}; the last poll failed: {error}"),
+        }))
+    }
+
+    /// Without a fresh snapshot, all are unknown.
+    pub fn watches(self: &Arc<Self>, max_age: Option<Duration>) -> Watches {
+        match self.fresh(max_age) {
+            Ok(view) => view.published.watches.clone(),
+            Err(_) => self.watches.iter().map(engine::unknown_watch).collect(),
+        }
+    }
+}
+
+impl Observer for ServedCluster {
+    fn publish(&self, snapshot: Arc<Snapshot>) {
+        let published = Published::new(snapshot, &self.watches, &self.settings.metric_attributes);
+        self.published.store(Some(Arc::new(published)));
+    }
+
+    fn attempted(&self, source: Source, took: Duration, error: Option<&str>) {
+        self.recorder
+            .record(self.name(), source.name(), took, error.is_some());
+        match error {
+            Some(error) => tracing::warn!(
+                cluster = self.name(),
+                source = source.name(),
+                error,
+                "poll failed"
+            ),
+            None => tracing::debug!(
+                cluster = self.name(),
+                source = source.name(),
+                ?took,
+                "polled"
+            ),
+        }
+    }
+
+    fn polled(&self, outcome: std::result::Result<&Url, &str>) {
+        let health = match outcome {
+            Ok(leader) => Health::Up {
+                leader: Some(leader.clone()),
+            },
+            Err(error) => Health::Down {
+                error: error.into(),
+            },
+        };
+        let has_changed = self.health.send_replace(health.clone()) != health;
+        if has_changed && let Ok(leader) = outcome {
+            tracing::info!(cluster = self.name(), %leader, "polling the leader");
+        }
+    }
+}

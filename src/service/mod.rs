@@ -1,0 +1,142 @@
+//! The running clusters, and one method for each question.
+//!
+//! A question whose file may name its cluster is a method of [`Service`]. The others are methods of
+//! a [`View`]: one cluster at one moment.
+
+mod cluster;
+mod listings;
+mod published;
+mod questions;
+mod status;
+mod view;
+mod watches;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use cluster::{Health, PollRecorder, ServedCluster};
+use itertools::Itertools;
+pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan, parse_plan};
+use tokio::task::JoinSet;
+pub use view::View;
+
+use crate::api::ClusterChoice;
+use crate::aurora::poll::Traffic;
+use crate::config::ClusterSettings;
+use crate::{document, model};
+
+/// How long readiness waits for the other clusters once one can answer.
+const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Service {
+    pub clusters: Vec<Arc<ServedCluster>>,
+    traffic: Traffic,
+    started: Instant,
+    /// Dropping it stops the pollers.
+    _pollers: JoinSet<()>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request cannot be read, or leaves out what it needs.
+    #[error("{0}")]
+    Malformed(String),
+    /// It can be read, and makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NoSuchCluster(String),
+    /// There is no snapshot that is fresh enough.
+    #[error("{0}")]
+    Stale(String),
+    #[error("the question ran past `limits.plan_deadline`; ask a smaller one, or raise it")]
+    OutOfTime,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Service {
+    /// Loads the saved clusters, and starts polling the others.
+    pub fn start(
+        settings: Vec<ClusterSettings>,
+        recorder: Arc<dyn PollRecorder>,
+    ) -> anyhow::Result<Self> {
+        let traffic = Traffic::default();
+        let mut pollers = JoinSet::new();
+        let mut clusters = Vec::new();
+        let cluster_count = settings.len();
+        for settings in settings {
+            let watches = watches::read_all(&settings, cluster_count)?;
+            let cluster = Arc::new(ServedCluster::new(settings, watches, recorder.clone()));
+            cluster.start(&traffic, &mut pollers)?;
+            clusters.push(cluster);
+        }
+        Ok(Self {
+            clusters,
+            traffic,
+            started: Instant::now(),
+            _pollers: pollers,
+        })
+    }
+
+    /// Whether some cluster can answer. One that is dead or hung does not keep the others out of service.
+    pub fn is_ready(&self) -> bool {
+        let can_answer = self
+            .clusters
+            .iter()
+            .any(|cluster| cluster.fresh(None).is_ok());
+        let all_tried = self
+            .clusters
+            .iter()
+            .all(|cluster| cluster.health() != Health::Starting);
+        can_answer && (all_tried || self.started.elapsed() > STRAGGLER_WAIT)
+    }
+
+    /// Call this for each request, so that decoding can give way to them.
+    pub fn count_request(&self) {
+        self.traffic.count_request();
+    }
+
+    pub fn cluster(&self, name: Option<&str>) -> Result<&Arc<ServedCluster>> {
+        let names = || {
+            self.clusters
+                .iter()
+                .map(|cluster| cluster.name())
+                .join(", ")
+        };
+        let Some(name) = name else {
+            let only = self.clusters.iter().exactly_one();
+            return only.map_err(|_| Error::Malformed(format!("say which `cluster`: {}", names())));
+        };
+        match ClusterSettings::position(self.clusters.iter().map(|cluster| &cluster.settings), name)
+        {
+            Some(position) => Ok(&self.clusters[position]),
+            None => Err(Error::NoSuchCluster(format!(
+                "there is no `cluster` {name}, only {}",
+                names()
+            ))),
+        }
+    }
+
+    pub fn view(&self, choice: &ClusterChoice) -> Result<View> {
+        self.cluster(choice.name.as_deref())?.fresh(choice.max_age)
+    }
+}
+
+impl From<document::Error> for Error {
+    fn from(error: document::Error) -> Self {
+        match error {
+            document::Error::Unreadable(detail) => Self::Malformed(detail),
+            document::Error::Invalid(detail) => Self::Invalid(detail),
+        }
+    }
+}
+
+impl From<model::Error> for Error {
+    fn from(error: model::Error) -> Self {
+        match error {
+            model::Error::Invalid(detail) => Self::Invalid(detail),
+            model::Error::OutOfTime => Self::OutOfTime,
+        }
+    }
+}

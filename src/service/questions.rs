@@ -1,0 +1,184 @@
+//! The questions that get a verdict: fit, plan and resilience.
+
+use itertools::Itertools;
+
+use super::{Error, Result, Service, View};
+use crate::api::{
+    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
+    ResilienceParams, read_plan,
+};
+use crate::aurora::job::{Job, Overrides, parse_document};
+use crate::aurora::snapshot::Source;
+use crate::aurora::{Aurora, hints};
+use crate::engine;
+use crate::model::{Deadline, Deploy, JobSpec, Plan, Size, Warning};
+
+pub struct FitRequest<'a> {
+    pub file: Option<&'a [u8]>,
+    /// A short job or, beside a file, what to change in it.
+    pub job: JobParams,
+    pub params: FitParams,
+}
+
+/// A fit that has been read, and knows its snapshot.
+pub struct FitQuestion {
+    view: View,
+    job: Job,
+    size: Size,
+    pub params: FitParams,
+}
+
+impl FitRequest<'_> {
+    /// The cluster that the file says it is for.
+    pub fn own_cluster(self) -> Option<String> {
+        self.into_job().ok()?.cluster
+    }
+
+    fn into_job(self) -> Result<Job> {
+        let overrides = Overrides {
+            entries: self.job.into_entries()?,
+            has_size: self.params.has_size(),
+        };
+        let job = match self.file {
+            Some(file) => Job::parse(file, &overrides)?,
+            None => overrides.into_job()?,
+        };
+        Ok(job)
+    }
+}
+
+impl FitQuestion {
+    /// Whether the answer is so brief that it is not worth another thread.
+    pub fn is_quick(&self) -> bool {
+        self.scheduler().is_quick(&self.job, self.params.options())
+    }
+
+    pub fn answer(&self, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
+        let scheduler = self.scheduler();
+        let deploy = Deploy {
+            job: &self.job,
+            size: self.size,
+        };
+        let outcome = engine::fit(&scheduler, &deploy, self.params.options(), deadline)?;
+        let body = Fit::from(&outcome);
+
+        let mut warnings = outcome.warnings;
+        warnings.extend(
+            self.view
+                .caveats(&scheduler, std::slice::from_ref(&self.job)),
+        );
+        if outcome.fit.running == 0 && !self.size.replaces() {
+            warnings.extend(hints::similar_job(self.view.snapshot(), &self.job.key));
+        }
+        if self.params.strict {
+            refuse_doubts_about_the_file(&warnings)?;
+        }
+        Ok(self.view.answer(body, warnings))
+    }
+
+    fn scheduler(&self) -> Aurora {
+        self.view.scheduler(self.params.include_scheduled)
+    }
+}
+
+impl Service {
+    pub fn fit(&self, request: FitRequest<'_>, choice: &ClusterChoice) -> Result<FitQuestion> {
+        let params = request.params;
+        let mut job = request.into_job()?;
+        let view = self.view_for(std::slice::from_mut(&mut job), choice)?;
+        Ok(FitQuestion {
+            view,
+            size: params.size(job.size())?,
+            job,
+            params,
+        })
+    }
+
+    pub fn plan(
+        &self,
+        file: &[u8],
+        params: PlanParams,
+        choice: &ClusterChoice,
+        deadline: Deadline<'_>,
+    ) -> Result<Answer<PlanAnswer>> {
+        let mut plan = parse_plan(file)?;
+        let view = self.view_for(&mut plan.jobs, choice)?;
+        let scheduler = view.scheduler(params.include_scheduled);
+        let outcome = engine::plan(&scheduler, &plan, deadline)?;
+        let body = PlanAnswer::new(&outcome, params.placement);
+
+        let mut warnings = outcome.warnings;
+        warnings.extend(view.caveats(&scheduler, &plan.jobs));
+        if params.strict {
+            refuse_doubts_about_the_file(&warnings)?;
+        }
+        Ok(view.answer(body, warnings))
+    }
+
+    /// The cluster that was chosen or else the one that the jobs name. A job for another gets a warning.
+    fn view_for(&self, jobs: &mut [Job], choice: &ClusterChoice) -> Result<View> {
+        let cluster_count = self.clusters.len();
+        let named = cluster_named_by(jobs).filter(|_| cluster_count > 1);
+        let cluster = self.cluster(choice.name.as_deref().or(named))?;
+        for job in jobs {
+            job.warn_if_asked_of(|own| cluster.settings.name_if_other_than(own, cluster_count));
+        }
+        cluster.fresh(choice.max_age)
+    }
+}
+
+impl View {
+    pub fn resilience(
+        &self,
+        params: &ResilienceParams,
+        deadline: Deadline<'_>,
+    ) -> Result<Answer<Resilience>> {
+        let by = params.by.as_deref().unwrap_or("rack");
+        let outcome = engine::resilience(&self.scheduler(params.include_scheduled), by, deadline)?;
+        Ok(self.answer(
+            Resilience::new(by, outcome),
+            self.partial_data(&Source::OF_PLACEMENT),
+        ))
+    }
+
+    /// What a yes for these jobs does not allow for, and which of its sources are in trouble.
+    fn caveats(&self, scheduler: &Aurora, jobs: &[Job]) -> Vec<Warning> {
+        let mut warnings = Vec::from_iter(hints::competition(self.snapshot()));
+        warnings.extend(self.partial_data(&Source::OF_PLACEMENT));
+        if jobs.iter().any(|job| scheduler.checks_quota_of(job)) {
+            warnings.extend(self.partial_data(&[Source::Quotas]));
+        }
+        warnings
+    }
+}
+
+pub fn parse_plan(file: &[u8]) -> Result<Plan<Job>> {
+    Ok(parse_document(file, |file| read_plan(file, Job::read))?)
+}
+
+/// The cluster that a plan's jobs say they are for.
+pub fn cluster_named_by_plan(file: &[u8]) -> Option<String> {
+    cluster_named_by(&parse_plan(file).ok()?.jobs).map(str::to_owned)
+}
+
+/// `None` unless those that name one agree.
+fn cluster_named_by(jobs: &[Job]) -> Option<&str> {
+    jobs.iter()
+        .filter_map(|job| job.cluster.as_deref())
+        .all_equal_value()
+        .ok()
+}
+
+/// What `strict` does.
+fn refuse_doubts_about_the_file(warnings: &[Warning]) -> Result<()> {
+    let doubts = warnings
+        .iter()
+        .filter(|warning| warning.code.doubts_the_file());
+    let messages = doubts.map(|warning| &warning.message).join(" ");
+    if messages.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "`strict` allows no doubt about the file: {messages}"
+    )))
+}
