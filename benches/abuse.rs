@@ -14,8 +14,9 @@ use std::time::{Duration, Instant};
 use common::support::*;
 use headroom::harness::files_of;
 
-const RUN: Duration = Duration::from_secs(8);
-const PROBE_INTERVAL: Duration = Duration::from_millis(2);
+const RUN: Duration = Duration::from_secs(10);
+/// Well above the usual latency under load. Otherwise the probes would queue behind each other.
+const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {

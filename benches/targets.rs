@@ -1,4 +1,4 @@
-//! The performance targets, each as a ratio within this run: `cargo bench --bench targets [engine|http|memory]`.
+//! The performance targets, each as a ratio within this run: `cargo bench --bench targets [engine|scale|http|memory]`.
 //!
 //! `http` needs `wrk`, and `memory` needs Linux.
 
@@ -174,6 +174,71 @@ fn engine() {
     );
 }
 
+/// The what-if questions, at ten times the hosts.
+fn scale() {
+    let [small, large] = [3_000, 30_000]
+        .map(|hosts| Cluster::new(&files_of(&common::simulator(hosts, ""))).unwrap());
+    let compare = |what: &str, ask: &dyn Fn(&Cluster)| {
+        let rounds = race([&mut || ask(&large), &mut || ask(&small)]);
+        show(
+            &format!("{what} at 30,000 hosts / at 3,000"),
+            rounds,
+            "ms",
+            "15 or less",
+        );
+    };
+    let planning = |plan: Value| {
+        let file = plan.to_string();
+        move |cluster: &Cluster| drop(black_box(cluster.plan(file.as_bytes(), false).unwrap()))
+    };
+    let gang = |lines: [&str; 2]| json!({"together": "rack", "jobs": lines.map(|line| job(line).short_form())});
+
+    let fitting = gang([
+        "mpi/prod/launcher instances=1 cpus=1",
+        "mpi/prod/workers instances=16 cpus=8 host=limit:1",
+    ]);
+    compare("a gang", &planning(fitting));
+    // Each rack has the room by its totals, and has to be tried.
+    let hopeless = gang([
+        "mpi/prod/launcher instances=1 cpus=1",
+        "mpi/prod/workers instances=9 cpus=1 rack=limit:8",
+    ]);
+    compare("a gang that no rack holds", &planning(hopeless));
+    compare(
+        "a zone's drain",
+        &planning(json!({"drain": [{"zone": "c"}]})),
+    );
+    compare(
+        "a drain of three zones",
+        &planning(json!({"drain": [{"zone": ["b", "c", "d"]}]})),
+    );
+    compare("resilience by zone", &|cluster| {
+        drop(black_box(cluster.resilience("zone").unwrap()))
+    });
+}
+
+/// Resilience, with a job on each host that may run nowhere else.
+fn pinned_jobs() {
+    let host = |number: usize| {
+        let pinned = format!("www/prod/job{number} cpus=1 host=h{number}");
+        agent(&format!("h{number} cpus=8 rack=r{}", number / 40)).running(1, &pinned)
+    };
+    let saved = folder(&files(&(0..30_000).map(host).collect::<Vec<_>>()));
+    let service = Service::from_folder(saved.path());
+    let idle = service.memory_mb("VmRSS");
+    assert_eq!(
+        sum(&service.get("/v1/resilience").json()["domains"], "stranded"),
+        30_000
+    );
+    let rounds = vec![[service.memory_mb("VmHWM"), idle]];
+    show(
+        "peak memory of resilience, 30,000 pinned jobs / idle",
+        rounds,
+        "MB",
+        "2 or less",
+    );
+}
+
 /// A scheduler whose replies cost next to nothing, as if it ran on another machine.
 fn canned(simulator: &Simulator) -> String {
     serving(&files_of(simulator)).1
@@ -285,6 +350,7 @@ fn http() {
 }
 
 fn memory() {
+    pinned_jobs();
     let simulator = common::simulator(100_000, "executor_data_bytes: 30000");
     let megabytes = |path| simulator.reply(path, &[]).unwrap().len() as f64 / f64::from(1 << 20);
     let service = Service::polling(
@@ -316,6 +382,7 @@ fn main() {
         .collect();
     for (name, measure) in [
         ("engine", engine as fn()),
+        ("scale", scale),
         ("http", http),
         ("memory", memory),
     ] {

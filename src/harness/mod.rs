@@ -1,5 +1,8 @@
 //! The engine and the simulator without a process around them, for this crate's tests and benchmarks.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 

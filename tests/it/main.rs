@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod addresses;
+mod agreement;
 mod api;
 mod bench;
 mod browser;
@@ -15,6 +16,7 @@ mod docs;
 mod door;
 mod faults;
 mod jobs;
+mod layers;
 mod metrics;
 mod mutations;
 mod placement;

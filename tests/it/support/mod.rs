@@ -3,6 +3,7 @@
 pub mod model;
 pub mod naive;
 mod process;
+pub mod random;
 pub mod raw;
 
 use std::path::{Path, PathBuf};
