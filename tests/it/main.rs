@@ -13,7 +13,6 @@ mod config;
 mod conformance;
 mod deploys;
 mod docs;
-mod door;
 mod faults;
 mod jobs;
 mod layers;
@@ -25,6 +24,7 @@ mod prometheus;
 mod properties;
 mod recycling;
 mod security;
+mod server;
 mod slips;
 mod support;
 #[cfg(feature = "zookeeper")]
