@@ -6,9 +6,9 @@ use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAcce
 
 #[derive(Clone, Copy)]
 pub struct Extent {
-    /// Lists and maps within each other.
+    /// How deeply lists and maps are nested.
     pub depth: usize,
-    /// Keys and values.
+    /// How many keys and values there are.
     pub nodes: usize,
 }
 

@@ -37,8 +37,8 @@ const DECORATIONS: [&str; 32] = [
     "total",
     "wanted",
 ];
-/// A longer key is no slip for any of ours.
-const LONGEST_SLIP: usize = 64;
+/// A longer key cannot be a typo of any known key, so it is not compared.
+const LONGEST_TYPO: usize = 64;
 
 /// `limitConstraints`, `limit_constraints` and `Limit Constraints` are one key.
 pub fn same_key(key: &str, name: &str) -> bool {
@@ -59,11 +59,11 @@ pub fn words_of(key: &str) -> Vec<String> {
         if previous.is_lowercase() && !letter.is_lowercase() {
             spaced.push(' ');
         }
-        spaced.push(if letter.is_alphanumeric() {
-            letter
+        if letter.is_alphanumeric() {
+            spaced.push(letter);
         } else {
-            ' '
-        });
+            spaced.push(' ');
+        }
         previous = letter;
     }
     spaced.split_whitespace().map(str::to_lowercase).collect()
@@ -71,34 +71,52 @@ pub fn words_of(key: &str) -> Vec<String> {
 
 /// The known key that `key` is a misspelling, a synonym or a decorated form of.
 pub(super) fn meant_by(key: &str, known: &[&'static str]) -> Option<&'static str> {
-    if key.len() > LONGEST_SLIP {
+    if key.len() > LONGEST_TYPO {
         return None;
     }
     let words = words_of(key);
     let whole = words.concat();
-    let before_per = words.iter().take_while(|word| *word != "per");
-    let undecorated: String = before_per
-        .filter(|word| !DECORATIONS.contains(&word.as_str()))
-        .cloned()
-        .collect();
-    // In `numgpus` nothing shows where the words part.
-    let run_together = DECORATIONS
-        .iter()
-        .filter_map(|word| {
-            whole
-                .strip_prefix(word)
-                .or_else(|| whole.strip_suffix(word))
-        })
-        .filter(|stem| known.iter().any(|name| same_key(stem, name)) || synonym(stem).is_some());
+    let undecorated = without_decorations(&words);
+    let mut spellings = vec![whole.as_str(), undecorated.as_str()];
+    spellings.extend(known_stems(&whole, known));
 
-    let mut spellings = [whole.as_str(), undecorated.as_str()]
-        .into_iter()
-        .chain(run_together);
-    spellings
-        .find_map(|spelling| {
-            near_miss(synonym(spelling).unwrap_or(spelling), known.iter().copied())
-        })
-        .or_else(|| near_miss(&whole, known.iter().copied()))
+    for spelling in spellings {
+        let translated = synonym(spelling).unwrap_or(spelling);
+        if let Some(meant) = near_miss(translated, known.iter().copied()) {
+            return Some(meant);
+        }
+    }
+    near_miss(&whole, known.iter().copied())
+}
+
+/// Joins the words that carry the meaning: those of `max_cpu_per_task` give `cpu`.
+fn without_decorations(words: &[String]) -> String {
+    let mut joined = String::new();
+    for word in words {
+        if word == "per" {
+            break;
+        }
+        if !DECORATIONS.contains(&word.as_str()) {
+            joined.push_str(word);
+        }
+    }
+    joined
+}
+
+/// The known keys and synonyms that are left when a decoration is cut off either end of `key`.
+/// This is for keys such as `numgpus`, in which nothing shows where a word ends.
+fn known_stems<'a>(key: &'a str, known: &[&str]) -> Vec<&'a str> {
+    let mut stems = Vec::new();
+    for word in DECORATIONS {
+        let Some(stem) = key.strip_prefix(word).or_else(|| key.strip_suffix(word)) else {
+            continue;
+        };
+        let is_known = known.iter().any(|name| same_key(stem, name));
+        if is_known || synonym(stem).is_some() {
+            stems.push(stem);
+        }
+    }
+    stems
 }
 
 /// What other schedulers, and people, call the things that we have keys for.

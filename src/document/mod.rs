@@ -1,16 +1,21 @@
-//! Files that people write: JSON or YAML, read strictly enough that nothing is lost in silence.
+//! Files that people write: JSON or YAML, read strictly so that no mistake goes unreported.
 
 mod extent;
+mod field;
 mod fields;
 mod hosts;
 mod keys;
+mod parse;
 mod tree;
 mod units;
+mod yaml;
 
-pub use fields::{Field, Fields};
+pub use field::Field;
+pub use fields::Fields;
 pub use hosts::{read_pool, read_pools, read_selector};
 pub use keys::{same_key, words_of};
-pub use tree::{Value, parse};
+pub use parse::parse;
+pub use tree::Value;
 pub use units::Unit;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,11 +30,10 @@ pub enum Error {
 
 impl Error {
     pub fn invalid(field: &str, problem: impl std::fmt::Display) -> Self {
-        Self::Invalid(if field.is_empty() {
-            problem.to_string()
-        } else {
-            format!("`{field}`: {problem}")
-        })
+        if field.is_empty() {
+            return Self::Invalid(problem.to_string());
+        }
+        Self::Invalid(format!("`{field}`: {problem}"))
     }
 }
 

@@ -29,12 +29,12 @@ impl Field<'_> {
 
     pub fn integer(&self) -> Result<i32> {
         self.refuse_thousands_point(|_| true)?;
-        match self.quantity()? {
-            (number, unit) if unit.is_empty() && f64::from(number as i32) == number => {
-                Ok(number as i32)
-            }
-            _ => Err(self.unexpected("a whole number below 2147483648")),
+        let (number, unit) = self.quantity()?;
+        let integer = number as i32;
+        if !unit.is_empty() || f64::from(integer) != number {
+            return Err(self.unexpected("a whole number below 2147483648"));
         }
+        Ok(integer)
     }
 
     pub fn count(&self) -> Result<u32> {
@@ -43,18 +43,11 @@ impl Field<'_> {
 
     pub fn count_within(&self, range: std::ops::RangeInclusive<u32>) -> Result<u32> {
         let count = self.count()?;
-        let outside = || {
-            self.invalid(format!(
-                "must be from {} to {}, not {count}",
-                range.start(),
-                range.end()
-            ))
-        };
-        if range.contains(&count) {
-            Ok(count)
-        } else {
-            Err(outside())
+        if !range.contains(&count) {
+            let (least, most) = range.into_inner();
+            return Err(self.invalid(format!("must be from {least} to {most}, not {count}")));
         }
+        Ok(count)
     }
 
     pub fn cpus(&self) -> Result<f64> {
@@ -69,7 +62,7 @@ impl Field<'_> {
     /// A size in MB. Every unit is binary, as in Aurora.
     pub fn megabytes(&self, bare: Unit) -> Result<u64> {
         let (number, unit) = self.amount()?;
-        // 1.125GB is plainly a fraction, but 1.500GB and 1.024MB are not.
+        // 1.125GB is clearly a fraction, but the point in 1.500GB or 1.024MB may separate thousands.
         let is_large_unit = unit.starts_with(['g', 't']);
         self.refuse_thousands_point(|decimals| !is_large_unit || decimals.ends_with('0'))?;
         let megabytes = match unit.as_str() {
@@ -86,49 +79,63 @@ impl Field<'_> {
             _ => return Err(self.unexpected("a size, such as 512MB or 4GB")),
         };
         if megabytes > MAX_AMOUNT {
-            Err(self.invalid("is too large"))
-        } else {
-            Ok(megabytes.ceil() as u64)
+            return Err(self.invalid("is too large"));
         }
+        Ok(megabytes.ceil() as u64)
     }
 
     pub fn number(&self) -> Result<f64> {
-        match self.quantity()? {
-            (number, unit) if unit.is_empty() => Ok(number),
-            _ => Err(self.unexpected("a number")),
+        let (number, unit) = self.quantity()?;
+        if !unit.is_empty() {
+            return Err(self.unexpected("a number"));
         }
+        Ok(number)
     }
 
     pub fn duration(&self) -> Result<Duration> {
-        let duration = humantime::parse_duration(self.text()?)
-            .ok()
-            .filter(|duration| *duration <= MAX_DURATION);
-        duration.ok_or_else(|| self.unexpected("a time with its unit, such as 500ms, 5s or 10m"))
-    }
-
-    pub fn positive_duration(&self) -> Result<Duration> {
-        Some(self.duration()?)
-            .filter(|duration| !duration.is_zero())
-            .ok_or_else(|| self.invalid("must be more than zero"))
-    }
-
-    fn amount(&self) -> Result<(f64, String)> {
-        match self.quantity()? {
-            (number, _) if number < 0.0 => Err(self.invalid("must not be negative")),
-            (number, _) if number > MAX_AMOUNT => Err(self.invalid("is too large")),
-            quantity => Ok(quantity),
+        match humantime::parse_duration(self.text()?) {
+            Ok(duration) if duration <= MAX_DURATION => Ok(duration),
+            _ => Err(self.unexpected("a time with its unit, such as 500ms, 5s or 10m")),
         }
     }
 
+    pub fn positive_duration(&self) -> Result<Duration> {
+        let duration = self.duration()?;
+        if duration.is_zero() {
+            return Err(self.invalid("must be more than zero"));
+        }
+        Ok(duration)
+    }
+
+    /// A [quantity](Self::quantity) that is neither negative nor too large.
+    fn amount(&self) -> Result<(f64, String)> {
+        let (number, unit) = self.quantity()?;
+        if number < 0.0 {
+            return Err(self.invalid("must not be negative"));
+        }
+        if number > MAX_AMOUNT {
+            return Err(self.invalid("is too large"));
+        }
+        Ok((number, unit))
+    }
+
+    /// A number, and the unit after it in lower case. The unit may be empty.
     fn quantity(&self) -> Result<(f64, String)> {
         let text = self.text()?;
         let digits = text.trim_end_matches(char::is_alphabetic);
+        let unit = &text[digits.len()..];
         match digits.trim_end().parse::<f64>() {
-            Ok(number) if number >= 8.0 && is_octal_to_yaml(text) => Err(self.invalid(format!(
-                "`{text}` can be read two ways, since australis takes a leading zero for octal; leave the zero out"
-            ))),
-            Ok(number) if number.is_finite() => Ok((number, text[digits.len()..].to_lowercase())),
-            _ if text.contains(',') => Err(self.unexpected("a number with no commas, and a decimal point if any")),
+            // Below 8, octal and decimal agree.
+            Ok(number) if number >= 8.0 && is_octal_to_yaml(text) => {
+                let problem = format!(
+                    "`{text}` can be read two ways, since australis takes a leading zero for octal; leave the zero out"
+                );
+                Err(self.invalid(problem))
+            }
+            Ok(number) if number.is_finite() => Ok((number, unit.to_lowercase())),
+            _ if text.contains(',') => {
+                Err(self.unexpected("a number with no commas, and a decimal point if any"))
+            }
             _ => Err(self.unexpected("a number")),
         }
     }
@@ -152,10 +159,8 @@ impl Field<'_> {
     }
 
     fn unexpected(&self, expected: &str) -> super::Error {
-        self.invalid(format!(
-            "expected {expected}, not `{}`",
-            self.text().unwrap_or_default()
-        ))
+        let text = self.text().unwrap_or_default();
+        self.invalid(format!("expected {expected}, not `{text}`"))
     }
 }
 
@@ -188,6 +193,7 @@ impl Field<'_> {
     pub fn cpus_ram_and_disk(&self) -> Result<Resources> {
         let mut fields = self.fields()?;
         let resources = fields.cpus_ram_and_disk()?;
-        fields.finish_strictly().map(|()| resources)
+        fields.finish_strictly()?;
+        Ok(resources)
     }
 }

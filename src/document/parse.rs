@@ -1,0 +1,56 @@
+//! Parses JSON or YAML into a [`Value`], within limits on its size.
+
+use serde_json::value::RawValue;
+
+use super::extent::Extent;
+use super::tree::{Node, Value};
+use super::{Error, Result, yaml};
+
+pub(super) const MAX_DEPTH: usize = 32;
+pub(super) const MAX_ALIASES: usize = 1_000;
+pub(super) const MAX_NODES: usize = 200_000;
+/// Aliases repeat text, so a small file can stand for a huge one.
+pub(super) const MAX_TEXT_MB: usize = 16;
+
+pub fn parse(bytes: &[u8]) -> Result<Value> {
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    let start = text.trim_start();
+    if start.starts_with("JobConfiguration(") || start.starts_with("TaskConfig(") {
+        let advice = "this is a Python repr, not JSON: run `aurora job inspect` with --write-json rather than --raw";
+        return Err(Error::Unreadable(advice.into()));
+    }
+
+    // JSON is YAML too, but its own parser is many times faster.
+    let value = match serde_json::from_str::<Extent>(&text) {
+        Ok(extent) => {
+            check_extent(extent)?;
+            parse_json(&text).map_err(|error| Error::Unreadable(error.to_string()))?
+        }
+        Err(_) => yaml::parse(&text)?,
+    };
+    if matches!(value.0, Node::Null) {
+        return Err(Error::Unreadable("the document is empty".into()));
+    }
+    Ok(value)
+}
+
+fn check_extent(extent: Extent) -> Result<()> {
+    if extent.depth > MAX_DEPTH || extent.nodes > MAX_NODES {
+        let problem = format!("the JSON is too large or too deep; {}", describe_limits());
+        return Err(Error::Unreadable(problem));
+    }
+    Ok(())
+}
+
+pub(super) fn describe_limits() -> String {
+    format!(
+        "the limits are {MAX_DEPTH} levels of nesting, {MAX_NODES} keys and values, {MAX_ALIASES} aliases, \
+         and {MAX_TEXT_MB} MB of text once those are expanded"
+    )
+}
+
+/// Parses one level at a time, since only a `RawValue` keeps a number as it was written.
+fn parse_json(text: &str) -> serde_json::Result<Value> {
+    let node: Node<&RawValue> = serde_json::from_str(text)?;
+    node.into_value(|_| text.trim().to_owned(), |raw| parse_json(raw.get()))
+}
