@@ -27,21 +27,17 @@ type Result<T> = std::result::Result<T, String>;
 impl Location {
     /// Scheduler addresses, or one `zk://` address that was split at its commas.
     pub fn of_addresses(addresses: &[String]) -> Result<Self> {
-        match addresses.first() {
-            None => Err("needs at least one URL".into()),
-            Some(first) if first.trim().starts_with("zk://") => {
-                Self::of_zookeeper(&addresses.join(","))
-            }
-            Some(_) => {
-                let urls: Vec<_> = addresses
-                    .iter()
-                    .map(|address| scheduler_urls(address))
-                    .try_collect()?;
-                Ok(Self::Schedulers(
-                    urls.into_iter().flatten().unique().collect(),
-                ))
-            }
+        let Some(first) = addresses.first() else {
+            return Err("needs at least one URL".into());
+        };
+        if first.trim().starts_with("zk://") {
+            return Self::of_zookeeper(&addresses.join(","));
         }
+        let mut urls = Vec::new();
+        for address in addresses {
+            urls.extend(scheduler_urls(address)?);
+        }
+        Ok(Self::Schedulers(urls.into_iter().unique().collect()))
     }
 
     /// `host:port,host:port/path`, with or without `zk://`, the ports and the path.
@@ -93,11 +89,8 @@ fn scheduler_urls(address: &str) -> Result<Vec<Url>> {
     }
 
     let after_scheme = address.split_once("://").map(|(_, rest)| rest);
-    let authority = after_scheme
-        .unwrap_or(address)
-        .split('/')
-        .next()
-        .unwrap_or_default();
+    let without_scheme = after_scheme.unwrap_or(address);
+    let authority = without_scheme.split('/').next().unwrap_or_default();
     let is_bare_host = after_scheme.is_none() && as_written.path() == "/";
     if !has_port(authority) && (is_bare_host || before_api.is_some()) {
         let mut url = urls[0].clone();
@@ -111,21 +104,23 @@ fn scheduler_urls(address: &str) -> Result<Vec<Url>> {
 /// A base URL, ending in a slash.
 pub fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim().trim_end_matches('/');
-    let url = Url::parse(&if text.contains("://") {
+    let with_scheme = if text.contains("://") {
         format!("{text}/")
     } else {
         format!("http://{text}/")
-    });
-    match url.map_err(|problem| format!("not a URL: {problem}"))? {
-        url if !matches!(url.scheme(), "http" | "https") => {
-            Err("a URL must start with http:// or https://".into())
-        }
-        url if url.query().is_some() || url.fragment().is_some() => {
-            Err("a base URL has no ? or # in it".into())
-        }
-        url if url.path().contains('@') => Err("write a / in a password as %2F".into()),
-        url => Ok(url),
+    };
+    let url = Url::parse(&with_scheme).map_err(|problem| format!("not a URL: {problem}"))?;
+
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err("a URL must start with http:// or https://".into());
     }
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err("a base URL has no ? or # in it".into());
+    }
+    if url.path().contains('@') {
+        return Err("write a / in a password as %2F".into());
+    }
+    Ok(url)
 }
 
 #[cfg(test)]

@@ -16,6 +16,15 @@ use crate::document::{Error, Field, Fields, Result, Value};
 use crate::net::Secret;
 
 pub(super) const LOCATION_KEYS: [&str; 3] = ["schedulers", "zookeeper", "from"];
+/// Keys that may be left empty, since their defaults are safe.
+const TUNING_KEYS: [&str; 6] = [
+    "poll_interval",
+    "detail_interval",
+    "timeout",
+    "max_age",
+    "max_response_size",
+    "metric_attributes",
+];
 
 #[derive(Clone)]
 pub enum Feed {
@@ -42,15 +51,13 @@ impl ClusterSettings {
         clusters: impl IntoIterator<Item = &'a Self> + Clone,
         name: &str,
     ) -> Option<usize> {
-        let by_own_name = clusters
-            .clone()
+        let mut by_name = clusters.clone().into_iter();
+        if let Some(index) = by_name.position(|cluster| cluster.name == name) {
+            return Some(index);
+        }
+        clusters
             .into_iter()
-            .position(|cluster| cluster.name == name);
-        by_own_name.or_else(|| {
-            clusters
-                .into_iter()
-                .position(|cluster| cluster.is_called(name))
-        })
+            .position(|cluster| cluster.is_called(name))
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {
@@ -60,7 +67,10 @@ impl ClusterSettings {
     /// This cluster's name, if it is known not to be the one called `name`. A lone `main` may be any.
     pub fn name_if_other_than(&self, name: &str, cluster_count: usize) -> Option<String> {
         let is_nameless = self.name == MAIN && cluster_count == 1;
-        (!is_nameless && !self.is_called(name)).then(|| self.name.clone())
+        if is_nameless || self.is_called(name) {
+            return None;
+        }
+        Some(self.name.clone())
     }
 }
 
@@ -76,25 +86,7 @@ pub(super) fn read_all(
             clusters.push(read(name, table, None, folder, notes)?);
         }
     } else {
-        // A slip in a table is named, whether or not the table is used.
-        for (name, table) in tables {
-            read(
-                name,
-                table,
-                Some(&Location::Saved(PathBuf::new())),
-                folder,
-                &mut Notes::new(),
-            )?;
-        }
-        let empty = Value::map(Vec::new());
-        for (cluster, (name, table)) in flagged.iter().zip(tables::pair(tables, flagged, notes)?) {
-            let table = table.cloned().unwrap_or(Field::at(&name, &empty));
-            let settings = read(&name, &table, Some(&cluster.location), folder, notes)?;
-            clusters.push(ClusterSettings {
-                alias: cluster.alias.clone(),
-                ..settings
-            });
-        }
+        clusters = read_flagged(tables, flagged, folder, notes)?;
     }
     if clusters.is_empty() {
         return Err(Error::invalid(
@@ -103,6 +95,31 @@ pub(super) fn read_all(
         ));
     }
     clusters.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(clusters)
+}
+
+/// The clusters that a flag gives, each with the settings of its table, if it has one.
+fn read_flagged(
+    tables: &[Table<'_>],
+    flagged: &[FlaggedCluster],
+    folder: &Path,
+    notes: &mut Notes,
+) -> Result<Vec<ClusterSettings>> {
+    // A mistake in a table is reported, whether or not the table is used.
+    let placeholder = Location::Saved(PathBuf::new());
+    for (name, table) in tables {
+        read(name, table, Some(&placeholder), folder, &mut Notes::new())?;
+    }
+
+    let paired = tables::pair(tables, flagged, notes)?;
+    let empty = Value::map(Vec::new());
+    let mut clusters = Vec::new();
+    for (cluster, (name, table)) in flagged.iter().zip(paired) {
+        let table = table.cloned().unwrap_or(Field::at(&name, &empty));
+        let mut settings = read(&name, &table, Some(&cluster.location), folder, notes)?;
+        settings.alias = cluster.alias.clone();
+        clusters.push(settings);
+    }
     Ok(clusters)
 }
 
@@ -132,21 +149,13 @@ fn read(
     let max_response_mb = fields
         .read(&["max_response_size"], positive_size)?
         .unwrap_or(512);
-    let mut credentials = section(&mut fields, "auth", |auth| {
+    let credentials = section(&mut fields, "auth", |auth| {
         guards::read_credentials(auth, folder)
     })?;
     let tls = section(&mut fields, "tls", |tls| {
         guards::read_client_tls(tls, folder)
     })?;
-    let only_tune = [
-        "poll_interval",
-        "detail_interval",
-        "timeout",
-        "max_age",
-        "max_response_size",
-        "metric_attributes",
-    ];
-    note_defaults(&mut fields, &only_tune, notes);
+    note_defaults(&mut fields, &TUNING_KEYS, notes);
     fields.finish_strictly()?;
     if tls.insecure && tls.ca.is_some() {
         notes.push(format!(
@@ -155,32 +164,25 @@ fn read(
         ));
     }
 
+    let live_feed = |discovery, credentials| {
+        let upstream = Upstream {
+            discovery,
+            credentials,
+            tls,
+            timeout,
+            max_response_mb,
+        };
+        Feed::Live(Box::new(upstream))
+    };
     let feed = match location {
         Location::Saved(folder) => Feed::Saved(folder),
         Location::ZooKeeper { servers, path } => {
             let discovery = zookeeper(servers, path).map_err(|problem| table.invalid(problem))?;
-            Feed::Live(Box::new(Upstream {
-                discovery,
-                credentials,
-                tls,
-                timeout,
-                max_response_mb,
-            }))
+            live_feed(discovery, credentials)
         }
         Location::Schedulers(mut urls) => {
-            if !take_logins(&mut urls, &mut credentials) {
-                notes.push(format!(
-                    "the cluster {name} has several sets of credentials; only the first is used, `auth` before a URL's"
-                ));
-            }
-            let discovery = Discovery::Schedulers(urls);
-            Feed::Live(Box::new(Upstream {
-                discovery,
-                credentials,
-                tls,
-                timeout,
-                max_response_mb,
-            }))
+            let credentials = choose_credentials(name, credentials, &mut urls, notes);
+            live_feed(Discovery::Schedulers(urls), credentials)
         }
     };
     Ok(ClusterSettings {
@@ -203,9 +205,6 @@ fn read_location(
     flagged: Option<&Location>,
     folder: &Path,
 ) -> Result<Location> {
-    let read_zookeeper = |field: &Field<'_>| {
-        Location::of_zookeeper(field.text()?).map_err(|problem| field.invalid(problem))
-    };
     let schedulers = fields.read(&["schedulers"], read_addresses)?;
     let zookeeper = fields.read(&["zookeeper"], read_zookeeper)?;
     let saved = fields
@@ -219,7 +218,7 @@ fn read_location(
         (None, Some(_), Some(_)) => {
             return Err(fields.invalid("give only one of `schedulers`, `zookeeper` and `from`"));
         }
-        // An empty one is not accepted here, since it would quietly become localhost.
+        // Return before blank keys are accepted, or an empty address would silently become localhost.
         (None, None, _) => {
             return Location::of_addresses(&["localhost:8081".into()])
                 .map_err(|problem| fields.invalid(problem));
@@ -227,6 +226,10 @@ fn read_location(
     };
     fields.accept_blank(&LOCATION_KEYS);
     Ok(location)
+}
+
+fn read_zookeeper(field: &Field<'_>) -> Result<Location> {
+    Location::of_zookeeper(field.text()?).map_err(|problem| field.invalid(problem))
 }
 
 fn read_schedule(
@@ -254,39 +257,50 @@ fn read_schedule(
 
 /// A list, or one string with commas, which is all that an environment variable can be.
 fn read_words(list: &Field<'_>) -> Result<Vec<String>> {
-    let items = list.items();
-    let texts: Vec<_> = items
-        .iter()
-        .filter(|item| !item.is_empty())
-        .map(Field::text)
-        .try_collect()?;
-    let words = texts
-        .iter()
-        .flat_map(|text| text.split(','))
-        .map(str::trim)
-        .filter(|word| !word.is_empty());
-    Ok(words.unique().map(str::to_owned).collect())
+    let mut words = Vec::new();
+    for item in list.items() {
+        if !item.is_empty() {
+            words.extend(item.text()?.split(',').map(str::trim));
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    Ok(words.into_iter().unique().map(str::to_owned).collect())
 }
 
 pub(super) fn read_addresses(list: &Field<'_>) -> Result<Location> {
-    Location::of_addresses(&read_words(list)?).map_err(|problem| list.invalid(problem))
+    let addresses = read_words(list)?;
+    Location::of_addresses(&addresses).map_err(|problem| list.invalid(problem))
 }
 
-/// Moves a login from the URLs into `credentials`. Returns false if some had to be dropped.
-fn take_logins(urls: &mut [Url], credentials: &mut Option<Credentials>) -> bool {
-    let logins: Vec<_> = urls
-        .iter_mut()
-        .filter_map(guards::take_login)
-        .unique()
-        .collect();
-    let sets = logins.len() + usize::from(credentials.is_some());
-    if let (None, Some((username, password))) = (&credentials, logins.into_iter().next()) {
-        *credentials = Some(Credentials::Basic {
-            username,
-            password: Secret::Given(password.into()),
-        });
+/// Takes any logins out of `urls`. Returns the credentials of `auth`, or else the first of those logins.
+fn choose_credentials(
+    name: &str,
+    from_auth: Option<Credentials>,
+    urls: &mut [Url],
+    notes: &mut Notes,
+) -> Option<Credentials> {
+    let mut logins = Vec::new();
+    for url in urls {
+        if let Some(login) = guards::take_login(url)
+            && !logins.contains(&login)
+        {
+            logins.push(login);
+        }
     }
-    sets <= 1
+    if logins.len() + usize::from(from_auth.is_some()) > 1 {
+        notes.push(format!(
+            "the cluster {name} has several sets of credentials; only the first is used, `auth` before a URL's"
+        ));
+    }
+
+    if from_auth.is_some() {
+        return from_auth;
+    }
+    let (username, password) = logins.into_iter().next()?;
+    Some(Credentials::Basic {
+        username,
+        password: Secret::Given(password.into()),
+    })
 }
 
 #[cfg(feature = "zookeeper")]

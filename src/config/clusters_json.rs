@@ -7,22 +7,12 @@ use super::{FlaggedCluster, Notes};
 use crate::document::{self, Field, Fields};
 
 pub(super) fn read(file: &Path, notes: &mut Notes) -> anyhow::Result<Vec<FlaggedCluster>> {
-    let document = document::parse(&std::fs::read(file)?)?;
+    let bytes = std::fs::read(file)?;
+    let document = document::parse(&bytes)?;
     let root = Field::root(&document);
-    let entries: Vec<_> = if root.is_list() {
-        root.items()
-            .into_iter()
-            .map(|entry| (None, entry))
-            .collect()
-    } else {
-        root.entries()?
-            .into_iter()
-            .map(|(key, entry)| (Some(key), entry))
-            .collect()
-    };
 
     let mut clusters: Vec<FlaggedCluster> = Vec::new();
-    for (key, entry) in entries {
+    for (key, entry) in entries(&root)? {
         let mut fields = entry.fields()?;
         let own_name = fields.string(&["name"])?;
         // Aurora's client skips an entry with no name too.
@@ -57,16 +47,26 @@ pub(super) fn read(file: &Path, notes: &mut Notes) -> anyhow::Result<Vec<Flagged
     Ok(clusters)
 }
 
+/// Each cluster's entry, with its key if the file is a map.
+fn entries<'a>(root: &Field<'a>) -> document::Result<Vec<(Option<&'a str>, Field<'a>)>> {
+    if root.is_list() {
+        let items = root.items().into_iter();
+        return Ok(items.map(|entry| (None, entry)).collect());
+    }
+    let entries = root.entries()?.into_iter();
+    Ok(entries.map(|(key, entry)| (Some(key), entry)).collect())
+}
+
 /// Like Aurora's client, this prefers `zk` to `scheduler_uri` and ignores the keys that it has no use for.
 fn read_location(fields: &mut Fields<'_>) -> document::Result<Option<Location>> {
-    if let Some(hosts) = fields.get(&["zk"])? {
-        let port = fields
-            .read(&["zk_port"], Field::count)?
-            .unwrap_or(ZOOKEEPER_PORT);
-        let servers = address::with_ports(hosts.text()?.trim_start_matches("zk://"), port);
-        let path = fields.require("scheduler_zk_path")?.text()?;
-        let location = Location::of_zookeeper(&format!("{servers}/{path}"));
-        return location.map(Some).map_err(|problem| hosts.invalid(problem));
-    }
-    fields.read(&["scheduler_uri"], super::cluster::read_addresses)
+    let Some(hosts) = fields.get(&["zk"])? else {
+        return fields.read(&["scheduler_uri"], super::cluster::read_addresses);
+    };
+    let port = fields.read(&["zk_port"], Field::count)?;
+    let without_scheme = hosts.text()?.trim_start_matches("zk://");
+    let servers = address::with_ports(without_scheme, port.unwrap_or(ZOOKEEPER_PORT));
+    let path = fields.require("scheduler_zk_path")?.text()?;
+    let location = Location::of_zookeeper(&format!("{servers}/{path}"))
+        .map_err(|problem| hosts.invalid(problem))?;
+    Ok(Some(location))
 }

@@ -1,4 +1,4 @@
-//! The `auth` and `tls` tables. An empty value in them stops the start, since it would switch a guard off.
+//! The `auth` and `tls` tables. An empty value in them is an error, since it would silently switch a protection off.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,7 @@ use reqwest::Url;
 
 use super::Credentials;
 use crate::document::{Field, Fields, Result};
-use crate::net::Secret;
-use crate::net::{ClientTls, KeyPair};
+use crate::net::{ClientTls, KeyPair, Secret};
 
 /// A secret in a file or in an environment variable. It must be readable now.
 pub(super) fn read_secret(
@@ -15,7 +14,9 @@ pub(super) fn read_secret(
     [file, variable]: [&'static str; 2],
     folder: &Path,
 ) -> Result<Option<Secret>> {
-    let (secret, field) = match (fields.get(&[file])?, fields.get(&[variable])?) {
+    let file_field = fields.get(&[file])?;
+    let variable_field = fields.get(&[variable])?;
+    let (secret, field) = match (file_field, variable_field) {
         (None, None) => return Ok(None),
         (Some(field), None) => (Secret::File(folder.join(field.text()?)), field),
         (None, Some(field)) => (Secret::Variable(field.text()?.into()), field),
@@ -25,9 +26,9 @@ pub(super) fn read_secret(
     };
     // A template that fills in one of the two leaves the other empty.
     fields.accept_blank(&[file, variable]);
-    secret
-        .reveal()
-        .map_err(|error| field.invalid(format!("{error:#}")))?;
+    if let Err(error) = secret.reveal() {
+        return Err(field.invalid(format!("{error:#}")));
+    }
     Ok(Some(secret))
 }
 
@@ -39,7 +40,8 @@ pub(super) fn read_credentials(
     const PASSWORD: [&str; 2] = ["password_file", "password_env"];
     let token = read_secret(auth, TOKEN, folder)?;
     let password = read_secret(auth, PASSWORD, folder)?;
-    let credentials = match (auth.get(&["username"])?, password, token) {
+    let username = auth.get(&["username"])?;
+    let credentials = match (username, password, token) {
         (None, None, None) => return Ok(None),
         (None, None, Some(token)) => Credentials::Bearer(token),
         (Some(username), Some(password), None) => Credentials::Basic {
@@ -52,34 +54,34 @@ pub(super) fn read_credentials(
         }
         (None, Some(_), _) => return Err(auth.invalid("`username` is missing")),
     };
-    auth.accept_blank(&[&["username"][..], &TOKEN, &PASSWORD].concat());
+    // A template that fills in one kind of credentials leaves the other kind empty.
+    auth.accept_blank(&["username"]);
+    auth.accept_blank(&TOKEN);
+    auth.accept_blank(&PASSWORD);
     Ok(Some(credentials))
 }
 
 /// Takes the user name and password out of a URL, so that it can be shown.
 pub(super) fn take_login(url: &mut Url) -> Option<(String, String)> {
-    let decode = |text: &str| {
-        percent_encoding::percent_decode_str(text)
-            .decode_utf8_lossy()
-            .into_owned()
-    };
-    let username = decode(url.username());
-    let password = decode(url.password().unwrap_or_default());
-    url.set_username("").and(url.set_password(None)).ok()?;
-    (!username.is_empty() || !password.is_empty()).then_some((username, password))
+    let username = percent_decode(url.username());
+    let password = percent_decode(url.password().unwrap_or_default());
+    url.set_username("").ok()?;
+    url.set_password(None).ok()?;
+    if username.is_empty() && password.is_empty() {
+        return None;
+    }
+    Some((username, password))
+}
+
+fn percent_decode(text: &str) -> String {
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 pub(super) fn read_client_tls(tls: &mut Fields<'_>, folder: &Path) -> Result<ClientTls> {
-    let identity = read_key_pair(tls, folder)?
-        .map(|(cert, key)| KeyPair::read(&cert, &key))
-        .transpose();
-    let identity = identity.map_err(|error| tls.invalid(format!("{error:#}")))?;
-    let read_ca = |field: &Field<'_>| {
-        let file = read_path(field, folder)?;
-        std::fs::read(&file)
-            .map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))
-    };
-    let ca = tls.read(&["ca_file"], read_ca)?;
+    let identity = read_identity(tls, folder)?;
+    let ca = tls.read(&["ca_file"], |field| read_ca_file(field, folder))?;
     let insecure = tls.flag(&["insecure"])?;
     tls.accept_blank(&["insecure"]);
     Ok(ClientTls {
@@ -87,6 +89,21 @@ pub(super) fn read_client_tls(tls: &mut Fields<'_>, folder: &Path) -> Result<Cli
         identity,
         insecure,
     })
+}
+
+/// The client's own certificate, for a scheduler that asks for one.
+fn read_identity(tls: &mut Fields<'_>, folder: &Path) -> Result<Option<KeyPair>> {
+    let Some((cert, key)) = read_key_pair(tls, folder)? else {
+        return Ok(None);
+    };
+    let pair = KeyPair::read(&cert, &key).map_err(|error| tls.invalid(format!("{error:#}")))?;
+    Ok(Some(pair))
+}
+
+fn read_ca_file(field: &Field<'_>, folder: &Path) -> Result<Vec<u8>> {
+    let file = read_path(field, folder)?;
+    std::fs::read(&file)
+        .map_err(|error| field.invalid(format!("cannot read {}: {error}", file.display())))
 }
 
 /// The files of a certificate chain and its key.
@@ -100,7 +117,7 @@ pub(super) fn read_key_pair(
         (None, None) => Ok(None),
         (Some(_), None) => Err(tls.invalid("`key_file` is missing or empty")),
         (None, Some(_)) => Err(tls.invalid("`cert_file` is missing or empty")),
-        (cert, key) => Ok(cert.zip(key)),
+        (Some(cert), Some(key)) => Ok(Some((cert, key))),
     }
 }
 

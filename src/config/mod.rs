@@ -1,4 +1,4 @@
-//! Settings: a TOML file, under environment variables, under flags.
+//! Settings. Flags override environment variables, which override a TOML file.
 
 mod address;
 mod cluster;
@@ -10,7 +10,7 @@ mod tables;
 mod upstream;
 mod watches;
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub enum LogFormat {
 pub struct Settings {
     pub listen: SocketAddr,
     pub log_format: LogFormat,
-    /// One on each line.
+    /// The bearer tokens that clients may use, one on each line.
     pub tokens: Option<Secret>,
     /// The certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
@@ -63,7 +63,7 @@ pub struct Limits {
 /// Where settings come from, besides the environment.
 #[derive(Default)]
 pub struct Origin {
-    /// TOML that lies under the file.
+    /// Settings in TOML, which the file overrides.
     pub defaults: &'static str,
     pub file: Option<PathBuf>,
     /// They replace the file's clusters, whose other settings still apply.
@@ -102,18 +102,19 @@ impl Settings {
             clusters,
             mut notes,
         } = origin;
-        let context = || {
-            file.as_ref().map_or("bad settings".into(), |file| {
-                format!("cannot use {}", file.display())
-            })
+        let context = || match &file {
+            Some(file) => format!("cannot use {}", file.display()),
+            None => "bad settings".to_owned(),
         };
-        let mut tree = layer(File::from_str(defaults, FileFormat::Toml))?;
+        let mut tree = parse_toml(defaults)?;
         if let Some(file) = &file {
-            let bytes = std::fs::read(file).with_context(context)?;
-            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            tree.overlay(layer(File::from_str(&text, FileFormat::Toml)).with_context(context)?);
+            let from_file = read_toml_file(file).with_context(context)?;
+            tree.overlay(from_file);
         }
-        tree.overlay(layer(environment::read(&mut notes)?)?);
+        let variables = environment::read(&mut notes)?;
+        tree.overlay(read_layer(variables)?);
+
+        // Paths in the settings are relative to the file.
         let folder = file
             .as_deref()
             .and_then(Path::parent)
@@ -128,13 +129,8 @@ impl Settings {
         mut notes: Notes,
     ) -> document::Result<Self> {
         let mut fields = root.fields()?;
-        let listen = fields.read(&["listen"], |field| {
-            parse_address(field.text()?).map_err(|problem| field.invalid(problem))
-        })?;
-        let log_format = fields.read(&["log_format"], |field| {
-            clap::ValueEnum::from_str(field.text()?, true)
-                .map_err(|_| field.invalid("expected \"text\" or \"json\""))
-        })?;
+        let listen = fields.read(&["listen"], read_listen)?;
+        let log_format = fields.read(&["log_format"], read_log_format)?;
         let tokens = section(&mut fields, "auth", |auth| {
             guards::read_secret(auth, ["tokens_file", "tokens_env"], folder)
         })?;
@@ -166,31 +162,48 @@ impl Settings {
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let resolved = std::net::ToSocketAddrs::to_socket_addrs(text)
-        .ok()
-        .and_then(|addresses| addresses.min());
-    resolved.ok_or_else(|| {
-        format!("expected an address and a port, such as 127.0.0.1:8642, not `{text}`")
-    })
+    // A name may have several addresses. IPv4 ones sort first.
+    if let Ok(addresses) = text.to_socket_addrs()
+        && let Some(lowest) = addresses.min()
+    {
+        return Ok(lowest);
+    }
+    Err(format!(
+        "expected an address and a port, such as 127.0.0.1:8642, not `{text}`"
+    ))
 }
 
-fn layer(source: impl config::Source + Send + Sync + 'static) -> anyhow::Result<Value> {
-    // A TOML error quotes the line, which may hold a password.
-    let without_excerpt = |error: config::ConfigError| {
-        let message = error.to_string();
-        anyhow::anyhow!(
-            message
-                .lines()
-                .filter(|line| !line.contains(" |"))
-                .collect::<Vec<_>>()
-                .join(": ")
-        )
-    };
-    Config::builder()
-        .add_source(source)
-        .build()
-        .and_then(Config::try_deserialize)
-        .map_err(without_excerpt)
+fn read_listen(field: &Field<'_>) -> document::Result<SocketAddr> {
+    parse_address(field.text()?).map_err(|problem| field.invalid(problem))
+}
+
+fn read_log_format(field: &Field<'_>) -> document::Result<LogFormat> {
+    let ignore_case = true;
+    clap::ValueEnum::from_str(field.text()?, ignore_case)
+        .map_err(|_| field.invalid("expected \"text\" or \"json\""))
+}
+
+fn read_toml_file(file: &Path) -> anyhow::Result<Value> {
+    let bytes = std::fs::read(file)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    parse_toml(&text)
+}
+
+fn parse_toml(text: &str) -> anyhow::Result<Value> {
+    read_layer(File::from_str(text, FileFormat::Toml))
+}
+
+fn read_layer(source: impl config::Source + Send + Sync + 'static) -> anyhow::Result<Value> {
+    let builder = Config::builder().add_source(source);
+    let config = builder.build().map_err(without_excerpt)?;
+    config.try_deserialize().map_err(without_excerpt)
+}
+
+/// A TOML error quotes the line, which may hold a password.
+fn without_excerpt(error: config::ConfigError) -> anyhow::Error {
+    let message = error.to_string();
+    let mut lines = message.lines().filter(|line| !line.contains(" |"));
+    anyhow::Error::msg(lines.join(": "))
 }
 
 /// Reads a table, all of whose keys must be known. A missing table is an empty one.
@@ -200,12 +213,11 @@ fn section<T>(
     read: impl FnOnce(&mut Fields<'_>) -> document::Result<T>,
 ) -> document::Result<T> {
     let empty = Value::map(Vec::new());
-    let mut table = fields
-        .get(&[name])?
-        .unwrap_or(Field::root(&empty))
-        .fields()?;
+    let field = fields.get(&[name])?.unwrap_or(Field::root(&empty));
+    let mut table = field.fields()?;
     let value = read(&mut table)?;
-    table.finish_strictly().map(|()| value)
+    table.finish_strictly()?;
+    Ok(value)
 }
 
 /// Lets these keys be empty, with a note. They only tune the service, and their defaults are safe.
@@ -219,27 +231,12 @@ fn note_defaults(fields: &mut Fields<'_>, names: &[&str], notes: &mut Notes) {
 }
 
 fn read_limits(fields: &mut Fields<'_>, notes: &mut Notes) -> document::Result<Limits> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let count = |field: &Field<'_>| {
-        field
-            .count_within(1..=1_000_000)
-            .map(|count| count as usize)
-    };
-    let read_timeout = fields
-        .read(&["read_timeout"], Field::positive_duration)?
-        .unwrap_or(Duration::from_secs(10));
-    let limits = Limits {
-        heavy_requests: fields.read(&["heavy_requests"], count)?.unwrap_or(cores),
-        connections: fields.read(&["connections"], count)?.unwrap_or(4096),
-        body_mb: fields.read(&["body_size"], positive_size)?.unwrap_or(4),
-        read_timeout,
-        write_timeout: fields
-            .read(&["write_timeout"], Field::positive_duration)?
-            .unwrap_or(read_timeout),
-        plan_deadline: fields
-            .read(&["plan_deadline"], Field::positive_duration)?
-            .unwrap_or(Duration::from_secs(10)),
-    };
+    let read_timeout = fields.read(&["read_timeout"], Field::positive_duration)?;
+    let heavy_requests = fields.read(&["heavy_requests"], positive_count)?;
+    let connections = fields.read(&["connections"], positive_count)?;
+    let body_mb = fields.read(&["body_size"], positive_size)?;
+    let write_timeout = fields.read(&["write_timeout"], Field::positive_duration)?;
+    let plan_deadline = fields.read(&["plan_deadline"], Field::positive_duration)?;
     let all = [
         "heavy_requests",
         "connections",
@@ -249,14 +246,31 @@ fn read_limits(fields: &mut Fields<'_>, notes: &mut Notes) -> document::Result<L
         "plan_deadline",
     ];
     note_defaults(fields, &all, notes);
-    Ok(limits)
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let read_timeout = read_timeout.unwrap_or(Duration::from_secs(10));
+    Ok(Limits {
+        heavy_requests: heavy_requests.unwrap_or(cores),
+        connections: connections.unwrap_or(4096),
+        body_mb: body_mb.unwrap_or(4),
+        read_timeout,
+        write_timeout: write_timeout.unwrap_or(read_timeout),
+        plan_deadline: plan_deadline.unwrap_or(Duration::from_secs(10)),
+    })
+}
+
+fn positive_count(field: &Field<'_>) -> document::Result<usize> {
+    let count = field.count_within(1..=1_000_000)?;
+    Ok(count as usize)
 }
 
 fn positive_size(field: &Field<'_>) -> document::Result<u64> {
     if field.number().is_ok() {
         return Err(field.invalid("needs a unit, as in 4MB"));
     }
-    Some(field.megabytes(Unit::Megabytes)?)
-        .filter(|&size| size > 0)
-        .ok_or_else(|| field.invalid("must be at least 1MB"))
+    let megabytes = field.megabytes(Unit::Megabytes)?;
+    if megabytes == 0 {
+        return Err(field.invalid("must be at least 1MB"));
+    }
+    Ok(megabytes)
 }

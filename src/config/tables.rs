@@ -2,48 +2,64 @@
 
 use itertools::Itertools;
 
+use super::cluster::LOCATION_KEYS;
 use super::{FlaggedCluster, MAIN, Notes};
 use crate::document::{Error, Field, Result, same_key};
 
 pub(super) type Table<'a> = (&'a str, Field<'a>);
 
-/// For each flagged cluster, its name and its table. No table that could have been meant for one is left unused.
+/// A cluster's name, and its table if it has one.
+type Pairing<'a, 'b> = (String, Option<&'b Field<'a>>);
+
+/// Finds the table of each flagged cluster. It is an error to leave a table unused that could have been meant for one.
 pub(super) fn pair<'a, 'b>(
     tables: &'b [Table<'a>],
     flagged: &[FlaggedCluster],
     notes: &mut Notes,
-) -> Result<Vec<(String, Option<&'b Field<'a>>)>> {
-    match (tables, flagged) {
-        // A lone table is meant for a cluster that has no name of its own, whatever the table is called.
-        ([(name, table)], [only]) if only.name == MAIN => {
-            return Ok(vec![((*name).to_owned(), Some(table))]);
-        }
-        ([(MAIN, table)], _) if flagged.iter().all(|cluster| cluster.name != MAIN) => {
-            share(table, flagged, notes)?;
-            return Ok(flagged
-                .iter()
-                .map(|cluster| (cluster.name.clone(), Some(table)))
-                .collect());
-        }
-        _ => {}
+) -> Result<Vec<Pairing<'a, 'b>>> {
+    // A lone table is meant for a cluster that has no name of its own, whatever the table is called.
+    if let [(name, table)] = tables
+        && let [only] = flagged
+        && only.name == MAIN
+    {
+        return Ok(vec![((*name).to_owned(), Some(table))]);
+    }
+
+    // A lone `main` table is meant for whichever clusters the flag gives.
+    if let [(MAIN, table)] = tables
+        && flagged.iter().all(|cluster| cluster.name != MAIN)
+    {
+        check_can_share(table, flagged, notes)?;
+        let paired = flagged
+            .iter()
+            .map(|cluster| (cluster.name.clone(), Some(table)));
+        return Ok(paired.collect());
     }
 
     let paired: Vec<_> = flagged
         .iter()
         .map(|cluster| (cluster.name.clone(), table_of(cluster, tables)))
         .collect();
-    let without_table = paired
-        .iter()
-        .filter(|(_, table)| table.is_none())
-        .map(|(name, _)| name)
-        .join(", ");
-    let is_used = |table: &Field<'_>| {
-        paired
-            .iter()
-            .filter_map(|(_, used)| *used)
-            .any(|used| used.path() == table.path())
-    };
-    for (_, table) in tables.iter().filter(|(_, table)| !is_used(table)) {
+    check_unused(tables, &paired, notes)?;
+    Ok(paired)
+}
+
+/// Notes each unused table, or refuses it if it has settings while a cluster has no table.
+fn check_unused(tables: &[Table<'_>], paired: &[Pairing<'_, '_>], notes: &mut Notes) -> Result<()> {
+    let mut used_paths = Vec::new();
+    let mut names_without_table = Vec::new();
+    for (name, table) in paired {
+        match table {
+            Some(table) => used_paths.push(table.path()),
+            None => names_without_table.push(name.as_str()),
+        }
+    }
+    let without_table = names_without_table.join(", ");
+
+    for (_, table) in tables {
+        if used_paths.contains(&table.path()) {
+            continue;
+        }
         if !without_table.is_empty() && has_more_than_an_address(table)? {
             return Err(table.invalid(format!(
                 "these settings would not be used, while the cluster {without_table} would have none; \
@@ -55,25 +71,23 @@ pub(super) fn pair<'a, 'b>(
             table.path()
         ));
     }
-    Ok(paired)
+    Ok(())
 }
 
-/// A variable cannot spell capitals or dashes, so a name may match loosely.
+/// An environment variable cannot spell capitals or dashes, so a name may match loosely.
 fn table_of<'a, 'b>(cluster: &FlaggedCluster, tables: &'b [Table<'a>]) -> Option<&'b Field<'a>> {
-    let names = || std::iter::once(&cluster.name).chain(&cluster.alias);
-    let exact = tables
+    let mut names = vec![cluster.name.as_str()];
+    names.extend(cluster.alias.as_deref());
+    let exact = tables.iter().find(|(key, _)| names.contains(key));
+    let loose = tables
         .iter()
-        .find(|(table, _)| names().any(|name| name == table));
-    let found = exact.or_else(|| {
-        tables
-            .iter()
-            .find(|(table, _)| names().any(|name| same_key(name, table)))
-    });
-    found.map(|(_, table)| table)
+        .find(|(key, _)| names.iter().any(|name| same_key(name, key)));
+    let (_, table) = exact.or(loose)?;
+    Some(table)
 }
 
-/// `main` stands for whatever cluster a flag gives. But a secret for one cluster must not go to the others.
-fn share(table: &Field<'_>, flagged: &[FlaggedCluster], notes: &mut Notes) -> Result<()> {
+/// Several clusters may share a table, unless that would send one cluster's secret to the others.
+fn check_can_share(table: &Field<'_>, flagged: &[FlaggedCluster], notes: &mut Notes) -> Result<()> {
     if flagged.len() == 1 {
         return Ok(());
     }
@@ -89,10 +103,10 @@ fn share(table: &Field<'_>, flagged: &[FlaggedCluster], notes: &mut Notes) -> Re
 }
 
 fn has_more_than_an_address(table: &Field<'_>) -> Result<bool> {
-    let is_address = |key: &str| {
-        super::cluster::LOCATION_KEYS
-            .iter()
-            .any(|name| same_key(key, name))
-    };
-    Ok(!table.entries()?.iter().all(|(key, _)| is_address(key)))
+    let entries = table.entries()?;
+    Ok(entries.iter().any(|(key, _)| !is_location_key(key)))
+}
+
+fn is_location_key(key: &str) -> bool {
+    LOCATION_KEYS.iter().any(|name| same_key(key, name))
 }

@@ -20,7 +20,8 @@ impl Secret {
             Self::File(path) => {
                 let bytes = std::fs::read(path)
                     .with_context(|| format!("cannot read {}", self.origin()))?;
-                encoding_rs::UTF_8.decode(&bytes).0.into_owned()
+                let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+                text.into_owned()
             }
             Self::Variable(name) => std::env::var(name).unwrap_or_default(),
         };
@@ -46,13 +47,11 @@ impl Secret {
 
     /// The token that a client sends. A server that reads the same file takes any of them.
     pub fn first_token(&self) -> anyhow::Result<SecretString> {
-        self.tokens()?
-            .into_iter()
-            .next()
-            .context("there is no token")
+        let tokens = self.tokens()?;
+        tokens.into_iter().next().context("there is no token")
     }
 
-    /// Where the secret is kept. People type the secret itself there, so only what is plainly a name is repeated.
+    /// Where the secret is kept, for error messages. People sometimes give the secret itself in place of a path or a variable, so the text is only shown if it clearly is one of those.
     fn origin(&self) -> String {
         match self {
             Self::File(path) if is_plainly_a_path(path) => path.display().to_string(),
@@ -74,9 +73,8 @@ fn is_plainly_a_path(path: &Path) -> bool {
         .file_name()
         .and_then(|name| name.to_str())
         .unwrap_or_default();
-    let says_what_it_holds = ["token", "tokens", "password"]
-        .iter()
-        .any(|word| name.split('.').next() == Some(word));
+    let stem = name.split('.').next().unwrap_or_default();
+    let says_what_it_holds = matches!(stem, "token" | "tokens" | "password");
     let has_real_folder = path
         .parent()
         .is_some_and(|folder| folder.join(".").is_dir());

@@ -1,4 +1,4 @@
-//! TLS, towards a scheduler or another headroom and at our own door. All of it is rustls, with one crypto provider.
+//! TLS, as a client of a scheduler or another headroom, and as a server. All of it is rustls, with one crypto provider.
 
 mod verifier;
 
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -15,7 +15,7 @@ use rustls::{ClientConfig, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 use verifier::Verifier;
 
-/// Jetty closes a connection after 30 idle seconds, and a request that crosses that is lost.
+/// Aurora's web server, Jetty, closes a connection after 30 idle seconds, and a request sent at that moment is lost.
 const LONGEST_IDLE: Duration = Duration::from_secs(8);
 const VERSION_1: &str = "it is an X.509 version 1 certificate, which rustls cannot use; issue it again with an extension such as subjectAltName";
 
@@ -38,18 +38,10 @@ fn provider() -> Arc<CryptoProvider> {
 
 impl KeyPair {
     pub fn read(cert_file: &Path, key_file: &Path) -> anyhow::Result<Self> {
-        let chain = CertificateDer::pem_file_iter(cert_file).and_then(Iterator::collect);
-        let chain =
-            chain.with_context(|| format!("`cert_file`: cannot use {}", cert_file.display()))?;
-        // The error is left out, since it can quote a line of the key.
-        let key = std::fs::read(key_file)
-            .with_context(|| format!("`key_file`: cannot read {}", key_file.display()))?;
-        let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| {
-            anyhow!(
-                "`key_file`: {} holds no PEM key, or an encrypted one",
-                key_file.display()
-            )
-        })?;
+        let chain = CertificateDer::pem_file_iter(cert_file)
+            .and_then(Iterator::collect)
+            .with_context(|| format!("`cert_file`: cannot use {}", cert_file.display()))?;
+        let key = read_private_key(key_file)?;
         match CertifiedKey::from_der(chain, key, &provider()) {
             Ok(pair) => Ok(Self(Arc::new(pair.into()))),
             Err(error) if is_about_version_1(&error) => Err(anyhow!("`cert_file`: {VERSION_1}")),
@@ -61,17 +53,32 @@ impl KeyPair {
     pub fn acceptor(self) -> anyhow::Result<TlsAcceptor> {
         let builder = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(self.0)).into())
+        let config = builder.with_no_client_auth().with_cert_resolver(self.0);
+        Ok(TlsAcceptor::from(Arc::new(config)))
     }
+}
+
+fn read_private_key(file: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
+    let pem = std::fs::read(file)
+        .with_context(|| format!("`key_file`: cannot read {}", file.display()))?;
+    // The parser's error is left out, since it can quote a line of the key.
+    let Ok(key) = PrivateKeyDer::from_pem_slice(&pem) else {
+        bail!(
+            "`key_file`: {} holds no PEM key, or an encrypted one",
+            file.display()
+        );
+    };
+    Ok(key)
 }
 
 /// A client that follows no redirect and no proxy variable.
 pub fn http_client(tls: &ClientTls, timeout: Duration) -> anyhow::Result<reqwest::Client> {
     let builder =
         ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let verifier = Arc::new(Verifier::new(tls)?);
     let builder = builder
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier::new(tls)?));
+        .with_custom_certificate_verifier(verifier);
     let config = match &tls.identity {
         Some(KeyPair(pair)) => builder.with_client_cert_resolver(pair.clone()),
         None => builder.with_no_client_auth(),

@@ -27,8 +27,11 @@ enum Trust {
         as_roots: Arc<WebPkiServerVerifier>,
     },
     /// Loaded at the first handshake. A machine may have no roots, and need none as long as all is plain HTTP.
-    System(OnceLock<Option<rustls_platform_verifier::Verifier>>),
+    System(SystemRoots),
 }
+
+/// Holds `None` if the machine has no roots.
+type SystemRoots = OnceLock<Option<rustls_platform_verifier::Verifier>>;
 
 impl Verifier {
     pub fn new(tls: &ClientTls) -> anyhow::Result<Self> {
@@ -65,8 +68,18 @@ fn read_ca_file(pem: &[u8]) -> anyhow::Result<Trust> {
     })
 }
 
-/// A server's own self-signed certificate may be given as the CA. webpki refuses those that the usual tools make:
-/// openssl marks it as a CA, and keytool puts the host's name in the subject alone. It has checked the dates by then.
+fn system_verifier(roots: &SystemRoots) -> Result<&rustls_platform_verifier::Verifier, Error> {
+    let loaded = roots.get_or_init(|| rustls_platform_verifier::Verifier::new(provider()).ok());
+    let problem = "this machine has no CA roots to check the certificate by; give a CA file";
+    loaded
+        .as_ref()
+        .ok_or_else(|| Error::General(problem.into()))
+}
+
+/// Reconsiders webpki's refusal of a certificate that is itself in the CA file.
+///
+/// A server's own self-signed certificate may be given as the CA, but webpki refuses those that the usual tools make:
+/// openssl marks it as a CA, and keytool puts the host's name in the subject alone. webpki has already checked the dates when it gives either refusal.
 fn excuse_self_signed(
     refusal: Error,
     certificate: &CertificateDer<'_>,
@@ -74,18 +87,25 @@ fn excuse_self_signed(
 ) -> Result<ServerCertVerified, Error> {
     let is_marked_as_ca = webpki_error(&refusal) == Some(&webpki::Error::CaUsedAsEndEntity);
     let outcome = if is_marked_as_ca {
-        verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        verify_server_name(&parsed, name)
     } else {
         Err(refusal)
     };
     match outcome {
-        Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
-            presented,
-            ..
-        })) if presented.is_empty() => {}
-        outcome => outcome?,
+        Err(error) if !is_about_missing_alt_names(&error) => Err(error),
+        _ => Ok(ServerCertVerified::assertion()),
     }
-    Ok(ServerCertVerified::assertion())
+}
+
+/// Whether the name check failed because the certificate has no subjectAltName at all.
+fn is_about_missing_alt_names(error: &Error) -> bool {
+    match error {
+        Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+            presented, ..
+        }) => presented.is_empty(),
+        _ => false,
+    }
 }
 
 fn explain(error: Error) -> Error {
@@ -121,14 +141,8 @@ impl ServerCertVerifier for Verifier {
                 outcome => outcome,
             },
             Trust::System(roots) => {
-                match roots.get_or_init(|| rustls_platform_verifier::Verifier::new(provider()).ok())
-                {
-                    Some(roots) => roots.verify_server_cert(certificate, chain, name, ocsp, now),
-                    None => Err(Error::General(
-                        "this machine has no CA roots to check the certificate by; give a CA file"
-                            .into(),
-                    )),
-                }
+                let verifier = system_verifier(roots)?;
+                verifier.verify_server_cert(certificate, chain, name, ocsp, now)
             }
         };
         outcome.map_err(explain)
