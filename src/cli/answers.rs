@@ -1,4 +1,4 @@
-//! What the commands read of the service's answers.
+//! The parts of the service's answers that the commands read.
 //!
 //! The server may be a later release, so these take any name where the API has an enum, and skip unknown fields.
 
@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::api::Amounts;
-use crate::api::warning_lines;
+use crate::api::{Amounts, warning_lines};
 
 /// What fits, plans and resilience have in common. The exit code rests on this alone.
 #[derive(Deserialize)]
 pub struct Conclusion {
     pub summary: String,
-    /// Must be there, even if it is `null`, or this is some other JSON.
+    /// Required, though it may be `null`. JSON without it is not an answer.
     #[serde(deserialize_with = "Option::deserialize")]
     pub ok: Option<bool>,
     pub cause: Option<String>,

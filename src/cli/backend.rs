@@ -1,4 +1,4 @@
-//! What a query command asks: a running headroom, or the same router in this process. So there is one path.
+//! Sends a command's request to a running headroom, or to the same router in this process. Either way, the same code answers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -86,51 +86,50 @@ pub struct Backend {
     cluster: ClusterParams,
 }
 
+impl Access {
+    fn token(&self) -> anyhow::Result<Option<secrecy::SecretString>> {
+        let Some(file) = &self.token_file else {
+            // The variable need not be set, since the server may not ask for a token.
+            return Ok(Secret::Variable(TOKEN_VARIABLE.into()).first_token().ok());
+        };
+        let token = Secret::File(file.clone())
+            .first_token()
+            .context("--token-file")?;
+        Ok(Some(token))
+    }
+
+    fn tls(&self) -> anyhow::Result<ClientTls> {
+        let mut tls = ClientTls::default();
+        if let Some(file) = &self.ca_file {
+            tls.ca = Some(super::read_input(file)?);
+        }
+        Ok(tls)
+    }
+}
+
 impl Remote {
     pub fn new(url: &str, access: &Access) -> anyhow::Result<Self> {
         let base = parse_url(url).map_err(|problem| anyhow::anyhow!("--server: {problem}"))?;
-        let token = match &access.token_file {
-            Some(file) => Some(
-                Secret::File(file.clone())
-                    .first_token()
-                    .context("--token-file")?,
-            ),
-            None => Secret::Variable(TOKEN_VARIABLE.into()).first_token().ok(),
-        };
-        let ca = access
-            .ca_file
-            .as_deref()
-            .map(super::read_input)
-            .transpose()?;
+        let token = access.token()?;
+        let tls = access.tls()?;
+        let client = http_client(&tls, TIMEOUT)?;
         Ok(Self {
-            client: http_client(
-                &ClientTls {
-                    ca,
-                    ..ClientTls::default()
-                },
-                TIMEOUT,
-            )?,
+            client,
             base,
             token,
         })
     }
 
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
+        let url = self.base.join(&call.path)?;
         let mut request = self
             .client
-            .request(call.method.clone(), self.base.join(&call.path)?)
+            .request(call.method.clone(), url)
             .body(call.body.clone());
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose_secret());
         }
-        let reply = async {
-            let response = request.send().await?;
-            Ok::<_, Fault>(Reply {
-                status: response.status(),
-                body: response.bytes().await?,
-            })
-        };
-        reply
+        fetch(request)
             .await
             .with_context(|| format!("the headroom at {}", self.origin()))
     }
@@ -141,29 +140,21 @@ impl Remote {
     }
 }
 
+async fn fetch(request: reqwest::RequestBuilder) -> Result<Reply, Fault> {
+    let response = request.send().await?;
+    let status = response.status();
+    let body = response.bytes().await?;
+    Ok(Reply { status, body })
+}
+
 impl Target {
     /// For a local source, this waits for the first poll. `own_cluster` is the one that the question's file names.
     pub async fn connect(self, own_cluster: Option<&str>) -> anyhow::Result<Backend> {
         let link = match &self.server {
             Some(url) => Link::Remote(Remote::new(url, &self.access)?),
             None => {
-                let mut settings = self.source.settings().await?;
-                for line in &settings.notes {
-                    super::note(&format!("warning: {}", printable(line)));
-                }
-                // Only the cluster that is asked about is polled.
                 let name = self.cluster.cluster.as_deref().or(own_cluster);
-                if let Some(chosen) =
-                    name.and_then(|name| ClusterSettings::position(&settings.clusters, name))
-                {
-                    settings.clusters = vec![settings.clusters.swap_remove(chosen)];
-                }
-                let instruments = Arc::new(Instruments::new()?);
-                let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
-                if let [only] = &service.clusters[..] {
-                    only.tried().await;
-                }
-                Link::Local(http::router(service, instruments, settings.limits, None))
+                Link::Local(start_local(self.source, name).await?)
             }
         };
         Ok(Backend {
@@ -171,6 +162,40 @@ impl Target {
             cluster: self.cluster,
         })
     }
+}
+
+/// Starts the service in this process, and returns its router.
+async fn start_local(source: SourceFlags, cluster: Option<&str>) -> anyhow::Result<Router> {
+    let mut settings = source.settings().await?;
+    for line in &settings.notes {
+        super::note(&format!("warning: {}", printable(line)));
+    }
+
+    // Only the cluster that is asked about is polled.
+    if let Some(name) = cluster
+        && let Some(index) = ClusterSettings::position(&settings.clusters, name)
+    {
+        let chosen = settings.clusters.swap_remove(index);
+        settings.clusters = vec![chosen];
+    }
+
+    let instruments = Arc::new(Instruments::new()?);
+    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
+    if let [only] = &service.clusters[..] {
+        only.tried().await;
+    }
+    Ok(http::router(service, instruments, settings.limits, None))
+}
+
+async fn send_local(router: &Router, call: &Call) -> anyhow::Result<Reply> {
+    let request = Request::builder()
+        .method(&call.method)
+        .uri(format!("/{}", call.path))
+        .body(axum::body::Body::from(call.body.clone()))?;
+    let response = router.clone().oneshot(request).await?;
+    let status = response.status();
+    let body = response.into_body().collect().await?.to_bytes();
+    Ok(Reply { status, body })
 }
 
 impl Backend {
@@ -200,19 +225,7 @@ impl Backend {
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {
         match &self.link {
             Link::Remote(remote) => remote.send(call).await,
-            Link::Local(router) => {
-                let request = Request::builder()
-                    .method(&call.method)
-                    .uri(format!("/{}", call.path));
-                let response = router
-                    .clone()
-                    .oneshot(request.body(axum::body::Body::from(call.body.clone()))?)
-                    .await?;
-                Ok(Reply {
-                    status: response.status(),
-                    body: response.into_body().collect().await?.to_bytes(),
-                })
-            }
+            Link::Local(router) => send_local(router, call).await,
         }
     }
 }

@@ -13,26 +13,22 @@ use super::backend::Target;
 use super::{note, print};
 use crate::aurora::saved;
 
-/// Of the folder in which a capture is put together. One is left behind only if the process is killed.
+/// Starts the name of the temporary folder in which a capture is put together. One is left behind only if the process is killed.
 const STAGING_PREFIX: &str = ".headroom-capture-";
 
 pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
-    // Before the poll, which can take a while, and again after it.
+    // The folder is checked before the poll, which can take a while, and again after it.
     earlier_capture(folder)?;
     let json = target.json;
     let backend = target.connect(None).await?;
-    let reply = backend.send(&backend.call("capture", (), None)?).await?;
+    let call = backend.call("capture", (), None)?;
+    let reply = backend.send(&call).await?;
     let capture: Capture = reply.parse()?;
     let replaced = earlier_capture(folder)?;
     write(folder, &capture.files)
         .with_context(|| format!("cannot write to {}", folder.display()))?;
 
-    let replaced = replaced.map(|taken_at| {
-        format!(
-            "This replaced the capture that was taken at {}.",
-            humantime::format_rfc3339_seconds(taken_at)
-        )
-    });
+    let replaced = replaced.map(replacement_notice);
     if json {
         if let Some(line) = replaced {
             note(&line);
@@ -47,22 +43,28 @@ pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
     ))
 }
 
+fn replacement_notice(taken_at: SystemTime) -> String {
+    let taken_at = humantime::format_rfc3339_seconds(taken_at);
+    format!("This replaced the capture that was taken at {taken_at}.")
+}
+
+fn is_staging_folder(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    name.to_string_lossy().starts_with(STAGING_PREFIX)
+}
+
 /// When the capture in `folder` was taken, or `None` if the folder is empty or missing. Anything else is an error.
 fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
-    let mut entries = match fs::read_dir(folder) {
+    let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        entries => entries
-            .with_context(|| format!("cannot use {} as a folder", folder.display()))?
-            .flatten(),
+        entries => {
+            entries.with_context(|| format!("cannot use {} as a folder", folder.display()))?
+        }
     };
-    if entries.all(|entry| {
-        entry
-            .file_name()
-            .to_string_lossy()
-            .starts_with(STAGING_PREFIX)
-    }) {
+    if entries.flatten().all(|entry| is_staging_folder(&entry)) {
         return Ok(None);
     }
+
     let not_ours = || {
         format!(
             "{} is not empty, and is not an earlier capture",
@@ -81,18 +83,18 @@ fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
 }
 
 fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
-    // A rename cannot leave its file system, and an existing folder may be a mount of its own.
+    // A rename cannot cross file systems, and an existing folder may be a mount point. So the files are staged inside it.
     let exists = folder.exists();
     let absolute = std::path::absolute(folder)?;
-    let beside = if exists {
+    let staging_parent = if exists {
         folder
     } else {
         absolute.parent().context("it has no parent")?
     };
-    fs::create_dir_all(beside)?;
+    fs::create_dir_all(staging_parent)?;
     let mut staging = tempfile::Builder::new()
         .prefix(STAGING_PREFIX)
-        .tempdir_in(beside)?;
+        .tempdir_in(staging_parent)?;
     let new = staging.path().join("new");
     stage(&new, files)?;
     if !exists {
@@ -101,17 +103,7 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
 
     let old = staging.path().join("old");
     fs::create_dir(&old)?;
-    // The offers go first and come back last, so a folder that is half old and half new does not load.
-    let names: Vec<_> = saved::file_names().collect();
-    let moves_out = names.iter().map(|name| (folder.join(name), old.join(name)));
-    let moves_in = names
-        .iter()
-        .rev()
-        .map(|name| (new.join(name), folder.join(name)));
-    let moves: Vec<_> = moves_out
-        .chain(moves_in)
-        .filter(|(from, _)| from.symlink_metadata().is_ok())
-        .collect();
+    let moves = moves_to_replace(folder, &old, &new);
     for (done, (from, to)) in moves.iter().enumerate() {
         let Err(error) = fs::rename(from, to) else {
             continue;
@@ -128,8 +120,24 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
     Ok(())
 }
 
+/// The renames that move the earlier capture's files from `folder` to `old`, and then those in `new` to `folder`.
+fn moves_to_replace(folder: &Path, old: &Path, new: &Path) -> Vec<(PathBuf, PathBuf)> {
+    // The offers go first and come back last, so a folder that is half old and half new does not load.
+    let names: Vec<_> = saved::file_names().collect();
+    let mut moves = Vec::new();
+    for name in &names {
+        moves.push((folder.join(name), old.join(name)));
+    }
+    for name in names.iter().rev() {
+        moves.push((new.join(name), folder.join(name)));
+    }
+    moves.retain(|(from, _)| from.symlink_metadata().is_ok());
+    moves
+}
+
 /// Writes the files to a new folder, and checks that they load.
 fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
+    const NOT_WHOLE: &str = "the server's capture is not whole";
     fs::create_dir(folder)?;
     for (name, content) in files {
         // A name from the server could point anywhere.
@@ -141,15 +149,15 @@ fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
         file.write_all(content.as_bytes())?;
         file.sync_all()?;
     }
-    saved::taken_at(folder)
-        .and_then(|_| saved::load(folder, &Default::default()))
-        .context("the server's capture is not whole")?;
+
+    saved::taken_at(folder).context(NOT_WHOLE)?;
+    saved::load(folder, &Default::default()).context(NOT_WHOLE)?;
     Ok(())
 }
 
 fn undo(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
-    moves
-        .iter()
-        .rev()
-        .try_for_each(|(from, to)| fs::rename(to, from))
+    for (from, to) in moves.iter().rev() {
+        fs::rename(to, from)?;
+    }
+    Ok(())
 }

@@ -16,14 +16,8 @@ pub fn start(format: LogFormat) -> WorkerGuard {
     let (writer, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(10_000)
         .finish(batches);
-    let level = ["HEADROOM_LOG", "RUST_LOG"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok().filter(|level| !level.is_empty()));
-    // Warnings come first, so that a misspelt level does not silence the log.
-    let filter = EnvFilter::new(format!(
-        "warn,{}",
-        level.as_deref().unwrap_or("headroom=info")
-    ));
+    // `warn` is the base, so that a misspelt level does not silence the log.
+    let filter = EnvFilter::new(format!("warn,{}", level()));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(writer)
@@ -35,7 +29,18 @@ pub fn start(format: LogFormat) -> WorkerGuard {
     guard
 }
 
-/// The log's thread flushes whenever its queue is empty. Pausing then spares each request the cost of waking it.
+fn level() -> String {
+    for name in ["HEADROOM_LOG", "RUST_LOG"] {
+        if let Ok(level) = std::env::var(name)
+            && !level.is_empty()
+        {
+            return level;
+        }
+    }
+    "headroom=info".to_owned()
+}
+
+/// Writes lines in batches. The log's thread flushes whenever its queue is empty, and a pause after each flush spares requests the cost of waking the thread for every line.
 struct Batches(BufWriter<Stderr>);
 
 impl Write for Batches {
@@ -44,8 +49,8 @@ impl Write for Batches {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0
-            .flush()
-            .inspect(|()| std::thread::sleep(BATCH_INTERVAL))
+        self.0.flush()?;
+        std::thread::sleep(BATCH_INTERVAL);
+        Ok(())
     }
 }

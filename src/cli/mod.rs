@@ -98,16 +98,20 @@ enum Command {
 /// The binary's `main`.
 pub fn run() -> ExitCode {
     let command = Cli::parse().command;
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| {
-            // Never dropped: that would wait for a download from a scheduler that hangs.
-            std::mem::ManuallyDrop::new(runtime).block_on(command.run())
-        });
-    outcome.unwrap_or_else(|error| {
-        note(&format!("error: {}", printable(&format!("{error:#}"))));
-        ExitCode::from(CANNOT_TELL)
-    })
+    match run_to_completion(command) {
+        Ok(code) => code,
+        Err(error) => {
+            let message = format!("{error:#}");
+            note(&format!("error: {}", printable(&message)));
+            ExitCode::from(CANNOT_TELL)
+        }
+    }
+}
+
+fn run_to_completion(command: Command) -> anyhow::Result<ExitCode> {
+    // The runtime is never dropped: that would wait for a download from a scheduler that hangs.
+    let runtime = std::mem::ManuallyDrop::new(tokio::runtime::Runtime::new()?);
+    runtime.block_on(command.run())
 }
 
 impl Command {
@@ -144,10 +148,10 @@ impl Command {
 fn read_input(file: &Path) -> anyhow::Result<Vec<u8>> {
     if file == Path::new("-") {
         let mut bytes = Vec::new();
-        return std::io::stdin()
+        std::io::stdin()
             .read_to_end(&mut bytes)
-            .map(|_| bytes)
-            .context("cannot read standard input");
+            .context("cannot read standard input")?;
+        return Ok(bytes);
     }
     std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }
@@ -155,10 +159,10 @@ fn read_input(file: &Path) -> anyhow::Result<Vec<u8>> {
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
 fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut stdout = std::io::stdout();
-    match stdout
+    let written = stdout
         .write_all(output.as_ref())
-        .and_then(|()| stdout.flush())
-    {
+        .and_then(|()| stdout.flush());
+    match written {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(error).context("cannot write the output")
         }
@@ -176,10 +180,8 @@ fn stop_signal() -> std::io::Result<impl Future> {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         Ok(async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         })

@@ -16,8 +16,11 @@ use crate::aurora::job::{INSPECT_HINT, parse_document};
 use crate::model::text::printable;
 use crate::service::{FitRequest, cluster_named_by_plan};
 
+/// Between two tries of a question.
 const PAUSE: Duration = Duration::from_secs(1);
-/// If polls fail, the grace of carried offers never ends.
+/// How long a request gets to be answered, even when `--wait` is over sooner.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long to wait, beyond the grace of carried offers, for a newer snapshot. Without a limit, failing polls would make the wait endless.
 const LONGEST_PAST_GRACE: Duration = Duration::from_secs(60);
 
 pub async fn fit(
@@ -36,86 +39,81 @@ pub async fn fit(
     }
     let body = file.as_deref().map(read_question).transpose()?;
     let json = target.json;
-    let own_cluster = FitRequest {
+    let request = FitRequest {
         file: body.as_deref(),
         job: job.clone(),
         params,
-    }
-    .own_cluster();
+    };
+    let own_cluster = request.own_cluster();
+
     let backend = target.connect(own_cluster.as_deref()).await?;
     let call = backend.call("fit-tasks", Params { job, fit: params }, body)?;
-    conclude(
-        &ask_until_settled(&backend, &call, wait).await?,
-        json,
-        text::fit,
-    )
+    let reply = ask_until_settled(&backend, &call, wait).await?;
+    let conclusion = show(&reply, json, text::fit)?;
+    Ok(exit_code(&conclusion))
 }
 
 pub async fn plan(file: &Path, params: PlanParams, target: Target) -> anyhow::Result<ExitCode> {
     let body = read_question(file)?;
     let json = target.json;
+    let own_cluster = cluster_named_by_plan(&body);
 
-    let backend = target
-        .connect(cluster_named_by_plan(&body).as_deref())
-        .await?;
+    let backend = target.connect(own_cluster.as_deref()).await?;
     let call = backend.call("plan", params, Some(body))?;
-    conclude(
-        &ask_until_settled(&backend, &call, None).await?,
-        json,
-        text::plan,
-    )
+    let reply = ask_until_settled(&backend, &call, None).await?;
+    let conclusion = show(&reply, json, text::plan)?;
+    Ok(exit_code(&conclusion))
 }
 
 pub async fn resilience(params: ResilienceParams, target: Target) -> anyhow::Result<()> {
     let json = target.json;
     let backend = target.connect(None).await?;
-    show(
-        &backend
-            .send(&backend.call("resilience", params, None)?)
-            .await?,
-        json,
-        text::resilience,
-    )?;
+    let call = backend.call("resilience", params, None)?;
+    let reply = backend.send(&call).await?;
+    show(&reply, json, text::resilience)?;
     Ok(())
 }
 
 pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<()> {
-    let format = *params.format.get_or_insert(if target.json {
+    let default_format = if target.json {
         Format::Json
     } else {
         Format::Table
-    });
+    };
+    let format = params.format.unwrap_or(default_format);
+    params.format = Some(format);
+
     let backend = target.connect(None).await?;
-    let reply = backend
-        .send(&backend.call("available-offer-report", &params, None)?)
-        .await?;
+    let reply = ask_for_report(&backend, &params).await?;
     if reply.status.is_success() || format == Format::Json {
         print(&reply.body)?;
     }
     reply.succeeded()?;
+
     if format == Format::Csv {
-        // A CSV has no place for warnings.
-        let call = backend.call(
-            "available-offer-report",
-            ReportParams {
-                format: None,
-                ..params
-            },
-            None,
-        )?;
-        let envelope: Envelope = backend.send(&call).await?.parse()?;
-        envelope.warning_lines().trim().lines().for_each(note);
+        // A CSV has no place for warnings, so they come from a second request, for JSON.
+        params.format = None;
+        let reply = ask_for_report(&backend, &params).await?;
+        let envelope: Envelope = reply.parse()?;
+        for line in envelope.warning_lines().trim().lines() {
+            note(line);
+        }
     }
     Ok(())
 }
 
+async fn ask_for_report(backend: &Backend, params: &ReportParams) -> anyhow::Result<Reply> {
+    let call = backend.call("available-offer-report", params, None)?;
+    backend.send(&call).await
+}
+
 fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
     let body = read_input(file)?;
-    let is_python = file
-        .extension()
-        .is_some_and(|extension| extension == "aurora")
-        && parse_document(&body, |file| file.entries().map(drop)).is_err();
-    anyhow::ensure!(!is_python, INSPECT_HINT);
+    // A `.aurora` file is usually Python, which only Aurora's client can run.
+    if file.extension() == Some("aurora".as_ref()) {
+        let parsed = parse_document(&body, |root| Ok(root.entries()?.len()));
+        anyhow::ensure!(parsed.is_ok(), INSPECT_HINT);
+    }
     Ok(body)
 }
 
@@ -130,29 +128,32 @@ fn show<T: DeserializeOwned>(
     }
     let conclusion: Conclusion = reply.parse()?;
     if !json {
-        let sections = reply
-            .parse()
-            .map(|details| render(&details))
-            .unwrap_or_default();
-        let warnings = reply
-            .parse::<Envelope>()
-            .unwrap_or_default()
-            .warning_lines();
-        print(text::answer(&conclusion, sections) + &warnings)?;
+        let sections = match reply.parse() {
+            Ok(details) => render(&details),
+            Err(_) => Vec::new(),
+        };
+        let envelope: Envelope = reply.parse().unwrap_or_default();
+        print(text::answer(&conclusion, sections) + &envelope.warning_lines())?;
     }
     Ok(conclusion)
 }
 
-fn conclude<T: DeserializeOwned>(
-    reply: &Reply,
-    json: bool,
-    render: fn(&T) -> Vec<String>,
-) -> anyhow::Result<ExitCode> {
-    Ok(match show(reply, json, render)?.ok {
+fn exit_code(conclusion: &Conclusion) -> ExitCode {
+    match conclusion.ok {
         Some(true) => ExitCode::SUCCESS,
         Some(false) => ExitCode::FAILURE,
         None => CANNOT_TELL.into(),
-    })
+    }
+}
+
+/// Whether to ask a question again.
+enum Retry {
+    /// Waiting cannot improve the answer.
+    Never,
+    /// As long as `--wait` lasts.
+    WhileWaiting,
+    /// Even without `--wait`: offers are in flux, and will settle within their grace.
+    Soon,
 }
 
 /// Asks again while waiting could change the answer: for `wait`, and in any case until carried offers have had their grace.
@@ -161,66 +162,69 @@ async fn ask_until_settled(
     call: &Call,
     wait: Option<Duration>,
 ) -> anyhow::Result<Reply> {
-    let (started, progress) = (Instant::now(), ProgressBar::new_spinner());
-    let progress = progress
-        .with_style(ProgressStyle::with_template(
-            "{spinner} {elapsed} {wide_msg}",
-        )?)
+    let started = Instant::now();
+    let time_left = || wait.unwrap_or_default().saturating_sub(started.elapsed());
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?;
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
         .with_finish(indicatif::ProgressFinish::AndClear);
     loop {
-        let left = || wait.unwrap_or_default().saturating_sub(started.elapsed());
-        let reply = match tokio::time::timeout(
-            wait.map_or(Duration::MAX, |_| left().max(10 * PAUSE)),
-            backend.send(call),
-        )
-        .await
-        {
-            Ok(reply) => reply,
-            Err(_) => Err(anyhow::anyhow!(
-                "the server did not answer before the wait was over"
-            )),
+        let timeout = match wait {
+            Some(_) => time_left().max(SHORTEST_TIMEOUT),
+            None => Duration::MAX,
         };
-        let (is_final, in_flux, status) = match reply
-            .as_ref()
-            .map(|reply| (reply, reply.parse::<Conclusion>()))
-        {
-            Ok((reply, Ok(Conclusion { summary, ok, cause }))) => {
-                let in_flux = cause.as_deref() == Some("offers_in_flux")
-                    && within_grace(reply, started.elapsed());
-                (
-                    ok == Some(true) || cause.as_deref() == Some("rejected"),
-                    in_flux,
-                    summary,
-                )
-            }
-            Ok((reply, Err(problem))) => {
-                (!reply.status.is_server_error(), false, problem.to_string())
-            }
+        let reply = send_within(timeout, backend, call).await;
+        let (retry, status) = match &reply {
+            Ok(reply) => assess(reply, started.elapsed()),
             // The service may be restarting.
-            Err(error) => (false, false, format!("{error:#}")),
+            Err(error) => (Retry::WhileWaiting, format!("{error:#}")),
         };
-        if is_final || (left().is_zero() && !in_flux) {
-            return reply;
-        }
-        progress.set_message(printable(&status).into_owned());
-        progress.enable_steady_tick(PAUSE / 8);
-        tokio::time::sleep(if in_flux {
-            PAUSE / 2
-        } else {
-            PAUSE.min(left())
-        })
-        .await;
+        let pause = match retry {
+            Retry::Never => return reply,
+            Retry::WhileWaiting if time_left().is_zero() => return reply,
+            Retry::WhileWaiting => PAUSE.min(time_left()),
+            Retry::Soon => PAUSE / 2,
+        };
+
+        spinner.set_message(printable(&status).into_owned());
+        spinner.enable_steady_tick(PAUSE / 8);
+        tokio::time::sleep(pause).await;
     }
+}
+
+async fn send_within(timeout: Duration, backend: &Backend, call: &Call) -> anyhow::Result<Reply> {
+    match tokio::time::timeout(timeout, backend.send(call)).await {
+        Ok(reply) => reply,
+        Err(_) => anyhow::bail!("the server did not answer before the wait was over"),
+    }
+}
+
+/// Whether to ask again after `reply`, and the status to show meanwhile.
+fn assess(reply: &Reply, asking_for: Duration) -> (Retry, String) {
+    let conclusion: Conclusion = match reply.parse() {
+        Ok(conclusion) => conclusion,
+        Err(problem) if reply.status.is_server_error() => {
+            return (Retry::WhileWaiting, problem.to_string());
+        }
+        Err(problem) => return (Retry::Never, problem.to_string()),
+    };
+    let cause = conclusion.cause.as_deref();
+    let retry = if conclusion.ok == Some(true) || cause == Some("rejected") {
+        Retry::Never
+    } else if cause == Some("offers_in_flux") && within_grace(reply, asking_for) {
+        Retry::Soon
+    } else {
+        Retry::WhileWaiting
+    };
+    (retry, conclusion.summary)
 }
 
 /// Whether the snapshot was taken within one grace of our first asking.
 fn within_grace(reply: &Reply, asking_for: Duration) -> bool {
-    reply
-        .parse::<Envelope>()
-        .ok()
-        .and_then(|envelope| envelope.snapshot)
-        .is_some_and(|snapshot| {
-            let past_grace = asking_for.as_secs_f64() - snapshot.offer_grace_seconds;
-            past_grace <= snapshot.age_seconds.min(LONGEST_PAST_GRACE.as_secs_f64())
-        })
+    let envelope: Envelope = reply.parse().unwrap_or_default();
+    let Some(snapshot) = envelope.snapshot else {
+        return false;
+    };
+    let past_grace = asking_for.as_secs_f64() - snapshot.offer_grace_seconds;
+    past_grace <= snapshot.age_seconds.min(LONGEST_PAST_GRACE.as_secs_f64())
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 
 use super::source::SourceFlags;
 use super::{demo, log, print, stop_signal};
-use crate::config::{Feed, LogFormat, parse_address};
+use crate::config::{Feed, LogFormat, Settings, parse_address};
 use crate::http::{self, Tokens, server};
 use crate::metrics::Instruments;
 use crate::net::KeyPair;
@@ -26,26 +27,50 @@ pub struct Args {
     source: SourceFlags,
 }
 
-pub async fn run(
-    Args {
-        listen,
-        log_format,
-        source,
-    }: Args,
-) -> anyhow::Result<()> {
-    let (stop, is_demo) = (stop_signal()?, source.demo);
-    let settings = source.settings().await?;
-    let (listen, log_format) = (
-        listen.unwrap_or(settings.listen),
-        log_format.unwrap_or(settings.log_format),
-    );
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let stop = stop_signal()?;
+    let is_demo = args.source.demo;
+    let settings = args.source.settings().await?;
+    let listen = args.listen.unwrap_or(settings.listen);
+    let log_format = args.log_format.unwrap_or(settings.log_format);
+
     let _log = log::start(log_format);
     let tokens = settings.tokens.as_ref().map(Tokens::read).transpose()?;
-    let tls = settings
-        .tls
-        .as_ref()
-        .map(|(cert, key)| KeyPair::read(cert, key)?.acceptor());
-    let tls = tls.transpose().context("`tls`")?;
+    let tls = tls_acceptor(&settings).context("`tls`")?;
+    log_warnings(&settings);
+
+    let instruments = Arc::new(Instruments::new()?);
+    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
+    let listener = TcpListener::bind(listen)
+        .await
+        .with_context(|| format!("cannot listen on {listen}"))?;
+
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{}", listener.local_addr()?);
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
+    if log_format == LogFormat::Text {
+        let mut banner = format!("Listening on {url}\n");
+        if is_demo {
+            banner += &demo::things_to_try(&url);
+        }
+        print(banner)?;
+    }
+
+    let router = http::router(service, instruments, settings.limits, tokens);
+    server::serve(listener, tls, router, settings.limits, stop).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn tls_acceptor(settings: &Settings) -> anyhow::Result<Option<TlsAcceptor>> {
+    let Some((cert, key)) = &settings.tls else {
+        return Ok(None);
+    };
+    let acceptor = KeyPair::read(cert, key)?.acceptor()?;
+    Ok(Some(acceptor))
+}
+
+fn log_warnings(settings: &Settings) {
     for note in &settings.notes {
         tracing::warn!("{note}");
     }
@@ -66,36 +91,4 @@ pub async fn run(
             );
         }
     }
-
-    let instruments = Arc::new(Instruments::new()?);
-    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
-    let listener = TcpListener::bind(listen)
-        .await
-        .with_context(|| format!("cannot listen on {listen}"))?;
-    let url = format!(
-        "{}://{}",
-        if tls.is_some() { "https" } else { "http" },
-        listener.local_addr()?
-    );
-    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
-    if log_format == LogFormat::Text {
-        print(format!(
-            "Listening on {url}\n{}",
-            if is_demo {
-                demo::things_to_try(&url)
-            } else {
-                String::new()
-            }
-        ))?;
-    }
-    server::serve(
-        listener,
-        tls,
-        http::router(service, instruments, settings.limits, tokens),
-        settings.limits,
-        stop,
-    )
-    .await;
-    tracing::info!("stopped");
-    Ok(())
 }

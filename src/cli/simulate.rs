@@ -22,16 +22,16 @@ pub struct Args {
     fail_over_every: Option<Duration>,
 }
 
-pub async fn run(
-    Args {
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args {
         pools,
         listen,
         fail_over_every,
-    }: Args,
-) -> anyhow::Result<()> {
+    } = args;
     let stop = stop_signal()?;
-    let simulator = Simulator::new(read_input(&pools)?)
-        .with_context(|| format!("cannot use {}", pools.display()))?;
+    let file = read_input(&pools)?;
+    let simulator =
+        Simulator::new(file).with_context(|| format!("cannot use {}", pools.display()))?;
     for &address in &listen {
         let address = simulator
             .listen(address)
@@ -39,6 +39,7 @@ pub async fn run(
             .with_context(|| format!("cannot listen on {address}"))?;
         print(format!("Listening on http://{address}\n"))?;
     }
+
     let fail_over = async {
         for leader in (0..listen.len()).cycle().skip(1) {
             tokio::time::sleep(fail_over_every.unwrap_or(Duration::MAX)).await;

@@ -36,16 +36,15 @@ impl SourceFlags {
         } else if let Some(folder) = self.from {
             origin.set_location(Location::Saved(folder));
         } else if self.demo {
-            origin.set_location(Location::Schedulers(vec![demo::start().await?]));
-            origin.defaults = if origin.file.is_none() {
-                demo::WATCHES
-            } else {
-                ""
-            };
+            let scheduler = demo::start().await?;
+            origin.set_location(Location::Schedulers(vec![scheduler]));
+            if origin.file.is_none() {
+                origin.defaults = demo::WATCHES;
+            }
         } else if !self.aurora.is_empty() {
-            let location = Location::of_addresses(&self.aurora);
-            origin
-                .set_location(location.map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?);
+            let location = Location::of_addresses(&self.aurora)
+                .map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?;
+            origin.set_location(location);
         }
         Settings::load(origin)
     }

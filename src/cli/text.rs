@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::answers::{Blocked, Conclusion, Fit, Placement, Plan, Resilience};
+use super::answers::{Blocked, Conclusion, Fit, Plan, Resilience};
 use crate::api::table;
 use crate::model::Resources;
 use crate::model::text::printable;
@@ -14,164 +14,176 @@ pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {
         Some(false) => "no",
         None => "unknown",
     };
-    std::iter::once(format!("{verdict}: {}\n", printable(&conclusion.summary)))
-        .chain(sections)
-        .filter(|text| !text.is_empty())
-        .join("\n")
+    let mut paragraphs = vec![format!("{verdict}: {}\n", printable(&conclusion.summary))];
+    paragraphs.extend(sections);
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n")
 }
 
-fn table_if_any(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut rows = rows.into_iter().peekable();
-    if rows.peek().is_some() {
-        table(header, rows)
-    } else {
-        String::new()
+fn table_if_any(header: &[&str], rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() {
+        return String::new();
     }
+    table(header, rows)
 }
 
-fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
-    facts
-        .into_iter()
-        .filter_map(|(name, fact)| Some(format!("{name:<17}{}\n", printable(&fact?))))
-        .collect()
+/// A line with a name and a value, aligned with others like it.
+fn fact(name: &str, value: &str) -> String {
+    format!("{name:<17}{}\n", printable(value))
+}
+
+pub fn fit(fit: &Fit) -> Vec<String> {
+    let mut blocked_rows = Vec::new();
+    for blocked in &fit.blocked_by {
+        blocked_rows.push(vec![label(blocked), blocked.agents.to_string()]);
+    }
+    let mut at_risk_rows = Vec::new();
+    for job in fit.at_risk.iter().flatten() {
+        at_risk_rows.push(vec![job.job.clone(), job.tasks.to_string()]);
+    }
+    let mut host_rows = Vec::new();
+    for host in fit.placement.iter().flatten() {
+        host_rows.push(vec![host.hostname.clone(), host.instances.to_string()]);
+    }
+
+    vec![
+        fit_facts(fit),
+        table_if_any(&["THEN BLOCKED BY", "AGENTS"], blocked_rows),
+        table_if_any(&["MAY BE PREEMPTED", "TASKS"], at_risk_rows),
+        table_if_any(&["HOST", "INSTANCES"], host_rows),
+    ]
+}
+
+fn fit_facts(fit: &Fit) -> String {
+    let mut fits = fit.fits.to_string();
+    if fit.fits_at_most > fit.fits {
+        fits += &format!(", and at most {}", fit.fits_at_most);
+    }
+
+    let mut text = fact("one needs", &Resources::from(fit.needs).to_string());
+    text += &fact("running", &fit.running.to_string());
+    text += &fact("more that fit", &fits);
+    if let Some(fits) = fit.fits_with_preemption {
+        text += &fact("with preemption", &fits.to_string());
+    }
+    if let Some(quota) = &fit.quota {
+        let allows = format!("{}, by {}", quota.allows, quota.scarcest);
+        text += &fact("quota allows", &allows);
+    }
+    text
 }
 
 fn label(blocked: &Blocked) -> String {
     let reason = blocked.reason.replace('_', " ");
-    blocked
-        .name
-        .as_ref()
-        .map_or(reason.clone(), |name| format!("{reason}: {name}"))
-}
-
-pub fn fit(fit: &Fit) -> Vec<String> {
-    let best_case = if fit.fits_at_most > fit.fits {
-        format!(", and at most {}", fit.fits_at_most)
-    } else {
-        String::new()
-    };
-    let facts = facts([
-        ("one needs", Some(Resources::from(fit.needs).to_string())),
-        ("running", Some(fit.running.to_string())),
-        ("more that fit", Some(format!("{}{best_case}", fit.fits))),
-        (
-            "with preemption",
-            fit.fits_with_preemption.map(|fits| fits.to_string()),
-        ),
-        (
-            "quota allows",
-            fit.quota
-                .as_ref()
-                .map(|quota| format!("{}, by {}", quota.allows, quota.scarcest)),
-        ),
-    ]);
-    let blocked = fit
-        .blocked_by
-        .iter()
-        .map(|blocked| vec![label(blocked), blocked.agents.to_string()]);
-    let at_risk = fit
-        .at_risk
-        .iter()
-        .flatten()
-        .map(|job| vec![job.job.clone(), job.tasks.to_string()]);
-    let placed = fit
-        .placement
-        .iter()
-        .flatten()
-        .map(|on| vec![on.hostname.clone(), on.instances.to_string()]);
-    let tables = [
-        table_if_any(&["THEN BLOCKED BY", "AGENTS"], blocked),
-        table_if_any(&["MAY BE PREEMPTED", "TASKS"], at_risk),
-        table_if_any(&["HOST", "INSTANCES"], placed),
-    ];
-    [facts].into_iter().chain(tables).collect()
+    match &blocked.name {
+        Some(name) => format!("{reason}: {name}"),
+        None => reason,
+    }
 }
 
 pub fn plan(plan: &Plan) -> Vec<String> {
-    let (displaced, orders) = (&plan.displaced, &plan.orders);
-    let constraint = plan
-        .together
-        .as_ref()
-        .and_then(|together| Some(format!("{}: {}", together.name, together.value.as_ref()?)));
-    let facts = facts([
-        (
-            "orders",
-            Some(format!("{} of {} succeed", orders.succeeded, orders.tried)),
-        ),
-        (
-            "launch order",
-            orders.launch_order.as_ref().map(|jobs| jobs.join(", ")),
-        ),
-        (
+    vec![
+        plan_facts(plan),
+        jobs_table(plan),
+        stranded_table(plan),
+        placement_table(plan),
+    ]
+}
+
+fn plan_facts(plan: &Plan) -> String {
+    let orders = &plan.orders;
+    let successes = format!("{} of {} succeed", orders.succeeded, orders.tried);
+    let mut text = fact("orders", &successes);
+    if let Some(jobs) = &orders.launch_order {
+        text += &fact("launch order", &jobs.join(", "));
+    }
+
+    let tasks = plan.displaced.tasks;
+    let stranded = plan.displaced.stranded;
+    if tasks > 0 {
+        text += &fact(
             "displaced",
-            (displaced.tasks > 0).then(|| {
-                format!(
-                    "{}, of which {} stranded",
-                    displaced.tasks, displaced.stranded
-                )
-            }),
-        ),
-        ("add constraint", constraint),
-        (
-            "hosts to add",
-            plan.hosts_to_add
-                .map(|hosts| hosts.to_string())
-                .or_else(|| plan.hosts_to_add_reason.clone()),
-        ),
-    ]);
-    let jobs = plan.jobs.iter().map(|job| {
-        [job.job.clone()]
-            .into_iter()
-            .chain([job.instances, job.placed, job.shortfall].map(|count| count.to_string()))
-            .collect()
-    });
-    let stranded = displaced.jobs.iter().map(|job| {
-        vec![
+            &format!("{tasks}, of which {stranded} stranded"),
+        );
+    }
+    if let Some(together) = &plan.together
+        && let Some(value) = &together.value
+    {
+        text += &fact("add constraint", &format!("{}: {value}", together.name));
+    }
+    if let Some(hosts) = plan.hosts_to_add {
+        text += &fact("hosts to add", &hosts.to_string());
+    } else if let Some(reason) = &plan.hosts_to_add_reason {
+        text += &fact("hosts to add", reason);
+    }
+    text
+}
+
+fn jobs_table(plan: &Plan) -> String {
+    let mut rows = Vec::new();
+    for job in &plan.jobs {
+        rows.push(vec![
             job.job.clone(),
-            job.stranded.to_string(),
-            job.reason.clone().unwrap_or_default(),
-        ]
-    });
-    let planned = plan
-        .jobs
-        .iter()
-        .filter_map(|job| Some((&job.job, job.placement.as_ref()?)));
-    let placed = planned
-        .chain(displaced.placement.iter().flatten())
-        .flat_map(|(job, placements)| {
-            placements.iter().map(
-                move |Placement {
-                          hostname,
-                          instances,
-                      }| vec![job.clone(), hostname.clone(), instances.to_string()],
-            )
-        });
-    let tables = [
-        table_if_any(&["JOB", "INSTANCES", "PLACED", "SHORTFALL"], jobs),
-        table_if_any(&["STRANDED JOB", "TASKS", "REASON"], stranded),
-        table_if_any(&["JOB", "HOST", "INSTANCES"], placed),
-    ];
-    [facts].into_iter().chain(tables).collect()
+            job.instances.to_string(),
+            job.placed.to_string(),
+            job.shortfall.to_string(),
+        ]);
+    }
+    table_if_any(&["JOB", "INSTANCES", "PLACED", "SHORTFALL"], rows)
+}
+
+fn stranded_table(plan: &Plan) -> String {
+    let mut rows = Vec::new();
+    for job in &plan.displaced.jobs {
+        let reason = job.reason.clone().unwrap_or_default();
+        rows.push(vec![job.job.clone(), job.stranded.to_string(), reason]);
+    }
+    table_if_any(&["STRANDED JOB", "TASKS", "REASON"], rows)
+}
+
+/// Where the plan's own jobs go, and then where the displaced ones do.
+fn placement_table(plan: &Plan) -> String {
+    let mut placements = Vec::new();
+    for job in &plan.jobs {
+        if let Some(hosts) = &job.placement {
+            placements.push((&job.job, hosts));
+        }
+    }
+    if let Some(displaced) = &plan.displaced.placement {
+        placements.extend(displaced);
+    }
+
+    let mut rows = Vec::new();
+    for (job, hosts) in placements {
+        for host in hosts {
+            rows.push(vec![
+                job.clone(),
+                host.hostname.clone(),
+                host.instances.to_string(),
+            ]);
+        }
+    }
+    table_if_any(&["JOB", "HOST", "INSTANCES"], rows)
 }
 
 pub fn resilience(resilience: &Resilience) -> Vec<String> {
-    let rows = resilience.domains.iter().map(|domain| {
-        let counts = [domain.agents, domain.tasks, domain.stranded].map(|count| count.to_string());
-        let jobs = domain
+    let mut rows = Vec::new();
+    for domain in &resilience.domains {
+        let worst_hit = domain
             .jobs
             .iter()
             .take(3)
             .map(|job| format!("{} ({})", job.job, job.stranded))
             .join(", ");
-        [domain.value.clone()]
-            .into_iter()
-            .chain(counts)
-            .chain([jobs])
-            .collect()
-    });
+        rows.push(vec![
+            domain.value.clone(),
+            domain.agents.to_string(),
+            domain.tasks.to_string(),
+            domain.stranded.to_string(),
+            worst_hit,
+        ]);
+    }
     let by = printable(&resilience.by).to_uppercase();
-    vec![table_if_any(
-        &[&by, "AGENTS", "TASKS", "STRANDED", "WORST HIT"],
-        rows,
-    )]
+    let header = [&by, "AGENTS", "TASKS", "STRANDED", "WORST HIT"];
+    vec![table_if_any(&header, rows)]
 }

@@ -1,4 +1,4 @@
-//! What came of some requests.
+//! The counts and latencies of a load test's requests.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,9 +8,17 @@ use serde::Serialize;
 
 use crate::api::table;
 
+const QUANTILES: [(&str, f64); 5] = [
+    ("p50", 0.5),
+    ("p90", 0.9),
+    ("p99", 0.99),
+    ("p99.9", 0.999),
+    ("max", 1.0),
+];
+
 #[derive(Clone)]
 pub struct Outcomes {
-    /// Of successes alone: a server that refuses everything at once must not look fast.
+    /// The latencies of successes only: a server that refuses everything at once must not look fast.
     micros: Histogram<u64>,
     errors: BTreeMap<String, u64>,
 }
@@ -18,10 +26,10 @@ pub struct Outcomes {
 #[derive(Serialize)]
 pub struct Figures {
     requests: u64,
-    /// Successes.
+    /// Counts only successes.
     per_second: f64,
     errors: u64,
-    /// By HTTP status, or by what the connection met.
+    /// By HTTP status, or by the connection's error.
     errors_by_kind: BTreeMap<String, u64>,
     /// `None` without a success.
     latency_ms: Option<BTreeMap<&'static str, f64>>,
@@ -37,82 +45,74 @@ impl Outcomes {
 
     pub fn record(&mut self, outcome: Result<Duration, String>) {
         match outcome {
-            // It grows as needed, so only a latency of ages could fail.
-            Ok(latency) => _ = self.micros.record(latency.as_micros() as u64),
+            Ok(latency) => {
+                // The histogram grows as needed, so only an absurdly long latency could fail.
+                let _ = self.micros.record(latency.as_micros() as u64);
+            }
             Err(kind) => *self.errors.entry(kind).or_default() += 1,
         }
     }
 
     pub fn add(&mut self, other: &Self) -> anyhow::Result<()> {
-        other
-            .errors
-            .iter()
-            .for_each(|(kind, count)| *self.errors.entry(kind.clone()).or_default() += count);
-        Ok(self.micros.add(&other.micros)?)
+        for (kind, count) in &other.errors {
+            *self.errors.entry(kind.clone()).or_default() += count;
+        }
+        self.micros.add(&other.micros)?;
+        Ok(())
     }
 
     pub fn figures(&self, took: Duration) -> Figures {
-        let quantiles = [
-            ("p50", 0.5),
-            ("p90", 0.9),
-            ("p99", 0.99),
-            ("p99.9", 0.999),
-            ("max", 1.0),
-        ];
-        let latency = |(name, quantile)| {
-            (
-                name,
-                self.micros.value_at_quantile(quantile) as f64 / 1000.0,
-            )
-        };
-        let (successes, errors) = (self.micros.len(), self.errors.values().sum());
+        let successes = self.micros.len();
+        let errors = self.errors.values().sum();
+        let per_second = successes as f64 / took.as_secs_f64();
         Figures {
             requests: successes + errors,
-            per_second: (successes as f64 / took.as_secs_f64() * 10.0).round() / 10.0,
+            per_second: (per_second * 10.0).round() / 10.0,
             errors,
             errors_by_kind: self.errors.clone(),
-            latency_ms: (successes > 0).then(|| quantiles.map(latency).into()),
+            latency_ms: self.latency_ms(),
         }
+    }
+
+    fn latency_ms(&self) -> Option<BTreeMap<&'static str, f64>> {
+        if self.micros.is_empty() {
+            return None;
+        }
+        let mut latencies = BTreeMap::new();
+        for (name, quantile) in QUANTILES {
+            let micros = self.micros.value_at_quantile(quantile);
+            latencies.insert(name, micros as f64 / 1000.0);
+        }
+        Some(latencies)
     }
 }
 
-pub fn summary<'a>(rows: impl Iterator<Item = &'a (&'a str, Figures)>) -> String {
-    let row = |(
-        name,
-        Figures {
-            requests,
-            errors,
-            per_second,
-            latency_ms,
-            ..
-        },
-    ): &(&str, Figures)| {
-        let counts = [
-            name.to_string(),
-            requests.to_string(),
-            errors.to_string(),
-            per_second.to_string(),
-        ];
-        let latency = |quantile| {
-            latency_ms
-                .as_ref()
-                .map_or("-".into(), |latencies| latencies[quantile].to_string())
-        };
-        counts
-            .into_iter()
-            .chain(["p50", "p99", "max"].map(latency))
-            .collect()
-    };
-    table(
-        &[
-            "REQUEST",
-            "SENT",
-            "ERRORS",
-            "PER SECOND",
-            "P50 MS",
-            "P99 MS",
-            "MAX MS",
-        ],
-        rows.map(row),
-    )
+pub fn summary<'a>(named: impl Iterator<Item = &'a (&'a str, Figures)>) -> String {
+    let header = [
+        "REQUEST",
+        "SENT",
+        "ERRORS",
+        "PER SECOND",
+        "P50 MS",
+        "P99 MS",
+        "MAX MS",
+    ];
+    let rows = named.map(|(name, figures)| summary_row(name, figures));
+    table(&header, rows)
+}
+
+fn summary_row(name: &str, figures: &Figures) -> Vec<String> {
+    let mut row = vec![
+        name.to_owned(),
+        figures.requests.to_string(),
+        figures.errors.to_string(),
+        figures.per_second.to_string(),
+    ];
+    for quantile in ["p50", "p99", "max"] {
+        match &figures.latency_ms {
+            Some(latencies) => row.push(latencies[quantile].to_string()),
+            None => row.push("-".to_owned()),
+        }
+    }
+    row
 }

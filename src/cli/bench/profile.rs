@@ -20,7 +20,7 @@ pub struct Profile {
     pub duration: Option<Duration>,
     pub connections: u32,
     pub requests: Vec<Request>,
-    /// Of the service that is started when there is no `--server`.
+    /// How often the service polls, if it is started for the run because there is no `--server`.
     #[serde(with = "humantime_serde")]
     pub poll_interval: Option<Duration>,
     /// The simulator's file for that service.
@@ -39,60 +39,73 @@ impl Profile {
     /// Paths are relative to `folder`.
     pub fn read(file: &Field<'_>, folder: &Path) -> Result<Self> {
         let mut fields = file.fields()?;
-        let rate = |field: &Field<'_>| {
-            let advice = || {
-                field.invalid(
-                    "expected requests a second, from 0.001; leave it out to send flat out",
-                )
-            };
-            field
-                .number()
-                .ok()
-                .filter(|&rate| rate >= 0.001)
-                .ok_or_else(advice)
-        };
-        let requests = fields.items(&["requests"])?;
-        let profile = Self {
-            rate: fields.read(&["rate"], rate)?,
-            total: fields.read(&["total"], |total| total.count_within(1..=i32::MAX as u32))?,
-            duration: fields.read(&["duration"], Field::positive_duration)?,
-            connections: fields
-                .read(&["connections"], |count| {
-                    count.count_within(1..=MAX_CONNECTIONS)
-                })?
-                .unwrap_or(8),
-            requests: requests
-                .iter()
-                .map(|request| Request::read(request, folder))
-                .collect::<Result<_>>()?,
-            poll_interval: fields.read(&["poll_interval"], Field::positive_duration)?,
-            cluster: fields
-                .get(&["cluster", "pools"])?
-                .map(|cluster| cluster.to_json()),
-        };
+        let request_fields = fields.items(&["requests"])?;
+        let rate = fields.read(&["rate"], read_rate)?;
+        let total = fields.read(&["total"], |total| total.count_within(1..=i32::MAX as u32))?;
+        let duration = fields.read(&["duration"], Field::positive_duration)?;
+        let connections = fields.read(&["connections"], |count| {
+            count.count_within(1..=MAX_CONNECTIONS)
+        })?;
+        let mut requests = Vec::new();
+        for request in &request_fields {
+            requests.push(Request::read(request, folder)?);
+        }
+        let poll_interval = fields.read(&["poll_interval"], Field::positive_duration)?;
+        let cluster = fields.get(&["cluster", "pools"])?;
         fields.finish_strictly()?;
-        if profile.total.is_none() && profile.duration.is_none() {
+
+        if total.is_none() && duration.is_none() {
             return Err(file.invalid("give a `duration` or a `total`, so that the run ends"));
         }
-        if profile.requests.is_empty() {
-            Err(file.invalid("`requests` is missing"))
-        } else {
-            Ok(profile)
+        if requests.is_empty() {
+            return Err(file.invalid("`requests` is missing"));
         }
+        Ok(Self {
+            rate,
+            total,
+            duration,
+            connections: connections.unwrap_or(8),
+            requests,
+            poll_interval,
+            cluster: cluster.map(|cluster| cluster.to_json()),
+        })
     }
 
     /// The `total`, or as many as the `rate` fits into the `duration` if that is fewer.
     pub fn most_requests(&self) -> u64 {
-        let in_time = self
-            .rate
-            .zip(self.duration)
-            .map(|(rate, time)| (rate * time.as_secs_f64()).round().max(1.0) as u64);
-        in_time
-            .into_iter()
-            .chain(self.total.map(u64::from))
-            .min()
-            .unwrap_or(u64::MAX)
+        let total = self.total.map_or(u64::MAX, u64::from);
+        let (Some(rate), Some(duration)) = (self.rate, self.duration) else {
+            return total;
+        };
+        let within_duration = (rate * duration.as_secs_f64()).round().max(1.0);
+        total.min(within_duration as u64)
     }
+}
+
+fn read_rate(field: &Field<'_>) -> Result<f64> {
+    match field.number() {
+        Ok(rate) if rate >= 0.001 => Ok(rate),
+        _ => {
+            Err(field
+                .invalid("expected requests a second, from 0.001; leave it out to send flat out"))
+        }
+    }
+}
+
+/// A map is sent as JSON, and a string as it is.
+fn read_inline_body(field: &Field<'_>) -> Result<String> {
+    if field.is_map() {
+        return Ok(field.to_json().to_string());
+    }
+    field.verbatim().map(str::to_owned)
+}
+
+fn read_body_file(field: &Field<'_>, folder: &Path) -> Result<String> {
+    let file = folder.join(field.text()?);
+    let bytes =
+        std::fs::read(file).map_err(|error| field.invalid(format!("cannot read it: {error}")))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
 
 impl Request {
@@ -103,33 +116,21 @@ impl Request {
         if !path.starts_with('/') {
             return Err(field.invalid("must start with /"));
         }
-        let read_file = |field: &Field<'_>| {
-            let bytes = std::fs::read(folder.join(field.text()?))
-                .map_err(|error| field.invalid(format!("cannot read it: {error}")))?;
-            Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-        };
-        let inline = fields.read(&["body"], |body| {
-            if body.is_map() {
-                Ok(body.to_json().to_string())
-            } else {
-                body.verbatim().map(str::to_owned)
-            }
-        })?;
-        let body = match (inline, fields.read(&["file"], read_file)?) {
-            (Some(_), Some(_)) => {
-                return Err(request.invalid("has both a `body` and a `file`; keep one"));
-            }
-            (inline, from_file) => inline.or(from_file),
-        };
-        let weight = fields
-            .read(&["weight"], |weight| weight.count_within(1..=1_000_000))?
-            .unwrap_or(1);
-        let name = fields.string(&["name"])?.unwrap_or(path.into());
-        fields.finish_strictly().map(|()| Self {
-            name,
-            weight,
+
+        let inline = fields.read(&["body"], read_inline_body)?;
+        let from_file = fields.read(&["file"], |file| read_body_file(file, folder))?;
+        if inline.is_some() && from_file.is_some() {
+            return Err(request.invalid("has both a `body` and a `file`; keep one"));
+        }
+
+        let weight = fields.read(&["weight"], |weight| weight.count_within(1..=1_000_000))?;
+        let name = fields.string(&["name"])?;
+        fields.finish_strictly()?;
+        Ok(Self {
+            name: name.unwrap_or(path.into()),
+            weight: weight.unwrap_or(1),
             path: path.into(),
-            body,
+            body: inline.or(from_file),
         })
     }
 
@@ -140,7 +141,7 @@ impl Request {
         } else {
             Method::GET
         };
-        // The dot keeps any path on the server that was named.
+        // The dot makes the path relative, so that even `//host/` stays on the server that was named.
         Call {
             method,
             path: format!(".{}", self.path),

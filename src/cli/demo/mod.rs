@@ -10,9 +10,8 @@ pub const CLUSTER: &str = include_str!("cluster.yaml");
 pub const WATCHES: &str = include_str!("watches.toml");
 
 pub async fn start() -> anyhow::Result<Url> {
-    let address = Simulator::new(CLUSTER)?
-        .listen((Ipv4Addr::LOCALHOST, 0).into())
-        .await?;
+    let simulator = Simulator::new(CLUSTER)?;
+    let address = simulator.listen((Ipv4Addr::LOCALHOST, 0).into()).await?;
     Ok(format!("http://{address}/").parse()?)
 }
 
