@@ -33,76 +33,82 @@ impl Simulator {
     /// Starts one more scheduler, which runs as long as the async runtime does. The first is the leader.
     pub async fn listen(&self, address: SocketAddr) -> io::Result<SocketAddr> {
         let listener = TcpListener::bind(address).await?;
-        let (address, simulator) = (listener.local_addr()?, self.clone());
+        let address = listener.local_addr()?;
         lock(&self.election).schedulers.push(address);
+
+        let simulator = self.clone();
         let answer =
             move |uri: Uri, request: Bytes| simulator.clone().answer(address, uri, request);
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+        let router = Router::new().fallback(answer);
+        tokio::spawn(axum::serve(listener, router).into_future());
         Ok(address)
     }
 
     async fn answer(self, own_address: SocketAddr, uri: Uri, request: Bytes) -> Response {
         let path = uri.path().to_owned();
-        let (leader, misbehaviour) = {
-            let election = lock(&self.election);
-            let leader = election
-                .leader
-                .and_then(|leader| election.schedulers.get(leader).copied());
-            (leader, election.misbehaviours.get(&path).cloned())
+        let (leader, misbehaviour) = self.leader_and_misbehaviour(&path);
+        let Some(leader) = leader else {
+            let page = Html("<html><body>No leader</body></html>");
+            return (StatusCode::SERVICE_UNAVAILABLE, page).into_response();
         };
-        let redirect =
-            |to: SocketAddr| Redirect::temporary(&format!("http://{to}{path}")).into_response();
-        match (leader, &misbehaviour) {
-            (None, _) => {
-                return (
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    Html("<html><body>No leader</body></html>"),
-                )
-                    .into_response();
-            }
-            (Some(leader), _) if leader != own_address => return redirect(leader),
-            (_, Some(Misbehaviour::RedirectLoop)) => return redirect(own_address),
-            (_, Some(Misbehaviour::Hang)) => std::future::pending().await,
-            (_, Some(Misbehaviour::Reply(status, body))) => {
-                return (
-                    StatusCode::from_u16(*status).unwrap_or_default(),
-                    body.clone(),
-                )
-                    .into_response();
-            }
-            (_, None | Some(Misbehaviour::Trickle | Misbehaviour::Truncate)) => {}
+        if leader != own_address {
+            return redirect(leader, &path);
         }
 
-        let content_type = [(
-            header::CONTENT_TYPE,
-            if path == "/agents" {
-                "text/html"
-            } else {
-                "application/json"
-            },
-        )];
-        let Ok(Some(body)) = tokio::task::spawn_blocking(move || self.reply(&path, &request)).await
-        else {
+        match misbehaviour {
+            None => self.respond(path, request, Body::from).await,
+            Some(Misbehaviour::Trickle) => self.respond(path, request, trickled).await,
+            Some(Misbehaviour::Truncate) => self.respond(path, request, truncated).await,
+            Some(Misbehaviour::Hang) => std::future::pending().await,
+            Some(Misbehaviour::RedirectLoop) => redirect(own_address, &path),
+            Some(Misbehaviour::Reply(status, body)) => {
+                let status = StatusCode::from_u16(status).unwrap_or_default();
+                (status, body).into_response()
+            }
+        }
+    }
+
+    fn leader_and_misbehaviour(&self, path: &str) -> (Option<SocketAddr>, Option<Misbehaviour>) {
+        let election = lock(&self.election);
+        let leader = election
+            .leader
+            .and_then(|leader| election.schedulers.get(leader));
+        (leader.copied(), election.misbehaviours.get(path).cloned())
+    }
+
+    /// The true reply, sent in the way that `deliver` chooses.
+    async fn respond(self, path: String, request: Bytes, deliver: fn(Bytes) -> Body) -> Response {
+        let content_type = match path.as_str() {
+            "/agents" => "text/html",
+            _ => "application/json",
+        };
+        let reply = tokio::task::spawn_blocking(move || self.reply(&path, &request)).await;
+        let Ok(Some(reply)) = reply else {
             return StatusCode::NOT_FOUND.into_response();
         };
-        let body = Bytes::from(body);
-        let pause = || tokio::time::sleep(Duration::from_millis(100));
-        let body = match misbehaviour {
-            Some(Misbehaviour::Trickle) => {
-                Body::from_stream(stream::iter(body).then(move |byte| async move {
-                    pause().await;
-                    Ok::<_, Infallible>(vec![byte])
-                }))
-            }
-            Some(Misbehaviour::Truncate) => {
-                let cut = stream::once(async move {
-                    tokio::task::yield_now().await;
-                    Err(io::Error::other("cut on purpose"))
-                });
-                Body::from_stream(stream::iter([Ok(body.slice(..body.len() / 2))]).chain(cut))
-            }
-            _ => body.into(),
-        };
-        (content_type, body).into_response()
+        let headers = [(header::CONTENT_TYPE, content_type)];
+        (headers, deliver(reply.into())).into_response()
     }
+}
+
+fn redirect(to: SocketAddr, path: &str) -> Response {
+    Redirect::temporary(&format!("http://{to}{path}")).into_response()
+}
+
+fn trickled(body: Bytes) -> Body {
+    let bytes = stream::iter(body).then(|byte| async move {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok::<_, Infallible>(vec![byte])
+    });
+    Body::from_stream(bytes)
+}
+
+fn truncated(body: Bytes) -> Body {
+    let first_half = stream::iter([Ok(body.slice(..body.len() / 2))]);
+    let cut = stream::once(async {
+        // Lets the first half go out before the connection drops.
+        tokio::task::yield_now().await;
+        Err(io::Error::other("cut on purpose"))
+    });
+    Body::from_stream(first_half.chain(cut))
 }
