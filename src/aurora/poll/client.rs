@@ -13,7 +13,7 @@ use super::throttle::{Throttle, Traffic};
 use super::worker::Workers;
 use crate::aurora::Fault;
 use crate::aurora::snapshot::Source;
-use crate::aurora::wire::Decode;
+use crate::aurora::wire::{self, Decode};
 use crate::config::{Credentials, Upstream};
 use crate::net::{ClientTls, http_client};
 
@@ -38,7 +38,15 @@ impl Endpoint<'_> {
     pub fn path(self) -> &'static str {
         match self {
             Self::Get(source) => source.name(),
-            Self::Quota { .. } => crate::aurora::wire::quotas::GET_QUOTA,
+            Self::Quota { .. } => wire::quotas::GET_QUOTA,
+        }
+    }
+
+    /// What to POST. `None` for a GET.
+    fn body(self) -> Option<serde_json::Value> {
+        match self {
+            Self::Get(_) => None,
+            Self::Quota { role } => Some(serde_json::json!({"ownerRole": role})),
         }
     }
 }
@@ -55,15 +63,15 @@ pub struct Client {
 
 impl Client {
     pub fn new(upstream: Upstream, traffic: Traffic) -> anyhow::Result<Self> {
-        let build = |tls: &ClientTls| http_client(tls, upstream.timeout);
+        let without_identity = ClientTls {
+            identity: None,
+            ..upstream.tls.clone()
+        };
         Ok(Self {
             leader: Leader::new(upstream.discovery.clone()),
             workers: Workers::start()?,
-            trusting: build(&upstream.tls)?,
-            anonymous: build(&ClientTls {
-                identity: None,
-                ..upstream.tls.clone()
-            })?,
+            trusting: http_client(&upstream.tls, upstream.timeout)?,
+            anonymous: http_client(&without_identity, upstream.timeout)?,
             upstream,
             traffic,
         })
@@ -76,31 +84,18 @@ impl Client {
         &self,
         base: &mut Url,
         avoid: &[Url],
-        request: Endpoint<'_>,
+        endpoint: Endpoint<'_>,
         decode: impl Decode<T>,
     ) -> Result<T, Fault> {
-        let source = request.source();
-        let body = match request {
-            Endpoint::Get(_) => None,
-            Endpoint::Quota { role } => Some(serde_json::json!({"ownerRole": role})),
-        };
-        let response = self
-            .follow(base, avoid, request.path(), body.as_ref())
-            .await?;
-        let limit_mb = self
-            .upstream
-            .max_response_mb
-            .saturating_mul(if source == Source::State {
-                STATE_ALLOWANCE
-            } else {
-                1
-            });
-        if response
-            .content_length()
-            .is_some_and(|length| length >> 20 > limit_mb)
-        {
+        let source = endpoint.source();
+        let response = self.follow_redirects(base, avoid, endpoint).await?;
+
+        let limit_mb = self.size_limit_mb(source);
+        let announced_mb = response.content_length().unwrap_or(0) >> 20;
+        if announced_mb > limit_mb {
             return Err(Fault::TooLarge(limit_mb));
         }
+
         let mut reader = Download {
             response,
             runtime: Handle::current(),
@@ -114,6 +109,14 @@ impl Client {
             .await?
     }
 
+    fn size_limit_mb(&self, source: Source) -> u64 {
+        let limit_mb = self.upstream.max_response_mb;
+        match source {
+            Source::State => limit_mb.saturating_mul(STATE_ALLOWANCE),
+            _ => limit_mb,
+        }
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         self.upstream.timeout
     }
@@ -122,60 +125,85 @@ impl Client {
         Throttle::new(self.traffic.clone(), self.upstream.timeout, Instant::now())
     }
 
-    async fn follow(
+    async fn follow_redirects(
         &self,
         base: &mut Url,
         avoid: &[Url],
-        path: &str,
-        body: Option<&serde_json::Value>,
+        endpoint: Endpoint<'_>,
     ) -> Result<Response, Fault> {
         for _ in 0..=MOST_REDIRECTS {
-            let (url, trusted) = (
-                base.join(path).map_err(|_| Fault::StrayRedirect)?,
-                self.leader.is_trusted(base),
-            );
-            let client = if trusted {
-                &self.trusting
-            } else {
-                &self.anonymous
-            };
-            let mut request = body.map_or_else(
-                || client.get(url.clone()),
-                |body| client.post(url.clone()).json(body),
-            );
-            let unreadable = |error: anyhow::Error| Fault::Other(format!("{error:#}"));
-            request = match self.upstream.credentials.as_ref().filter(|_| trusted) {
-                Some(Credentials::Basic { username, password }) => request.basic_auth(
-                    username,
-                    Some(password.reveal().map_err(unreadable)?.expose_secret()),
-                ),
-                Some(Credentials::Bearer(token)) => {
-                    request.bearer_auth(token.first_token().map_err(unreadable)?.expose_secret())
-                }
-                None => request,
-            };
+            let is_trusted = self.leader.is_trusted(base);
+            let request = self.build_request(base, endpoint, is_trusted)?;
             let response = send(request).await?;
-            match response.status() {
-                StatusCode::OK => return Ok(response),
-                status if status.is_redirection() => {
-                    *base = redirect_base(&response, path).ok_or(Fault::StrayRedirect)?
-                }
-                StatusCode::SERVICE_UNAVAILABLE => return Err(Fault::NoLeader),
-                status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                    let withheld = !trusted && self.upstream.credentials.is_some();
-                    return Err(if withheld {
-                        Fault::NotTrusted
-                    } else {
-                        Fault::Unauthorized
-                    }(status.as_u16()));
-                }
-                status => return Err(Fault::Status(status)),
+
+            let status = response.status();
+            if status == StatusCode::OK {
+                return Ok(response);
             }
+            if !status.is_redirection() {
+                return Err(self.fault_for(status, is_trusted));
+            }
+            *base = redirect_base(&response, endpoint.path()).ok_or(Fault::StrayRedirect)?;
             if avoid.contains(base) {
                 break;
             }
         }
         Err(Fault::RedirectLoop)
+    }
+
+    /// Only a trusted scheduler gets our client certificate and our credentials.
+    fn build_request(
+        &self,
+        base: &Url,
+        endpoint: Endpoint<'_>,
+        is_trusted: bool,
+    ) -> Result<RequestBuilder, Fault> {
+        let url = base
+            .join(endpoint.path())
+            .map_err(|_| Fault::StrayRedirect)?;
+        let client = if is_trusted {
+            &self.trusting
+        } else {
+            &self.anonymous
+        };
+        let request = match endpoint.body() {
+            Some(body) => client.post(url).json(&body),
+            None => client.get(url),
+        };
+        match &self.upstream.credentials {
+            Some(credentials) if is_trusted => {
+                authorize(request, credentials).map_err(|error| Fault::Other(format!("{error:#}")))
+            }
+            _ => Ok(request),
+        }
+    }
+
+    fn fault_for(&self, status: StatusCode, is_trusted: bool) -> Fault {
+        let withheld_credentials = !is_trusted && self.upstream.credentials.is_some();
+        match status {
+            StatusCode::SERVICE_UNAVAILABLE => Fault::NoLeader,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN if withheld_credentials => {
+                Fault::NotTrusted(status.as_u16())
+            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Fault::Unauthorized(status.as_u16())
+            }
+            _ => Fault::Status(status),
+        }
+    }
+}
+
+/// Fails if the secret cannot be read.
+fn authorize(request: RequestBuilder, credentials: &Credentials) -> anyhow::Result<RequestBuilder> {
+    match credentials {
+        Credentials::Basic { username, password } => {
+            let password = password.reveal()?;
+            Ok(request.basic_auth(username, Some(password.expose_secret())))
+        }
+        Credentials::Bearer(tokens) => {
+            let token = tokens.first_token()?;
+            Ok(request.bearer_auth(token.expose_secret()))
+        }
     }
 }
 
@@ -192,23 +220,19 @@ async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
 
 /// A standby redirects to the same path on the leader.
 fn redirect_base(response: &Response, path: &str) -> Option<Url> {
-    let mut target = response
-        .url()
-        .join(response.headers().get(header::LOCATION)?.to_str().ok()?)
-        .ok()?;
-    let prefix = target
-        .path()
-        .strip_suffix(path)
-        .filter(|prefix| prefix.ends_with('/'))?
-        .to_owned();
+    let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
+    let mut target = response.url().join(location).ok()?;
+    let prefix = target.path().strip_suffix(path)?.to_owned();
+    if !prefix.ends_with('/') || !matches!(target.scheme(), "http" | "https") {
+        return None;
+    }
+
     target.set_path(&prefix);
     target.set_query(None);
     target.set_fragment(None);
-    target
-        .set_username("")
-        .and(target.set_password(None))
-        .ok()?;
-    matches!(target.scheme(), "http" | "https").then_some(target)
+    target.set_username("").ok()?;
+    target.set_password(None).ok()?;
+    Some(target)
 }
 
 /// A reply's body, after gunzip, for a blocking thread to read.

@@ -31,22 +31,19 @@ impl Leader {
         self.last.load().as_deref().cloned()
     }
 
-    /// Returns whether that is a change.
+    /// Returns whether it takes the place of another leader.
     pub fn set(&self, leader: &Url) -> bool {
-        self.last
-            .swap(Some(Arc::new(leader.clone())))
-            .is_some_and(|previous| *previous != *leader)
+        let previous = self.last.swap(Some(Arc::new(leader.clone())));
+        previous.is_some_and(|previous| *previous != *leader)
     }
 
     /// The likeliest first.
     pub async fn candidates(&self) -> Result<Vec<Url>, Fault> {
         match &self.discovery {
-            Discovery::Schedulers(urls) => Ok(self
-                .last()
-                .into_iter()
-                .chain(urls.iter().cloned())
-                .unique()
-                .collect()),
+            Discovery::Schedulers(urls) => {
+                let last_leader_first = self.last().into_iter().chain(urls.iter().cloned());
+                Ok(last_leader_first.unique().collect())
+            }
             #[cfg(feature = "zookeeper")]
             Discovery::ZooKeeper { servers, path } => {
                 Ok(vec![self.serverset.leader(servers, path).await?])
@@ -72,8 +69,8 @@ impl Leader {
 fn is_same_server(known: &Url, url: &Url) -> bool {
     let is_upgrade =
         known.scheme() == "http" && url.scheme() == "https" && known.host() == url.host();
-    known.origin() == url.origin()
-        || (is_upgrade && (url.port().is_none() || url.port() == known.port()))
+    let is_expected_port = url.port().is_none() || url.port() == known.port();
+    known.origin() == url.origin() || (is_upgrade && is_expected_port)
 }
 
 #[cfg(test)]
@@ -84,11 +81,10 @@ mod tests {
     fn credentials_follow_an_upgrade_to_https_and_never_a_downgrade() {
         let trusts =
             |known: &str, url: &str| is_same_server(&known.parse().unwrap(), &url.parse().unwrap());
-        assert!(trusts("http://a", "https://a") && trusts("http://a:8081", "https://a:8081"));
-        assert!(
-            !trusts("https://a", "http://a")
-                && !trusts("http://a", "https://b")
-                && !trusts("http://a", "https://a:9")
-        );
+        assert!(trusts("http://a", "https://a"));
+        assert!(trusts("http://a:8081", "https://a:8081"));
+        assert!(!trusts("https://a", "http://a"));
+        assert!(!trusts("http://a", "https://b"));
+        assert!(!trusts("http://a", "https://a:9"));
     }
 }

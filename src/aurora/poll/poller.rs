@@ -44,22 +44,14 @@ pub async fn poll(
         observer: &observer,
         tracker: OfferTracker::default(),
     };
-    let offers = async {
-        if schedule.detail_interval.is_some() {
-            // Offers are read on both sides of the first `/state`, so that room freed in between is not counted twice.
-            poller.until_success(false).await;
-            details.first_round().await;
-        }
-        loop {
-            let started = poller.until_success(true).await;
-            // However slow a poll is, the scheduler gets a rest.
-            sleep_until(
-                (started + schedule.poll_interval).max(Instant::now() + schedule.poll_interval / 4),
-            )
-            .await;
-        }
-    };
-    tokio::join!(offers, details.keep_reading());
+    tokio::join!(poller.keep_polling(), details.keep_reading());
+}
+
+/// Whether the observer gets a poll's snapshot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Publish {
+    Yes,
+    No,
 }
 
 struct Poller<'a> {
@@ -72,146 +64,139 @@ struct Poller<'a> {
 }
 
 impl Poller<'_> {
-    /// Returns when the poll that succeeded began.
-    async fn until_success(&mut self, publish: bool) -> Instant {
+    async fn keep_polling(&mut self) {
+        if self.schedule.detail_interval.is_some() {
+            // Offers are read on both sides of the first `/state`, so that room freed in between is not counted twice.
+            self.poll_until_success(Publish::No).await;
+            self.details.first_round().await;
+        }
+        let interval = self.schedule.poll_interval;
+        loop {
+            let started = self.poll_until_success(Publish::Yes).await;
+            // However slow a poll is, the scheduler gets a rest.
+            let earliest = Instant::now() + interval / 4;
+            sleep_until(earliest.max(started + interval)).await;
+        }
+    }
+
+    /// Returns the time at which the poll that succeeded began.
+    async fn poll_until_success(&mut self, publish: Publish) -> Instant {
         // Jitter adds up to as much again, so the longest wait is three intervals.
         let interval = self.schedule.poll_interval;
-        let delays = ExponentialBuilder::new()
+        let mut delays = ExponentialBuilder::new()
             .with_min_delay(interval / 2)
-            .with_max_delay(interval.mul_f32(1.5));
-        let mut delays = delays.with_jitter().without_max_times().build();
-        let mut failed = false;
+            .with_max_delay(interval.mul_f32(1.5))
+            .with_jitter()
+            .without_max_times()
+            .build();
+        let mut has_failed = false;
         loop {
             let started = Instant::now();
-            let outcome = self.once(publish, failed).await;
+            let outcome = self.poll_once(publish, has_failed).await;
             self.details.set_reachable(outcome.is_ok());
-            if publish || outcome.is_err() {
+            if publish == Publish::Yes || outcome.is_err() {
                 self.observer
                     .polled(outcome.as_ref().map_err(String::as_str));
             }
             if outcome.is_ok() {
                 return started;
             }
-            failed = true;
+            has_failed = true;
             sleep(delays.next().unwrap_or(interval)).await;
         }
     }
 
-    async fn once(&mut self, publish: bool, after_failure: bool) -> Result<Url, String> {
+    /// Returns the leader.
+    async fn poll_once(&mut self, publish: Publish, after_failure: bool) -> Result<Url, String> {
         // Taken first, so that a snapshot's tasks are never newer than its offers.
         let details = self.details.current();
-        let (started, taken_at) = (Instant::now(), Moment::now());
+        let started = Instant::now();
+        let taken_at = Moment::now();
         let (leader, offers, maintenance) = self.read_leader().await?;
         // Behind a proxy, a failed poll is all that shows of a failover.
         let leader_changed = self.client.leader.set(&leader) || after_failure;
 
-        let (mut tracker, schedule) = (std::mem::take(&mut self.tracker), self.schedule);
-        let (policy, observer, mut throttle) = (
-            self.policy.clone(),
-            self.observer.clone(),
-            self.client.throttle(),
-        );
-        let index = move || {
-            let Offers {
-                agents: mut offers,
-                skipped: skipped_offers,
-            } = offers;
-            tracker.follow(&mut offers, &schedule, leader_changed, &mut throttle);
+        // The worker thread takes the tracker, and hands it back.
+        let mut tracker = std::mem::take(&mut self.tracker);
+        let schedule = self.schedule;
+        let policy = self.policy.clone();
+        let observer = self.observer.clone();
+        let mut throttle = self.client.throttle();
+        let build_snapshot = move || {
+            let mut agents = offers.agents;
+            tracker.follow(&mut agents, &schedule, leader_changed, &mut throttle);
             throttle.give_way();
+
             let growth =
                 tracker.growth_since_listing(&details, schedule.detail_max_age, Moment::now());
-            let poll = Poll {
+            let snapshot = Arc::new(Snapshot::new(Poll {
                 taken_at,
                 saved: false,
-                offers,
-                skipped_offers,
+                offers: agents,
+                skipped_offers: offers.skipped,
                 maintenance,
                 details,
                 growth,
                 policy,
-            };
-            let snapshot = Arc::new(Snapshot::new(poll));
-            if publish {
+            }));
+            if publish == Publish::Yes {
                 throttle.give_way();
                 observer.publish(snapshot.clone());
             }
+
             throttle.give_way();
             // This frees the last snapshot, which takes a while too.
             tracker.remember(snapshot, started);
             tracker
         };
-        self.tracker = self
+        let built = self
             .client
             .workers
-            .run(Source::Offers, index)
-            .await
-            .map_err(|fault| fault.to_string())?;
+            .run(Source::Offers, build_snapshot)
+            .await;
+        self.tracker = built.map_err(|fault| fault.to_string())?;
         Ok(leader)
     }
 
     /// Offers and maintenance from one scheduler, both or neither. Maintenance comes second, so it is never the older.
     async fn read_leader(&self) -> Result<(Url, Offers, Maintenance), String> {
-        let started = Instant::now();
-        let found = self.find_offers().await;
-        self.observer.attempted(
-            Source::Offers,
-            started.elapsed(),
-            found.as_ref().err().map(String::as_str),
-        );
-        let (leader, offers) = found?;
-
-        let (started, mut base) = (Instant::now(), leader.clone());
-        let read = self
-            .client
-            .read(
-                &mut base,
-                &[],
-                Endpoint::Get(Source::Maintenance),
-                wire::maintenance::read,
-            )
-            .await;
-        let read = read.and_then(|read| {
-            if base == leader {
-                Ok(read)
-            } else {
-                Err(Fault::Other("the leader changed".into()))
-            }
-        });
-        let read = read.map_err(|fault| format!("{base}maintenance: {fault}"));
-        self.observer.attempted(
+        let observer = self.observer.as_ref();
+        let (leader, offers) = observed(observer, Source::Offers, self.find_offers()).await?;
+        let maintenance = observed(
+            observer,
             Source::Maintenance,
-            started.elapsed(),
-            read.as_ref().err().map(String::as_str),
-        );
-        Ok((leader, offers, read?))
+            self.read_maintenance(&leader),
+        )
+        .await?;
+        Ok((leader, offers, maintenance))
     }
 
-    async fn find_offers(&self) -> Result<(Url, Offers), String> {
-        let (mut failed, mut faults) = (Vec::new(), Vec::new());
-        for mut base in self
+    async fn read_maintenance(&self, leader: &Url) -> Result<Maintenance, String> {
+        let mut base = leader.clone();
+        let endpoint = Endpoint::Get(Source::Maintenance);
+        let outcome = self
             .client
-            .leader
-            .candidates()
-            .await
-            .map_err(|fault| fault.to_string())?
-        {
+            .read(&mut base, &[], endpoint, wire::maintenance::read)
+            .await;
+        match outcome {
+            Ok(maintenance) if base == *leader => Ok(maintenance),
+            Ok(_) => Err(format!("{base}maintenance: the leader changed")),
+            Err(fault) => Err(format!("{base}maintenance: {fault}")),
+        }
+    }
+
+    /// Tries each scheduler in turn. Returns the one that served offers, and those.
+    async fn find_offers(&self) -> Result<(Url, Offers), String> {
+        let candidates = self.client.leader.candidates().await;
+        let candidates = candidates.map_err(|fault| fault.to_string())?;
+
+        let mut failed = Vec::new();
+        let mut faults = Vec::new();
+        for mut base in candidates {
             if failed.contains(&base) {
                 continue;
             }
-            let previous = self.tracker.previous();
-            let decode = move |body: Body<'_>| {
-                wire::offers::read(
-                    body,
-                    previous
-                        .map(|last| last.agents.empty_like())
-                        .unwrap_or_default(),
-                )
-            };
-            match self
-                .client
-                .read(&mut base, &failed, Endpoint::Get(Source::Offers), decode)
-                .await
-            {
+            match self.read_offers(&mut base, &failed).await {
                 Ok(offers) => return Ok((base, offers)),
                 // A standby that points at a leader which has just failed adds nothing.
                 Err(_) if failed.contains(&base) => {}
@@ -223,4 +208,27 @@ impl Poller<'_> {
         }
         Err(faults.join("; "))
     }
+
+    async fn read_offers(&self, base: &mut Url, avoid: &[Url]) -> Result<Offers, Fault> {
+        let previous = self.tracker.previous();
+        let decode = move |body: Body<'_>| {
+            let agents = previous.map(|snapshot| snapshot.agents.empty_like());
+            wire::offers::read(body, agents.unwrap_or_default())
+        };
+        let endpoint = Endpoint::Get(Source::Offers);
+        self.client.read(base, avoid, endpoint, decode).await
+    }
+}
+
+/// Runs `read`, and tells the observer how long it took and how it went.
+pub(super) async fn observed<T>(
+    observer: &dyn Observer,
+    source: Source,
+    read: impl Future<Output = Result<T, String>>,
+) -> Result<T, String> {
+    let started = Instant::now();
+    let outcome = read.await;
+    let error = outcome.as_ref().err().map(String::as_str);
+    observer.attempted(source, started.elapsed(), error);
+    outcome
 }

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+/// Decoding goes on for at least this long between two pauses.
 const SHORTEST_WORK: Duration = Duration::from_micros(150);
-const REST: Duration = Duration::from_millis(2);
-/// After this a download no longer rests, so that load cannot make a snapshot much older.
-const LONGEST_PATIENCE: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(2);
+/// After this a download no longer pauses, so that load cannot make a snapshot much older.
+const LONGEST_THROTTLING: Duration = Duration::from_millis(500);
 
 /// Counts the requests that the service gets. Clones share the count.
 #[derive(Clone, Default)]
@@ -27,37 +28,39 @@ impl Traffic {
     }
 }
 
-/// The rests of one download, or of the indexing after it: at most one for each request, so an idle service decodes at
-/// full speed.
+/// Pauses one download, or the indexing after it, at most once for each request. So an idle service decodes at full speed.
 pub(super) struct Throttle {
     traffic: Traffic,
     requests_seen: u64,
-    works_until: Instant,
-    patient_until: Instant,
+    no_pause_before: Instant,
+    no_pause_after: Instant,
 }
 
 impl Throttle {
     pub fn new(traffic: Traffic, timeout: Duration, now: Instant) -> Self {
-        let patient_until = now + LONGEST_PATIENCE.min(timeout / 4);
         Self {
             requests_seen: traffic.requests(),
             traffic,
-            works_until: now,
-            patient_until,
+            no_pause_before: now,
+            no_pause_after: now + LONGEST_THROTTLING.min(timeout / 4),
         }
     }
 
     pub fn give_way(&mut self) {
-        if self.owes_rest(Instant::now()) {
-            std::thread::sleep(REST);
-            self.works_until = Instant::now() + SHORTEST_WORK;
+        if self.should_pause(Instant::now()) {
+            std::thread::sleep(PAUSE);
+            self.no_pause_before = Instant::now() + SHORTEST_WORK;
         }
     }
 
-    fn owes_rest(&mut self, now: Instant) -> bool {
+    fn should_pause(&mut self, now: Instant) -> bool {
+        if now < self.no_pause_before || now >= self.no_pause_after {
+            return false;
+        }
         let requests = self.traffic.requests();
-        (self.works_until..self.patient_until).contains(&now)
-            && std::mem::replace(&mut self.requests_seen, requests) != requests
+        let has_new_requests = requests != self.requests_seen;
+        self.requests_seen = requests;
+        has_new_requests
     }
 }
 
@@ -66,33 +69,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_download_rests_only_for_new_requests() {
-        let (traffic, now) = (Traffic::default(), Instant::now());
+    fn a_download_pauses_only_for_new_requests() {
+        let traffic = Traffic::default();
+        let now = Instant::now();
         traffic.count_request();
         let mut throttle = Throttle::new(traffic.clone(), Duration::from_secs(10), now);
-        assert!(!throttle.owes_rest(now));
+        assert!(!throttle.should_pause(now));
         traffic.count_request();
         traffic.count_request();
         assert_eq!(
-            [throttle.owes_rest(now), throttle.owes_rest(now)],
+            [throttle.should_pause(now), throttle.should_pause(now)],
             [true, false]
         );
     }
 
     #[test]
-    fn rests_end_after_half_a_second_or_a_quarter_of_the_timeout() {
-        for (timeout, after, rests) in [
+    fn pauses_end_after_half_a_second_or_a_quarter_of_the_timeout() {
+        for (timeout, after, pauses) in [
             (10_000, 499, true),
             (10_000, 500, false),
             (200, 49, true),
             (200, 50, false),
         ] {
-            let (traffic, now) = (Traffic::default(), Instant::now());
+            let traffic = Traffic::default();
+            let now = Instant::now();
             let mut throttle = Throttle::new(traffic.clone(), Duration::from_millis(timeout), now);
             traffic.count_request();
             assert_eq!(
-                throttle.owes_rest(now + Duration::from_millis(after)),
-                rests,
+                throttle.should_pause(now + Duration::from_millis(after)),
+                pauses,
                 "{after} of {timeout} ms"
             );
         }

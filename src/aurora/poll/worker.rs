@@ -1,7 +1,7 @@
 //! Threads for decoding.
 //!
 //! Allocators keep freed memory with the thread that asked for it. If each large source is always decoded on the same
-//! thread, a new table takes the room of the last but one. On a shared pool, every thread ends up holding that much.
+//! thread, a new table reuses the memory of the one from two polls ago. On a shared pool, every thread ends up holding that much.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,27 +14,21 @@ use crate::aurora::snapshot::Source;
 
 const LARGE: [Source; 3] = [Source::Offers, Source::State, Source::Agents];
 
+type Work = Box<dyn FnOnce() + Send>;
+
 /// The threads end when this is dropped.
-pub struct Workers(BTreeMap<Source, mpsc::Sender<Box<dyn FnOnce() + Send>>>);
+pub struct Workers(BTreeMap<Source, mpsc::Sender<Work>>);
 
 impl Workers {
     pub fn start() -> std::io::Result<Self> {
-        let start = |source: Source| {
-            let (sender, jobs) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
-            let work = move || {
-                jobs.into_iter()
-                    .for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))))
-            };
-            std::thread::Builder::new()
-                .name(source.name().into())
-                .spawn(work)
-                .map(|_| (source, sender))
-        };
-        LARGE
-            .into_iter()
-            .map(start)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut workers = BTreeMap::new();
+        for source in LARGE {
+            let (sender, queue) = mpsc::channel();
+            let thread = std::thread::Builder::new().name(source.name().into());
+            thread.spawn(move || work_through(queue))?;
+            workers.insert(source, sender);
+        }
+        Ok(Self(workers))
     }
 
     pub async fn run<T: Send + 'static>(
@@ -43,13 +37,25 @@ impl Workers {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Fault> {
         let (sender, result) = oneshot::channel();
-        let job = move || drop(sender.send(work()));
-        match self.0.get(&source) {
-            Some(worker) => drop(worker.send(Box::new(job))),
-            None => drop(tokio::task::spawn_blocking(job)),
+        let work_and_send = move || {
+            // The caller may have stopped waiting.
+            let _ = sender.send(work());
+        };
+        if let Some(worker) = self.0.get(&source) {
+            // A failure here drops `sender`, and so shows in `result`.
+            let _ = worker.send(Box::new(work_and_send));
+        } else {
+            tokio::task::spawn_blocking(work_and_send);
         }
         result
             .await
             .map_err(|_| Fault::Other("headroom has a bug; its log has the details".into()))
+    }
+}
+
+fn work_through(queue: mpsc::Receiver<Work>) {
+    for work in queue {
+        // A panic fails one read, and the thread goes on to the next.
+        let _ = catch_unwind(AssertUnwindSafe(work));
     }
 }

@@ -44,25 +44,24 @@ impl Serverset {
     /// While ZooKeeper cannot be reached, the leader that it named last.
     pub async fn leader(&self, servers: &str, path: &str) -> Result<Url, Fault> {
         let mut session = self.session.lock().await;
-        let members =
-            tokio::time::timeout(TIMEOUT, read_members(&mut session, servers, path)).await;
-        let problem = match members.unwrap_or(Err(Error::Timeout)) {
+        let members = read_members(&mut session, servers, path);
+        let members = tokio::time::timeout(TIMEOUT, members).await;
+        match members.unwrap_or(Err(Error::Timeout)) {
             Ok(members) => {
                 let leader = only_member(&members)
                     .map_err(|problem| Fault::Other(format!("ZooKeeper {path} {problem}")))?;
                 self.last.store(Some(Arc::new(leader.clone())));
-                return Ok(leader);
+                Ok(leader)
             }
-            Err(Error::NoNode) => {
-                return Err(Fault::Other(format!(
-                    "ZooKeeper has no leader at {path}: there is no such node"
-                )));
+            Err(Error::NoNode) => Err(Fault::Other(format!(
+                "ZooKeeper has no leader at {path}: there is no such node"
+            ))),
+            Err(problem) => {
+                *session = None;
+                let message = format!("cannot reach ZooKeeper at {servers} ({problem})");
+                self.last().ok_or(Fault::Other(message))
             }
-            Err(problem) => problem,
-        };
-        *session = None;
-        self.last()
-            .ok_or_else(|| Fault::Other(format!("cannot reach ZooKeeper at {servers} ({problem})")))
+        }
     }
 }
 
@@ -86,27 +85,23 @@ async fn read_members(
             Err(error) => Err(error),
         }
     };
-    let ((client, answer), _) = select_ok(servers.split(',').map(ask).map(Box::pin)).await?;
+    let attempts = servers.split(',').map(|server| Box::pin(ask(server)));
+    let ((client, answer), _slower_attempts) = select_ok(attempts).await?;
     *session = Some(client);
     answer
 }
 
+/// The data of at most two members, which is enough to tell one from several.
 async fn list_members(client: &Client, path: &str) -> Result<Vec<Vec<u8>>, Error> {
-    let mut members = Vec::new();
+    let children = client.list_children(path).await?;
     // The other children are the election's locks.
-    for child in client
-        .list_children(path)
-        .await?
-        .iter()
-        .filter(|child| child.starts_with("member_"))
-        .take(2)
-    {
-        members.push(
-            client
-                .get_data(&format!("{}/{child}", path.trim_end_matches('/')))
-                .await?
-                .0,
-        );
+    let names = children.iter().filter(|child| child.starts_with("member_"));
+
+    let mut members = Vec::new();
+    for name in names.take(2) {
+        let member_path = format!("{}/{name}", path.trim_end_matches('/'));
+        let (data, _stat) = client.get_data(&member_path).await?;
+        members.push(data);
     }
     Ok(members)
 }
@@ -119,16 +114,23 @@ fn only_member(members: &[Vec<u8>]) -> Result<Url, &'static str> {
     };
     let member: Member =
         serde_json::from_slice(data).map_err(|_| "has a member that is not a serverset entry")?;
-    let (scheme, HostAndPort { host, port }) = match member.additional_endpoints.get("https") {
-        Some(endpoint) => ("https", endpoint),
-        None => ("http", &member.service_endpoint),
+    let url = match member.additional_endpoints.get("https") {
+        Some(endpoint) => endpoint.url("https"),
+        None => member.service_endpoint.url("http"),
     };
-    let host = if host.contains(':') && !host.starts_with('[') {
-        format!("[{host}]")
-    } else {
-        host.clone()
-    };
-    let host = url::Host::parse(&host).map_err(|_| "has a member whose host is not a host name")?;
-    Url::parse(&format!("{scheme}://{host}:{port}/"))
-        .map_err(|_| "has a member whose host is not a host name")
+    url.map_err(|_| "has a member whose host is not a host name")
+}
+
+impl HostAndPort {
+    fn url(&self, scheme: &str) -> Result<Url, url::ParseError> {
+        let Self { host, port } = self;
+        let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
+        // Parsed by itself first, so that it cannot bring a path or a user name into the URL.
+        let host = if is_bare_ipv6 {
+            url::Host::parse(&format!("[{host}]"))?
+        } else {
+            url::Host::parse(host)?
+        };
+        Url::parse(&format!("{scheme}://{host}:{port}/"))
+    }
 }
