@@ -1,6 +1,9 @@
 //! Bounds on how many instances fit when limits cross, so that the order of offers matters.
 //!
-//! Agents are *items* with room, and limited values are *groups* with a cap. Aurora stops at some *maximal* packing:
+//! Agents are *items* with room, and limited values are *groups* with a cap. The groups of one limit are a *family*.
+//! With `rack: limit:2` and `zone: limit:5`, an agent is in two groups: its rack, with a cap of 2, and its zone, with 5.
+//!
+//! Aurora stops at some *maximal* packing:
 //! one in which each item is full or lies in a full group. The smallest such packing is NP-hard to find, so this
 //! module shrinks the problem without changing its answers, splits it into independent parts, searches the small
 //! parts exhaustively, and bounds the rest.
@@ -12,7 +15,7 @@ mod search;
 use super::Limit;
 use crate::model::{Deadline, PerHost};
 
-/// Steps of search for one part, and for all parts beyond a share that grows with their size.
+/// The most steps of search that one part gets. All parts together get this, and a few more for each item.
 const SEARCH_STEPS: u64 = 200_000;
 const SEARCH_STEPS_PER_ITEM: u64 = 64;
 
@@ -21,6 +24,27 @@ struct Item {
     room: u64,
     /// In rising order.
     groups: Vec<u32>,
+}
+
+impl Item {
+    /// The most that it can take, if each group has `left` of its cap.
+    fn room_within(&self, left: &[u64]) -> u64 {
+        let left_in_groups = self.groups.iter().map(|&group| left[group as usize]);
+        left_in_groups.fold(self.room, u64::min)
+    }
+
+    /// Charges `count` instances to each of its groups.
+    fn take_from(&self, left: &mut [u64], count: u64) {
+        for &group in &self.groups {
+            left[group as usize] -= count;
+        }
+    }
+
+    fn give_back_to(&self, left: &mut [u64], count: u64) {
+        for &group in &self.groups {
+            left[group as usize] += count;
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +65,23 @@ impl Packing {
         self.groups[number as usize]
     }
 
+    fn caps(&self) -> Vec<u64> {
+        self.groups.iter().map(|group| group.cap).collect()
+    }
+
+    /// As much of `room` as the group's cap allows. All of it, outside any group.
+    fn capped(&self, room: u64, group: Option<u32>) -> u64 {
+        match group {
+            Some(group) => room.min(self.group(group).cap),
+            None => room,
+        }
+    }
+
+    fn total_room(&self) -> u64 {
+        self.items.iter().map(|item| item.room).sum()
+    }
+
+    /// The families that some item is in, in rising order.
     fn families(&self) -> Vec<usize> {
         let mut families: Vec<_> = self
             .items
@@ -64,33 +105,34 @@ impl Packing {
     fn group_rooms(&self) -> Vec<u64> {
         let mut rooms = vec![0; self.groups.len()];
         for item in &self.items {
-            item.groups
-                .iter()
-                .for_each(|&group| rooms[group as usize] += item.room);
+            for &group in &item.groups {
+                rooms[group as usize] += item.room;
+            }
         }
         rooms
     }
 
     /// The fewest and most that any order places, or bounds that enclose them.
     fn solve(mut self, deadline: Deadline<'_>) -> (u64, u64) {
-        let mut steps = SEARCH_STEPS + SEARCH_STEPS_PER_ITEM * self.items.len() as u64;
+        let mut steps_left = SEARCH_STEPS + SEARCH_STEPS_PER_ITEM * self.items.len() as u64;
         let unlimited = self.reduce(deadline);
-        self.into_parts()
-            .iter()
-            .fold((unlimited, unlimited), |(fewest, most), part| {
-                if deadline.has_passed() {
-                    return (
-                        fewest,
-                        most + part.items.iter().map(|item| item.room).sum::<u64>(),
-                    );
-                }
-                let mut allowed = steps.min(SEARCH_STEPS);
-                steps -= allowed;
-                let bounds = part.bounds(deadline);
-                let (part_fewest, part_most) = part.search(bounds, &mut allowed).unwrap_or(bounds);
-                steps += allowed;
-                (fewest + part_fewest, most + part_most)
-            })
+
+        let mut fewest = unlimited;
+        let mut most = unlimited;
+        for part in self.into_parts() {
+            if deadline.has_passed() {
+                most += part.total_room();
+                continue;
+            }
+            let bounds = part.bounds(deadline);
+            let allowed = steps_left.min(SEARCH_STEPS);
+            let mut unused = allowed;
+            let (part_fewest, part_most) = part.search(bounds, &mut unused).unwrap_or(bounds);
+            steps_left -= allowed - unused;
+            fewest += part_fewest;
+            most += part_most;
+        }
+        (fewest, most)
     }
 }
 
@@ -102,6 +144,7 @@ pub(super) fn bounds(
     deadline: Deadline<'_>,
 ) -> (u64, u64) {
     let mut packing = Packing::default();
+    // The groups of all families are numbered in one series. This is where each family starts.
     let mut first_groups = Vec::new();
     for (family, left) in left.iter().enumerate() {
         first_groups.push(packing.groups.len() as u32);
@@ -112,14 +155,9 @@ pub(super) fn bounds(
     }
     for (agent, &room) in rooms.with_ids().filter(|(_, room)| **room > 0) {
         let mut groups = Vec::with_capacity(limits.len());
-        for (limit, first) in limits.iter().zip(&first_groups) {
-            groups.extend(
-                limit
-                    .column
-                    .values_of(agent)
-                    .iter()
-                    .map(|value| first + value),
-            );
+        for (limit, first_group) in limits.iter().zip(&first_groups) {
+            let values = limit.column.values_of(agent);
+            groups.extend(values.iter().map(|value| first_group + value));
         }
         groups.sort_unstable();
         packing.items.push(Item {
@@ -169,7 +207,8 @@ mod tests {
                 family: number / 3,
             })
             .collect();
-        let (families, several) = (random.u32(1..4), random.bool());
+        let families = random.u32(1..4);
+        let several = random.bool();
         let mut item = |_| {
             let mut groups: Vec<_> = (0..families)
                 .map(|family| 3 * family + random.u32(..3))

@@ -12,9 +12,10 @@ const MOST_PAIRED_FAMILIES: usize = 6;
 impl Packing {
     /// Returns the room of the items that no group restricts any more, and removes them.
     ///
-    /// Each round dissolves the innermost level of whatever nests, so nested parts vanish altogether.
+    /// Where groups nest, as racks do in zones, each round removes the innermost level, so such parts vanish altogether.
     pub(super) fn reduce(&mut self, deadline: Deadline<'_>) -> u64 {
-        for _ in 0..2 * self.families().len() + 4 {
+        let most_rounds = 2 * self.families().len() + 4;
+        for _ in 0..most_rounds {
             self.merge_alike();
             if !self.drop_slack_groups(deadline) {
                 break;
@@ -32,62 +33,68 @@ impl Packing {
         self.items.sort_unstable_by(|a, b| a.groups.cmp(&b.groups));
         self.items.dedup_by(|later, first| {
             let alike = later.groups == first.groups;
-            first.room += if alike { later.room } else { 0 };
+            if alike {
+                first.room += later.room;
+            }
             alike
         });
+
+        let caps = self.caps();
         for item in &mut self.items {
-            item.room = item
-                .groups
-                .iter()
-                .map(|&group| self.groups[group as usize].cap)
-                .fold(item.room, u64::min);
+            item.room = item.room_within(&caps);
         }
         self.items.retain(|item| item.room > 0);
     }
 
     /// Drops the groups that could not be overfilled anyway. One family at a time, so that two groups cannot each
-    /// be dropped on the strength of the other.
+    /// be dropped on the strength of the other. Returns whether any was.
     fn drop_slack_groups(&mut self, deadline: Deadline<'_>) -> bool {
-        let (families, mut dropped) = (self.families(), false);
-        for &family in families.iter().take_while(|_| !deadline.has_passed()) {
-            let mut most = self.group_rooms();
-            if families.len() <= MOST_PAIRED_FAMILIES {
-                for &other in families.iter().filter(|&&other| other != family) {
-                    let allowed = self.allowed_by(other, family);
-                    most.iter_mut()
-                        .zip(allowed)
-                        .for_each(|(most, allowed)| *most = allowed.min(*most));
-                }
+        let families = self.families();
+        let mut has_dropped = false;
+        for &family in &families {
+            if deadline.has_passed() {
+                break;
             }
-            let slack = |group: u32| {
-                let (most, group) = (most[group as usize], self.groups[group as usize]);
-                group.family == family && most <= group.cap
+            let most = self.most_without_caps_of(family, &families);
+            let is_slack = |number: u32| {
+                let group = self.groups[number as usize];
+                group.family == family && most[number as usize] <= group.cap
             };
             for item in &mut self.items {
-                dropped |= item
-                    .groups
-                    .extract_if(.., |&mut group| slack(group))
-                    .count()
-                    > 0;
+                let before = item.groups.len();
+                item.groups.retain(|&group| !is_slack(group));
+                has_dropped |= item.groups.len() < before;
             }
         }
-        dropped
+        has_dropped
+    }
+
+    /// The most that each group of `family` could get if it had no cap.
+    fn most_without_caps_of(&self, family: usize, families: &[usize]) -> Vec<u64> {
+        let mut most = self.group_rooms();
+        if families.len() > MOST_PAIRED_FAMILIES {
+            return most;
+        }
+        for &other in families.iter().filter(|&&other| other != family) {
+            for (most, allowed) in most.iter_mut().zip(self.allowed_by(other, family)) {
+                *most = allowed.min(*most);
+            }
+        }
+        most
     }
 
     /// The most that the caps of `other` let into each group of `family`.
     fn allowed_by(&self, other: usize, family: usize) -> Vec<u64> {
-        let mut shared = HashMap::<_, u64>::default();
+        let mut shared_room = HashMap::<_, u64>::default();
         for item in &self.items {
+            let crossing = self.groups_in(item, other).next();
             for group in self.groups_in(item, family) {
-                *shared
-                    .entry((group, self.groups_in(item, other).next()))
-                    .or_default() += item.room;
+                *shared_room.entry((group, crossing)).or_default() += item.room;
             }
         }
         let mut allowed = vec![0; self.groups.len()];
-        for ((group, crossing), room) in shared {
-            allowed[group as usize] +=
-                crossing.map_or(room, |crossing| room.min(self.group(crossing).cap));
+        for ((group, crossing), room) in shared_room {
+            allowed[group as usize] += self.capped(room, crossing);
         }
         allowed
     }
@@ -98,24 +105,29 @@ impl Packing {
         for pair in self.items.iter().flat_map(|item| item.groups.windows(2)) {
             linked.union(pair[0], pair[1]);
         }
-        let (mut parts, mut part_of_root) = (Vec::new(), HashMap::default());
+
+        let mut parts = Vec::new();
+        let mut part_of_root = HashMap::default();
+        // Each group's number within its part.
         let mut renumbered = vec![None; self.groups.len()];
         for Item { room, mut groups } in self.items {
             let Some(&first) = groups.first() else {
                 continue;
             };
-            let part = *part_of_root
-                .entry(linked.find_mut(first))
-                .or_insert_with(|| {
-                    parts.push(Packing::default());
-                    parts.len() - 1
-                });
-            let part = &mut parts[part];
+            let root = linked.find_mut(first);
+            let part_number = *part_of_root.entry(root).or_insert(parts.len());
+            if part_number == parts.len() {
+                parts.push(Packing::default());
+            }
+
+            let part = &mut parts[part_number];
             for group in &mut groups {
-                *group = *renumbered[*group as usize].get_or_insert_with(|| {
-                    part.groups.push(self.groups[*group as usize]);
-                    part.groups.len() as u32 - 1
-                });
+                let old_number = *group as usize;
+                let next_number = part.groups.len() as u32;
+                *group = *renumbered[old_number].get_or_insert(next_number);
+                if *group == next_number {
+                    part.groups.push(self.groups[old_number]);
+                }
             }
             groups.sort_unstable();
             part.items.push(Item { room, groups });

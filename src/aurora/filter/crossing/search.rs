@@ -1,18 +1,22 @@
 //! Exhaustive search of a small part, within a budget of steps.
 
-use super::Packing;
+use super::{Item, Packing};
 
 const MOST_ITEMS: usize = 64;
 
 struct Search<'a> {
     packing: &'a Packing,
-    bounds: (u64, u64),
-    /// For each item, those whose groups no later item touches. They must be stuck once it is placed.
-    settles: Vec<Vec<usize>>,
+    lower_bound: u64,
+    upper_bound: u64,
+    /// For each item, the items that nothing later shares a group with. Once it is placed, they must be stuck.
+    settled_by: Vec<Vec<usize>>,
     /// The room of each item and all later ones.
     room_from: Vec<u64>,
+    /// The instances on each item.
     counts: Vec<u64>,
+    /// What each group has left of its cap.
     left: Vec<u64>,
+    /// The smallest and the largest maximal packing so far.
     fewest: u64,
     most: u64,
     steps: &'a mut u64,
@@ -21,26 +25,20 @@ struct Search<'a> {
 impl Packing {
     /// The exact fewest and most, unless the part is too large or the steps run out.
     pub(super) fn search(&self, bounds: (u64, u64), steps: &mut u64) -> Option<(u64, u64)> {
+        let (lower_bound, upper_bound) = bounds;
         let items = &self.items;
-        if bounds.0 == bounds.1 || items.len() > MOST_ITEMS {
+        if lower_bound == upper_bound || items.len() > MOST_ITEMS {
             return None;
         }
-        let mut settles = vec![Vec::new(); items.len()];
-        for (number, item) in items.iter().enumerate() {
-            let last = items
-                .iter()
-                .rposition(|other| other.groups.iter().any(|group| item.groups.contains(group)));
-            settles[last.unwrap_or(number)].push(number);
-        }
+        let room_from = |first: usize| items[first..].iter().map(|item| item.room).sum();
         let mut search = Search {
             packing: self,
-            bounds,
-            settles,
-            room_from: (0..=items.len())
-                .map(|from| items[from..].iter().map(|item| item.room).sum())
-                .collect(),
+            lower_bound,
+            upper_bound,
+            settled_by: self.settled_by(),
+            room_from: (0..=items.len()).map(room_from).collect(),
             counts: vec![0; items.len()],
-            left: self.groups.iter().map(|group| group.cap).collect(),
+            left: self.caps(),
             fewest: u64::MAX,
             most: 0,
             steps,
@@ -48,51 +46,60 @@ impl Packing {
         search.place(0, 0)?;
         Some((search.fewest, search.most))
     }
+
+    /// Lists each item under the last one that shares a group with it.
+    fn settled_by(&self) -> Vec<Vec<usize>> {
+        let mut settled_by = vec![Vec::new(); self.items.len()];
+        for (number, item) in self.items.iter().enumerate() {
+            let shares_a_group =
+                |other: &Item| other.groups.iter().any(|group| item.groups.contains(group));
+            let last = self.items.iter().rposition(shares_a_group);
+            settled_by[last.unwrap_or(number)].push(number);
+        }
+        settled_by
+    }
 }
 
 impl Search<'_> {
+    /// Tries each count on item `next`, with `total` instances on the earlier ones. `None` if the steps run out.
     fn place(&mut self, next: usize, total: u64) -> Option<()> {
         let Some(item) = self.packing.items.get(next) else {
-            (self.fewest, self.most) = (self.fewest.min(total), self.most.max(total));
+            self.fewest = self.fewest.min(total);
+            self.most = self.most.max(total);
             return Some(());
         };
-        let highest = item
-            .groups
-            .iter()
-            .map(|&group| self.left[group as usize])
-            .fold(item.room, u64::min);
-        for count in (0..=highest).rev() {
-            let may_be_fewer = self.fewest > self.bounds.0 && total < self.fewest;
-            let may_be_more =
-                self.most < self.bounds.1 && total + count + self.room_from[next + 1] > self.most;
+        for count in (0..=item.room_within(&self.left)).rev() {
+            let highest_total = total + count + self.room_from[next + 1];
+            let may_be_fewer = self.fewest > self.lower_bound && total < self.fewest;
+            let may_be_more = self.most < self.upper_bound && highest_total > self.most;
             if !may_be_fewer && !may_be_more {
                 break;
             }
             *self.steps = self.steps.checked_sub(1)?;
+
             self.counts[next] = count;
-            item.groups
-                .iter()
-                .for_each(|&group| self.left[group as usize] -= count);
-            let maximal = self.settles[next]
+            item.take_from(&mut self.left, count);
+            let may_be_maximal = self.settled_by[next]
                 .iter()
                 .all(|&settled| self.is_stuck(settled));
-            if maximal {
+            if may_be_maximal {
                 self.place(next + 1, total + count)?;
             }
-            item.groups
-                .iter()
-                .for_each(|&group| self.left[group as usize] += count);
+            item.give_back_to(&mut self.left, count);
+
             // Placing fewer here would leave even more open.
-            if !maximal {
+            if !may_be_maximal {
                 break;
             }
         }
         Some(())
     }
 
+    /// Whether an item can take no more: it is full, or lies in a full group.
     fn is_stuck(&self, number: usize) -> bool {
         let item = &self.packing.items[number];
-        self.counts[number] == item.room
+        let is_full = self.counts[number] == item.room;
+        is_full
             || item
                 .groups
                 .iter()
