@@ -48,13 +48,19 @@ impl From<reqwest::Error> for Fault {
         } else if error.is_body() || error.is_decode() {
             Self::Truncated
         } else {
-            let error = error.without_url();
-            let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-            Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+            Self::Unreachable(root_cause(&error.without_url()).to_string())
         }
     }
 }
 
+fn root_cause(mut error: &dyn Error) -> &dyn Error {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error
+}
+
+/// A download wraps its own faults in I/O errors, to get them through a decoder. This unwraps them.
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         error
@@ -66,10 +72,8 @@ impl From<io::Error> for Fault {
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
         use serde_json::error::Category;
-        let (message, place) = (
-            error.to_string(),
-            format!("line {} column {}", error.line(), error.column()),
-        );
+        let message = error.to_string();
+        let place = format!("line {} column {}", error.line(), error.column());
         match error.classify() {
             Category::Io => io::Error::from(error).into(),
             Category::Eof => Self::Truncated,

@@ -20,10 +20,8 @@ const SIZES_LIKE_BYTES: [(ResourceType, &str, u64); 2] = [
 /// Refuses a tier or an executor that the cluster does not have.
 pub fn check_tier_and_executor(snapshot: &Snapshot, job: &Job) -> Result<()> {
     let executors = &snapshot.policy.executors;
-    if let Some(name) = job
-        .executor
-        .as_ref()
-        .filter(|name| !executors.contains_key(*name))
+    if let Some(name) = &job.executor
+        && !executors.contains_key(name)
     {
         let known = executors.keys().join(", ");
         return Err(Error::invalid(
@@ -45,39 +43,13 @@ pub fn check_tier_and_executor(snapshot: &Snapshot, job: &Job) -> Result<()> {
 
 pub fn about(snapshot: &Snapshot, job: &Job) -> Vec<Warning> {
     let mut warnings = job.warnings.clone();
-    let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
     if let Some(rejection) = job.rejection() {
-        warn(Code::AuroraWouldReject, rejection);
+        warnings.push(Warning::new(Code::AuroraWouldReject, rejection));
     }
-    for (resource, name, suspicious) in SIZES_LIKE_BYTES {
-        let amount = job.resources[resource];
-        if amount >= suspicious {
-            warn(
-                Code::LooksLikeBytes,
-                format!(
-                    "`{name}` is in MB, and {amount} looks like bytes: did you mean {}?",
-                    amount >> 20
-                ),
-            );
-        }
-    }
-    if job.production && job.tier.is_none() && !job.production_chooses_tier {
-        let default = &snapshot.details.tiers.default;
-        warn(
-            Code::ProductionWithoutTier,
-            format!(
-                "`production: true` does not choose a `tier`, so Aurora uses its default, {default}."
-            ),
-        );
-    }
-    if let Some(running) = namesake(snapshot, &job.key) {
-        warn(
-            Code::PartialJobKey,
-            format!(
-                "{running} is running. To count its instances, give `role`, `environment` and `name`."
-            ),
-        );
-    }
+    warnings.extend(sizes_like_bytes(job));
+    warnings.extend(production_without_tier(snapshot, job));
+    warnings.extend(partial_key(snapshot, &job.key));
+
     let on_constraints = job
         .constraints
         .iter()
@@ -86,154 +58,178 @@ pub fn about(snapshot: &Snapshot, job: &Job) -> Vec<Warning> {
     warnings
 }
 
+fn sizes_like_bytes(job: &Job) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for (resource, name, suspicious) in SIZES_LIKE_BYTES {
+        let amount = job.resources[resource];
+        if amount >= suspicious {
+            let megabytes = amount >> 20;
+            let message = format!(
+                "`{name}` is in MB, and {amount} looks like bytes: did you mean {megabytes}?"
+            );
+            warnings.push(Warning::new(Code::LooksLikeBytes, message));
+        }
+    }
+    warnings
+}
+
+fn production_without_tier(snapshot: &Snapshot, job: &Job) -> Option<Warning> {
+    if !job.production || job.tier.is_some() || job.production_chooses_tier {
+        return None;
+    }
+    let default = &snapshot.details.tiers.default;
+    let message = format!(
+        "`production: true` does not choose a `tier`, so Aurora uses its default, {default}."
+    );
+    Some(Warning::new(Code::ProductionWithoutTier, message))
+}
+
+/// Names a running job that a partial key may stand for.
+fn partial_key(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
+    if key.is_complete() || key.name.is_empty() {
+        return None;
+    }
+    let mut same_name = snapshot.details.tasks.jobs_named(&key.name);
+    let running = same_name.find(|running| could_stand_for(key, running))?;
+    let message = format!(
+        "{running} is running. To count its instances, give `role`, `environment` and `name`."
+    );
+    Some(Warning::new(Code::PartialJobKey, message))
+}
+
+fn could_stand_for(partial: &JobKey, complete: &JobKey) -> bool {
+    let mut pairs = partial.parts().into_iter().zip(complete.parts());
+    pairs.all(|(given, part)| given.is_empty() || given == part)
+}
+
 /// Whether the hints about a job can do without a search through many names.
 pub fn are_quick(snapshot: &Snapshot, job: &Job) -> bool {
     const FEW: usize = 200;
-    let is_known = |constraint: &Constraint| {
-        snapshot
-            .agents
-            .hosts
-            .attribute(&constraint.name)
-            .is_some_and(|attribute| match &constraint.test {
-                Test::Values { values, .. } => values
-                    .iter()
-                    .all(|value| attribute.values.find(value).is_some()),
-                Test::Limit(_) => true,
-            })
-    };
     let tasks = &snapshot.details.tasks;
-    job.constraints.iter().all(is_known)
+    job.constraints
+        .iter()
+        .all(|constraint| is_known(snapshot, constraint))
         && tasks.jobs_of(&job.key.role).nth(FEW).is_none()
         && tasks.jobs_named(&job.key.name).nth(FEW).is_none()
 }
 
+/// Whether the cluster has the constraint's attribute, and each value that it names.
+fn is_known(snapshot: &Snapshot, constraint: &Constraint) -> bool {
+    let Some(attribute) = snapshot.agents.hosts.attribute(&constraint.name) else {
+        return false;
+    };
+    named_values(constraint)
+        .iter()
+        .all(|value| attribute.values.find(value).is_some())
+}
+
+fn named_values(constraint: &Constraint) -> &[String] {
+    match &constraint.test {
+        Test::Values { values, .. } => values,
+        Test::Limit(_) => &[],
+    }
+}
+
+/// Warns that pending tasks may take the room first.
 pub fn competition(snapshot: &Snapshot) -> Option<Warning> {
     let pending = snapshot.details.pending_tasks();
-    let message = || {
-        format!(
-            "Aurora has {} waiting for the same room, and a yes reserves nothing.",
-            counted(pending, "pending task")
-        )
-    };
-    (pending > 0).then(|| Warning::new(Code::PendingTasks, message()))
+    if pending == 0 {
+        return None;
+    }
+    let tasks = counted(pending, "pending task");
+    let message =
+        format!("Aurora has {tasks} waiting for the same room, and a yes reserves nothing.");
+    Some(Warning::new(Code::PendingTasks, message))
 }
 
 /// One warning for each of `sources` that is failing or stale.
 pub fn partial_data(snapshot: &Snapshot, sources: &[Source], now: Moment) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for source in sources
-        .iter()
-        .filter(|&&source| snapshot.trust(source, now) == Trust::Doubtful)
-    {
-        let error = snapshot
-            .details
-            .readings
-            .get(source)
-            .and_then(|reading| reading.error.as_ref());
-        let trouble = error.map_or("is stale".into(), |error| format!("is failing: {error}"));
-        warnings.push(Warning::new(
-            Code::PartialData,
-            format!("{} {trouble}.", source.path()),
-        ));
+    for &source in sources {
+        if snapshot.trust(source, now) != Trust::Doubtful {
+            continue;
+        }
+        let reading = snapshot.details.readings.get(&source);
+        let message = match reading.and_then(|reading| reading.error.as_ref()) {
+            Some(error) => format!("{} is failing: {error}.", source.path()),
+            None => format!("{} is stale.", source.path()),
+        };
+        warnings.push(Warning::new(Code::PartialData, message));
     }
     warnings
 }
 
-/// For more instances of a job that has none: a running job whose key may have been meant.
+/// When instances are added to a job that is not running, names a running job that may have been meant.
 pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
     if !key.is_complete() {
         return None;
     }
-    let is_near =
-        |given: &str, real: &str| given.starts_with(real) || near_miss(given, [real]).is_some();
-    let is_similar =
-        |other: &&JobKey| match (other.environment == key.environment, other.name == key.name) {
-            (true, false) => near_miss(&key.name, [other.name.as_str()]).is_some(),
-            (false, true) => is_near(&key.environment, &other.environment),
-            _ => false,
-        };
-    let meant = snapshot
-        .details
-        .tasks
-        .jobs_of(&key.role)
+    let same_role = snapshot.details.tasks.jobs_of(&key.role);
+    let meant = same_role
         .take(MOST_NAMES_COMPARED)
-        .find(is_similar)?;
-    Some(Warning::new(
-        Code::SimilarJob,
-        format!("{key} is not running; did you mean {meant}?"),
-    ))
+        .find(|running| is_similar(key, running))?;
+    let message = format!("{key} is not running; did you mean {meant}?");
+    Some(Warning::new(Code::SimilarJob, message))
 }
 
-/// A running job that a partial key may stand for.
-fn namesake<'a>(snapshot: &'a Snapshot, key: &JobKey) -> Option<&'a JobKey> {
-    if key.is_complete() || key.name.is_empty() {
-        return None;
+/// Whether only the name or only the environment differs, and by a typo. `production` for `prod` counts too.
+fn is_similar(given: &JobKey, running: &JobKey) -> bool {
+    let is_typo = |given: &str, real: &str| near_miss(given, [real]).is_some();
+    let same_environment = given.environment == running.environment;
+    let same_name = given.name == running.name;
+    match (same_environment, same_name) {
+        (true, false) => is_typo(&given.name, &running.name),
+        (false, true) => {
+            given.environment.starts_with(&running.environment)
+                || is_typo(&given.environment, &running.environment)
+        }
+        _ => false,
     }
-    let agrees = |running: &&JobKey| {
-        key.parts()
-            .into_iter()
-            .zip(running.parts())
-            .all(|(given, part)| given.is_empty() || given == part)
-    };
-    snapshot.details.tasks.jobs_named(&key.name).find(agrees)
 }
 
+/// Lazy, since each warning searches for a suggestion and only the first few are shown.
 fn about_constraint<'a>(
     snapshot: &'a Snapshot,
     constraint: &'a Constraint,
 ) -> impl Iterator<Item = Warning> {
     let name = &constraint.name;
     let attribute = snapshot.agents.hosts.attribute(name);
-    let values = match &constraint.test {
-        Test::Values { values, .. } => values.as_slice(),
-        Test::Limit(_) => &[],
-    };
-    let unknown_values = values.iter().filter_map(move |value| {
-        let known = &attribute?.values;
-        known
-            .find(value)
-            .is_none()
-            .then(|| about_value(name, value, known))
-    });
+    let unknown_values = named_values(constraint)
+        .iter()
+        .filter_map(move |value| unknown_value(name, value, &attribute?.values));
     unknown_attribute(snapshot, name)
         .into_iter()
         .chain(unknown_values)
 }
 
 pub fn unknown_attribute(snapshot: &Snapshot, name: &str) -> Option<Warning> {
-    let message = || {
-        format!(
-            "No agent has the attribute `{name}`{}",
-            suggestion(name, snapshot.agents.hosts.attribute_names())
-        )
-    };
-    snapshot
-        .agents
-        .hosts
-        .attribute(name)
-        .is_none()
-        .then(|| Warning::new(Code::UnknownAttribute, message()))
+    let hosts = &snapshot.agents.hosts;
+    if hosts.attribute(name).is_some() {
+        return None;
+    }
+    let ending = suggestion(name, hosts.attribute_names());
+    let message = format!("No agent has the attribute `{name}`{ending}");
+    Some(Warning::new(Code::UnknownAttribute, message))
 }
 
-fn about_value(name: &str, value: &str, known: &Names) -> Warning {
-    let unknown = || {
-        Warning::new(
-            Code::UnknownValue,
-            format!(
-                "No agent has `{name}` \"{value}\"{}",
-                suggestion(value, known)
-            ),
-        )
-    };
-    scalar_spelling(name, value, known).unwrap_or_else(unknown)
+fn unknown_value(name: &str, value: &str, known: &Names) -> Option<Warning> {
+    if known.find(value).is_some() {
+        return None;
+    }
+    if let Some(warning) = scalar_spelling(name, value, known) {
+        return Some(warning);
+    }
+    let ending = suggestion(value, known);
+    let message = format!("No agent has `{name}` \"{value}\"{ending}");
+    Some(Warning::new(Code::UnknownValue, message))
 }
 
-/// For a value that no agent has, while some have the same number as a scalar.
+/// For a value that no agent has, while some have the same number as a scalar: `2` where Aurora sees `2.0`.
 pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning> {
-    let number = value
-        .parse::<f64>()
-        .ok()
-        .filter(|_| known.find(value).is_none())?;
+    let number: f64 = value.parse().ok()?;
+    if known.find(value).is_some() {
+        return None;
+    }
     let spelling = known
         .iter()
         .take(MOST_NAMES_COMPARED)
@@ -244,6 +240,7 @@ pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning
     Some(Warning::new(Code::ScalarSpelling, message))
 }
 
+/// The end of a sentence: a suggestion, or else a full stop.
 fn suggestion(word: &str, known: &Names) -> String {
     did_you_mean(word, known.iter().take(MOST_NAMES_COMPARED)).unwrap_or(".".into())
 }

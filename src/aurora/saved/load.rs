@@ -10,12 +10,16 @@ use anyhow::{Context, bail};
 
 use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::fault::Fault;
-use crate::aurora::snapshot::{Details, Growth, Policy, Poll, Quota, Reading, Snapshot, Source};
+use crate::aurora::resources::ResourceBag;
+use crate::aurora::snapshot::{
+    Details, Growth, Policy, Poll, Quota, Quotas, Reading, Snapshot, Source, Tasks, Tiers,
+};
+use crate::aurora::wire::quotas::ByRole;
 use crate::aurora::wire::{self, Body};
 use crate::config::SchedulerFlags;
 use crate::model::Moment;
 
-/// `flags` count before those that were saved.
+/// `flags` override those that were saved.
 pub fn load(folder: &Path, flags: &SchedulerFlags) -> anyhow::Result<Snapshot> {
     let open =
         |name: &str| File::open(folder.join(name)).map(|file| Box::new(file) as Box<dyn Read>);
@@ -23,32 +27,29 @@ pub fn load(folder: &Path, flags: &SchedulerFlags) -> anyhow::Result<Snapshot> {
         .with_context(|| format!("cannot load the saved cluster in {}", folder.display()))
 }
 
+/// [`load`], with files that `open` finds by name.
 pub fn load_with<'a>(
     open: &dyn Fn(&str) -> io::Result<Box<dyn Read + 'a>>,
     flags: &SchedulerFlags,
 ) -> anyhow::Result<Snapshot> {
-    let manifest = if_present(open(MANIFEST))
-        .context(MANIFEST)?
-        .map(read_manifest)
-        .transpose()
-        .context(MANIFEST)?;
-    let now = Moment::now();
-    let taken_at = manifest.as_ref().map_or(now, |manifest| Moment {
-        wall: manifest.taken_at,
-        ..now
-    });
+    let manifest = match if_present(open(MANIFEST)).context(MANIFEST)? {
+        Some(file) => Some(read_manifest(file).context(MANIFEST)?),
+        None => None,
+    };
+    let mut taken_at = Moment::now();
+    if let Some(manifest) = &manifest {
+        taken_at.wall = manifest.taken_at;
+    }
+
     let mut folder = Folder {
         open,
         taken_at,
         readings: BTreeMap::new(),
     };
-    let offers = folder
-        .read(&file_name(Source::Offers), |body| {
-            wire::offers::read(body, Default::default())
-        })?
-        .context("offers.json is missing")?;
-    let maintenance = folder.read(&file_name(Source::Maintenance), wire::maintenance::read)?;
-    let maintenance = maintenance.context("maintenance.json is missing")?;
+    let offers = folder.require(Source::Offers, |body| {
+        wire::offers::read(body, Default::default())
+    })?;
+    let maintenance = folder.require(Source::Maintenance, wire::maintenance::read)?;
 
     let has_details = manifest.as_ref().is_none_or(|manifest| manifest.details);
     let details = if has_details {
@@ -86,14 +87,12 @@ impl Manifest {
 
     fn growth(&self) -> impl Iterator<Item = (String, Growth)> {
         self.offer_growth.iter().map(|(id, &grown)| {
-            let for_certain = self.certain_offer_growth.get(id).copied().map(Into::into);
-            (
-                id.clone(),
-                Growth {
-                    at_most: grown.into(),
-                    for_certain: for_certain.unwrap_or_default(),
-                },
-            )
+            let for_certain = self.certain_offer_growth.get(id).copied();
+            let growth = Growth {
+                at_most: grown.into(),
+                for_certain: for_certain.map(ResourceBag::from).unwrap_or_default(),
+            };
+            (id.clone(), growth)
         })
     }
 }
@@ -113,17 +112,15 @@ fn if_present<T>(file: io::Result<T>) -> io::Result<Option<T>> {
 
 fn read_manifest(file: impl Read) -> anyhow::Result<Manifest> {
     let manifest: serde_json::Value = serde_json::from_reader(io::BufReader::new(file))?;
-    match manifest["format_version"].as_u64() {
-        Some(version) if version == u64::from(FORMAT_VERSION) => {
-            Ok(serde_json::from_value(manifest)?)
-        }
-        Some(version) => {
-            bail!(
-                "it has format version {version}, and this release reads {FORMAT_VERSION}; upgrade headroom"
-            )
-        }
-        None => bail!("it has no `format_version`"),
+    let Some(version) = manifest["format_version"].as_u64() else {
+        bail!("it has no `format_version`");
+    };
+    if version != u64::from(FORMAT_VERSION) {
+        bail!(
+            "it has format version {version}, and this release reads {FORMAT_VERSION}; upgrade headroom"
+        );
     }
+    Ok(serde_json::from_value(manifest)?)
 }
 
 struct Folder<'a, 'b> {
@@ -140,9 +137,21 @@ impl Folder<'_, '_> {
         decode: fn(Body<'_>) -> Result<T, Fault>,
     ) -> anyhow::Result<Option<T>> {
         let file = if_present((self.open)(name)).with_context(|| name.to_owned())?;
-        file.map(|mut file| decode(&mut file))
-            .transpose()
-            .with_context(|| name.to_owned())
+        let Some(mut file) = file else {
+            return Ok(None);
+        };
+        let value = decode(&mut file).with_context(|| name.to_owned())?;
+        Ok(Some(value))
+    }
+
+    fn require<T>(
+        &self,
+        source: Source,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> anyhow::Result<T> {
+        let name = file_name(source);
+        let value = self.read(&name, decode)?;
+        value.with_context(|| format!("{name} is missing"))
     }
 
     /// A missing file is a failing source.
@@ -151,17 +160,15 @@ impl Folder<'_, '_> {
         source: Source,
         decode: fn(Body<'_>) -> Result<T, Fault>,
     ) -> anyhow::Result<Option<T>> {
-        let value = self.read(&file_name(source), decode)?;
-        let error = value
-            .is_none()
-            .then(|| format!("the saved cluster has no {}", file_name(source)));
-        self.readings.insert(
-            source,
-            Reading {
-                read_at: value.as_ref().map(|_| self.taken_at),
-                error,
-            },
-        );
+        let name = file_name(source);
+        let value = self.read(&name, decode)?;
+        let mut reading = Reading::default();
+        if value.is_some() {
+            reading.read_at = Some(self.taken_at);
+        } else {
+            reading.error = Some(format!("the saved cluster has no {name}"));
+        }
+        self.readings.insert(source, reading);
         Ok(value)
     }
 
@@ -169,43 +176,44 @@ impl Folder<'_, '_> {
         let tasks = self.detail(Source::State, |body| {
             wire::state::read(body, Default::default())
         })?;
-        let tiers = self
-            .detail(Source::Tiers, wire::tiers::read)?
-            .unwrap_or_default();
+        let tiers = self.detail(Source::Tiers, wire::tiers::read)?;
         let limits = self.detail(Source::Quotas, wire::quotas::read)?;
-        let recorded = self.read(QUOTA_USE, wire::quotas::read)?;
-        let used = |role: &String| match &recorded {
-            Some(recorded) => recorded.get(role).copied(),
-            // A folder that was filled with curl has no record of use.
-            None => tasks.as_ref().map(|tasks| tasks.quota_use(role, &tiers)),
-        };
-        let quota = |(role, &limit): (&String, _)| {
-            (
-                role.clone(),
-                Quota {
-                    limit,
-                    used: used(role),
-                },
-            )
-        };
+        let recorded_use = self.read(QUOTA_USE, wire::quotas::read)?;
+        let known_hosts = self.detail(Source::Agents, |body| {
+            wire::agents::read(body, Default::default())
+        })?;
+        let pending = self.detail(Source::PendingTasks, wire::pending::read)?;
+
+        let tiers = tiers.unwrap_or_default();
+        let quotas =
+            limits.map(|limits| with_use(limits, recorded_use.as_ref(), tasks.as_ref(), &tiers));
         Ok(Details {
-            quotas: limits
-                .as_ref()
-                .map(|limits| Arc::new(limits.iter().map(quota).collect())),
+            quotas: quotas.map(Arc::new),
             tasks: Arc::new(tasks.unwrap_or_default()),
             tiers: Arc::new(tiers),
-            known_hosts: Arc::new(
-                self.detail(Source::Agents, |body| {
-                    wire::agents::read(body, Default::default())
-                })?
-                .unwrap_or_default(),
-            ),
-            pending: Arc::new(
-                self.detail(Source::PendingTasks, wire::pending::read)?
-                    .unwrap_or_default(),
-            ),
+            known_hosts: Arc::new(known_hosts.unwrap_or_default()),
+            pending: Arc::new(pending.unwrap_or_default()),
             readings: std::mem::take(&mut self.readings),
             stale_after: None,
         })
     }
+}
+
+/// Puts what each role uses beside its limit.
+fn with_use(
+    limits: ByRole,
+    recorded_use: Option<&ByRole>,
+    tasks: Option<&Tasks>,
+    tiers: &Tiers,
+) -> Quotas {
+    let mut quotas = Quotas::new();
+    for (role, limit) in limits {
+        let used = match recorded_use {
+            Some(recorded) => recorded.get(&role).copied(),
+            // A folder that was filled with curl has no record of use, so add up the role's tasks.
+            None => tasks.map(|tasks| tasks.quota_use(&role, tiers)),
+        };
+        quotas.insert(role, Quota { limit, used });
+    }
+    quotas
 }

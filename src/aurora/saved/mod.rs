@@ -10,8 +10,7 @@ pub use load::{load, load_with, taken_at};
 pub use save::save;
 use serde::{Deserialize, Serialize};
 
-use crate::aurora::resources::ResourceBag;
-use crate::aurora::resources::ResourceType;
+use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::Source;
 use crate::model::Thousandths;
 
@@ -50,52 +49,36 @@ struct Amounts {
 
 impl From<ResourceBag> for Amounts {
     fn from(bag: ResourceBag) -> Self {
-        let [cpus, ram_mb, disk_mb, ports, gpus, ips] =
-            ResourceType::ALL.map(|resource| bag[resource]);
         Self {
-            cpus: Thousandths(cpus).to_f64(),
-            ram_mb,
-            disk_mb,
-            ports,
-            gpus,
-            ips,
+            cpus: Thousandths(bag[ResourceType::Cpus]).to_f64(),
+            ram_mb: bag[ResourceType::Ram],
+            disk_mb: bag[ResourceType::Disk],
+            ports: bag[ResourceType::Ports],
+            gpus: bag[ResourceType::Gpus],
+            ips: bag[ResourceType::Ips],
         }
     }
 }
 
 impl From<Amounts> for ResourceBag {
-    fn from(
-        Amounts {
-            cpus,
-            ram_mb,
-            disk_mb,
-            ports,
-            gpus,
-            ips,
-        }: Amounts,
-    ) -> Self {
-        let amounts = [
-            Thousandths::nearest(cpus).0,
-            ram_mb,
-            disk_mb,
-            ports,
-            gpus,
-            ips,
-        ];
-        Self::from_fn(|resource| amounts[resource as usize])
+    fn from(amounts: Amounts) -> Self {
+        Self::from_fn(|resource| match resource {
+            ResourceType::Cpus => Thousandths::nearest(amounts.cpus).0,
+            ResourceType::Ram => amounts.ram_mb,
+            ResourceType::Disk => amounts.disk_mb,
+            ResourceType::Ports => amounts.ports,
+            ResourceType::Gpus => amounts.gpus,
+            ResourceType::Ips => amounts.ips,
+        })
     }
 }
 
 pub fn file_name(source: Source) -> String {
-    format!(
-        "{}.{}",
-        source.name(),
-        if source == Source::Agents {
-            "html"
-        } else {
-            "json"
-        }
-    )
+    let extension = match source {
+        Source::Agents => "html",
+        _ => "json",
+    };
+    format!("{}.{extension}", source.name())
 }
 
 /// The name of every file that a saved cluster can have.

@@ -2,127 +2,137 @@
 
 use std::collections::BTreeMap;
 
-use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
+use super::{Amounts, FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::job::DEDICATED;
 use crate::aurora::resources::ResourceBag;
-use crate::aurora::snapshot::Growth;
-use crate::aurora::snapshot::{AgentFlags, Snapshot, Source, Trust};
+use crate::aurora::snapshot::{AgentFlags, Agents, Growth, Snapshot, Source, Trust};
 use crate::aurora::wire;
 use crate::model::{HostId, Moment};
 
 /// Each file's name and content. Carried offers and doubtful sources are left out, since a saved cluster is trusted.
 pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
-    let (agents, details) = (&snapshot.agents, &snapshot.details);
-    let marked = |agent: HostId, flags| agents.flags()[agent].intersects(flags);
-    // An agent is dedicated even if Aurora drops the attribute's value.
-    let attributes = |agent: HostId| {
-        let is_dropped = marked(agent, AgentFlags::DEDICATED)
-            && agents
-                .hosts
-                .attributes(agent)
-                .all(|(name, _)| name != DEDICATED);
-        agents
-            .hosts
-            .attributes(agent)
-            .chain(is_dropped.then_some((DEDICATED, "")))
-    };
-    let (mut offers, mut known_hosts) = (wire::offers::Writer::new(), wire::agents::Writer::new());
-    let (offered, others): (Vec<_>, Vec<_>) = agents
-        .hosts
+    let mut files = BTreeMap::new();
+    let manifest = serde_json::json!(manifest(snapshot));
+    files.insert(MANIFEST.into(), format!("{manifest:#}\n"));
+    files.insert(file_name(Source::Offers), write_offers(&snapshot.agents));
+    let maintenance = wire::maintenance::write(&snapshot.maintenance);
+    files.insert(file_name(Source::Maintenance), maintenance);
+
+    let details = &snapshot.details;
+    for (source, content) in [
+        (Source::State, write_state(snapshot)),
+        (Source::Agents, write_known_hosts(snapshot)),
+        (Source::Tiers, wire::tiers::write(&details.tiers)),
+        (Source::PendingTasks, wire::pending::write(&details.pending)),
+    ] {
+        if snapshot.trust(source, now) == Trust::Fresh {
+            files.insert(file_name(source), content);
+        }
+    }
+
+    if let Some(quotas) = snapshot.quotas(now) {
+        let limits = quotas.iter().map(|(role, quota)| (role, quota.limit));
+        let used = quotas
+            .iter()
+            .filter_map(|(role, quota)| Some((role, quota.used?)));
+        files.insert(file_name(Source::Quotas), wire::quotas::write(limits));
+        files.insert(QUOTA_USE.into(), wire::quotas::write(used));
+    }
+    files
+}
+
+fn manifest(snapshot: &Snapshot) -> Manifest {
+    let policy = &snapshot.policy;
+    let executors = policy
+        .executors
+        .iter()
+        .map(|(name, &overhead)| (name.clone(), overhead.into()));
+    Manifest {
+        format_version: FORMAT_VERSION,
+        taken_at: snapshot.taken_at.wall,
+        details: !snapshot.details.readings.is_empty(),
+        skipped_offers: snapshot.skipped_offers,
+        executors: executors.collect(),
+        unavailability_threshold: policy.unavailability_threshold,
+        offer_growth: growth_by_agent_id(snapshot, |growth| growth.at_most),
+        certain_offer_growth: growth_by_agent_id(snapshot, |growth| growth.for_certain),
+    }
+}
+
+fn growth_by_agent_id(
+    snapshot: &Snapshot,
+    part: fn(&Growth) -> ResourceBag,
+) -> BTreeMap<String, Amounts> {
+    let mut by_id = BTreeMap::new();
+    for (&agent, growth) in &snapshot.growth {
+        let grown = part(growth);
+        if !grown.is_zero() {
+            by_id.insert(snapshot.agents.hosts.id(agent).to_owned(), grown.into());
+        }
+    }
+    by_id
+}
+
+fn write_offers(agents: &Agents) -> String {
+    let hosts = &agents.hosts;
+    let mut offers = wire::offers::Writer::new();
+    for agent in hosts
         .all()
-        .partition(|&agent| !marked(agent, AgentFlags::NO_OFFER | AgentFlags::CARRIED));
-    for &agent in &offered {
+        .filter(|&agent| has_current_offer(agents, agent))
+    {
+        let attributes = attributes(agents, agent);
         offers.push(
-            agents.hosts.id(agent),
-            agents.hosts.hostname(agent),
-            attributes(agent),
+            hosts.id(agent),
+            hosts.hostname(agent),
+            attributes,
             agents.offer(agent),
         );
     }
-    // Older releases read only the first row of a hostname, so the agents that need theirs come first.
-    for &agent in others
-        .iter()
-        .chain(&offered)
-        .filter(|&&agent| !marked(agent, AgentFlags::UNDESCRIBED))
-    {
+    offers.finish()
+}
+
+fn write_known_hosts(snapshot: &Snapshot) -> String {
+    let agents = &snapshot.agents;
+    // Older releases read only the first row of a hostname, so the agents that no offer describes come first.
+    let (with_offer, without_offer): (Vec<_>, Vec<_>) = agents
+        .hosts
+        .all()
+        .partition(|&agent| has_current_offer(agents, agent));
+
+    let mut page = wire::agents::Writer::new();
+    for agent in without_offer.into_iter().chain(with_offer) {
+        if agents.flags()[agent].intersects(AgentFlags::UNDESCRIBED) {
+            continue;
+        }
+        let id = agents.hosts.id(agent);
+        let hostname = agents.hosts.hostname(agent);
         let mode = snapshot
             .maintenance
             .hosts
-            .get(agents.hosts.hostname(agent))
+            .get(hostname)
             .map(|(mode, _)| *mode);
-        known_hosts.push(
-            agents.hosts.id(agent),
-            agents.hosts.hostname(agent),
-            mode,
-            attributes(agent),
-        );
+        page.push(id, hostname, mode, attributes(agents, agent));
     }
+    page.finish()
+}
 
-    let growth = |part: fn(&Growth) -> ResourceBag| {
-        let grown = snapshot
-            .growth
-            .iter()
-            .filter(|(_, growth)| !part(growth).is_zero());
-        grown
-            .map(|(&agent, growth)| (agents.hosts.id(agent).to_owned(), part(growth).into()))
-            .collect()
-    };
-    let manifest = Manifest {
-        format_version: FORMAT_VERSION,
-        taken_at: snapshot.taken_at.wall,
-        details: !details.readings.is_empty(),
-        skipped_offers: snapshot.skipped_offers,
-        executors: snapshot
-            .policy
-            .executors
-            .iter()
-            .map(|(name, &overhead)| (name.clone(), overhead.into()))
-            .collect(),
-        unavailability_threshold: snapshot.policy.unavailability_threshold,
-        offer_growth: growth(|growth| growth.at_most),
-        certain_offer_growth: growth(|growth| growth.for_certain),
-    };
-    let mut files = BTreeMap::from([
-        (
-            MANIFEST.into(),
-            format!("{:#}\n", serde_json::json!(manifest)),
-        ),
-        (file_name(Source::Offers), offers.finish()),
-        (
-            file_name(Source::Maintenance),
-            wire::maintenance::write(&snapshot.maintenance),
-        ),
-    ]);
-    let running = agents
-        .hosts
+fn write_state(snapshot: &Snapshot) -> String {
+    let hosts = &snapshot.agents.hosts;
+    let running = hosts
         .all()
-        .map(|agent| (agents.hosts.id(agent), snapshot.tasks_on(agent)));
-    let contents = [
-        (
-            Source::State,
-            wire::state::write(details.tasks.configs(), running, ""),
-        ),
-        (Source::Agents, known_hosts.finish()),
-        (Source::Tiers, wire::tiers::write(&details.tiers)),
-        (Source::PendingTasks, wire::pending::write(&details.pending)),
-    ];
-    let fresh = contents
-        .into_iter()
-        .filter(|&(source, _)| snapshot.trust(source, now) == Trust::Fresh);
-    files.extend(fresh.map(|(source, content)| (file_name(source), content)));
-    if let Some(quotas) = snapshot.quotas(now) {
-        files.insert(
-            file_name(Source::Quotas),
-            wire::quotas::write(quotas.iter().map(|(role, quota)| (role, quota.limit))),
-        );
-        files.insert(
-            QUOTA_USE.into(),
-            wire::quotas::write(
-                quotas
-                    .iter()
-                    .filter_map(|(role, quota)| Some((role, quota.used?))),
-            ),
-        );
-    }
-    files
+        .map(|agent| (hosts.id(agent), snapshot.tasks_on(agent)));
+    wire::state::write(snapshot.details.tasks.configs(), running, "")
+}
+
+fn has_current_offer(agents: &Agents, agent: HostId) -> bool {
+    !agents.flags()[agent].intersects(AgentFlags::NO_OFFER | AgentFlags::CARRIED)
+}
+
+/// An agent is dedicated even if Aurora drops the attribute's value. It is then saved with an empty one.
+fn attributes(agents: &Agents, agent: HostId) -> impl Iterator<Item = (&str, &str)> {
+    let hosts = &agents.hosts;
+    let is_dedicated = agents.flags()[agent].intersects(AgentFlags::DEDICATED);
+    let is_dropped = is_dedicated && hosts.attributes(agent).all(|(name, _)| name != DEDICATED);
+    let placeholder = is_dropped.then_some((DEDICATED, ""));
+    hosts.attributes(agent).chain(placeholder)
 }

@@ -15,51 +15,66 @@ use crate::aurora::snapshot::{KnownHosts, Mode};
 pub fn read(body: Body<'_>, mut known_hosts: KnownHosts) -> Result<KnownHosts, Fault> {
     let not_the_table = || Fault::Shape("it is not the table of agents".into());
     let mut body = BufReader::with_capacity(SLICE, body);
-    let (mut piece, mut in_table) = (Vec::new(), false);
-    // Each piece ends at the next row, and the last at the end of the page.
+    let mut piece = Vec::new();
+    let mut in_table = false;
     loop {
-        piece.clear();
-        while body.read_until(b'>', &mut piece)? > 0 && !piece.ends_with(b"<tr>") {}
+        read_to_next_row(&mut body, &mut piece)?;
         let text = String::from_utf8_lossy(&piece);
         if in_table {
             let (row, _) = text.rsplit_once("</tr>").ok_or(Fault::Truncated)?;
             push_row(&mut known_hosts, row).ok_or_else(not_the_table)?;
         }
         in_table |= text.contains("<tbody>") && text.contains("Maintenance mode");
-        match (text.ends_with("<tr>"), in_table) {
-            (true, _) => {}
-            (false, false) => return Err(not_the_table()),
-            (false, true) => {
-                return if text.contains("</tbody>") {
-                    Ok(known_hosts)
-                } else {
-                    Err(Fault::Truncated)
-                };
-            }
+        if text.ends_with("<tr>") {
+            continue;
         }
+
+        // That was the end of the page.
+        if !in_table {
+            return Err(not_the_table());
+        }
+        if !text.contains("</tbody>") {
+            return Err(Fault::Truncated);
+        }
+        return Ok(known_hosts);
     }
 }
 
+/// Replaces `piece` with the text up to and including the next `<tr>`, or else to the end of the page.
+fn read_to_next_row(body: &mut impl BufRead, piece: &mut Vec<u8>) -> Result<(), Fault> {
+    piece.clear();
+    while !piece.ends_with(b"<tr>") {
+        if body.read_until(b'>', piece)? == 0 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// `None` if the row has fewer than four cells.
 fn push_row(known_hosts: &mut KnownHosts, row: &str) -> Option<()> {
     let cells = row
         .splitn(5, "<td>")
         .skip(1)
         .map(|cell| cell.trim().trim_end_matches("</td>"));
     let (link, id, mode, attributes) = cells.collect_tuple()?;
-    let hostname = link
-        .split_once("\">")
-        .map_or(link, |(_, text)| text.trim_end_matches("</a>"));
-    let pairs = attributes
-        .strip_suffix(']')
-        .unwrap_or_default()
-        .split("], ");
+    let hostname = match link.split_once("\">") {
+        Some((_, text)) => text.trim_end_matches("</a>"),
+        None => link,
+    };
     known_hosts.push(
         id,
         hostname,
         mode == "DRAINING",
-        pairs.filter_map(|pair| pair.split_once("=[")),
+        split_attributes(attributes),
     );
     Some(())
+}
+
+/// The names and values in a cell such as `host=[a1], rack=[r2]`.
+fn split_attributes(cell: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = cell.strip_suffix(']').unwrap_or_default();
+    pairs.split("], ").filter_map(|pair| pair.split_once("=["))
 }
 
 pub struct Writer(String);
@@ -80,7 +95,9 @@ impl Writer {
         attributes: impl Iterator<Item = (&'a str, &'a str)>,
     ) {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
-        attributes.for_each(|(name, value)| by_name.entry(name).or_default().push(value));
+        for (name, value) in attributes {
+            by_name.entry(name).or_default().push(value);
+        }
         let attributes = by_name
             .iter()
             .map(|(name, values)| format!("{name}=[{}]", values.join(",")))

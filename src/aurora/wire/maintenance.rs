@@ -18,21 +18,18 @@ struct Wire {
 
 pub fn read(body: Body<'_>) -> Result<Maintenance, Fault> {
     let wire: Wire = json(body)?;
-    let in_mode = |hosts: Vec<String>, mode| {
-        hosts
-            .into_iter()
-            .map(move |host| (host, (mode, Vec::new())))
-    };
-    let draining = wire
-        .draining
-        .into_iter()
-        .map(|(host, tasks)| (host, (Mode::Draining, tasks)));
-    let hosts = in_mode(wire.scheduled, Mode::Scheduled)
-        .chain(draining)
-        .chain(in_mode(wire.drained, Mode::Drained));
-    Ok(Maintenance {
-        hosts: hosts.collect(),
-    })
+    // A host that is listed twice gets the later mode.
+    let mut hosts = BTreeMap::new();
+    for host in wire.scheduled {
+        hosts.insert(host, (Mode::Scheduled, Vec::new()));
+    }
+    for (host, tasks) in wire.draining {
+        hosts.insert(host, (Mode::Draining, tasks));
+    }
+    for host in wire.drained {
+        hosts.insert(host, (Mode::Drained, Vec::new()));
+    }
+    Ok(Maintenance { hosts })
 }
 
 pub fn write(maintenance: &Maintenance) -> String {
@@ -41,7 +38,9 @@ pub fn write(maintenance: &Maintenance) -> String {
         match mode {
             Mode::Scheduled => wire.scheduled.push(host),
             Mode::Drained => wire.drained.push(host),
-            Mode::Draining => wire.draining.extend([(host, tasks)]),
+            Mode::Draining => {
+                wire.draining.insert(host, tasks);
+            }
         }
     }
     serde_json::json!(wire).to_string()

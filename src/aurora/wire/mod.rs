@@ -1,4 +1,4 @@
-//! Aurora's formats. Each file reads one endpoint, and writes it for the simulator and for saved clusters.
+//! Aurora's formats. Each module reads one endpoint, and writes it for the simulator and for saved clusters.
 
 pub mod agents;
 mod list;

@@ -1,6 +1,7 @@
 //! `/pendingtasks`.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Body, Fault, json};
 use crate::aurora::snapshot::PendingJob;
@@ -14,22 +15,20 @@ struct Wire {
 }
 
 pub fn read(body: Body<'_>) -> Result<Vec<PendingJob>, Fault> {
-    let job = |Wire {
-                   name,
-                   task_ids,
-                   reason,
-               }| PendingJob {
-        name,
-        task_ids,
-        reason: reason.unwrap_or_default(),
-    };
-    Ok(json::<Vec<Wire>>(body)?.into_iter().map(job).collect())
+    let jobs: Vec<Wire> = json(body)?;
+    let jobs = jobs.into_iter().map(|job| PendingJob {
+        name: job.name,
+        task_ids: job.task_ids,
+        reason: job.reason.unwrap_or_default(),
+    });
+    Ok(jobs.collect())
 }
 
 pub fn write(jobs: &[PendingJob]) -> String {
-    let job = |job: &PendingJob| serde_json::json!({"name": job.name, "taskIds": job.task_ids, "reason": job.reason});
-    jobs.iter()
-        .map(job)
-        .collect::<serde_json::Value>()
-        .to_string()
+    let list: Value = jobs.iter().map(job_json).collect();
+    list.to_string()
+}
+
+fn job_json(job: &PendingJob) -> Value {
+    serde_json::json!({"name": job.name, "taskIds": job.task_ids, "reason": job.reason})
 }

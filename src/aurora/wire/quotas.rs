@@ -61,69 +61,68 @@ fn resources(cpus: f64, ram_mb: u64, disk_mb: u64) -> ResourceBag {
         .with(ResourceType::Disk, disk_mb)
 }
 
-fn listed(amounts: ResourceBag) -> Listed {
-    Listed {
-        cpu_cores: Thousandths(amounts[ResourceType::Cpus]).to_f64(),
-        ram_mb: amounts[ResourceType::Ram],
-        disk_mb: amounts[ResourceType::Disk],
+impl Listed {
+    fn new(amounts: ResourceBag) -> Self {
+        Self {
+            cpu_cores: Thousandths(amounts[ResourceType::Cpus]).to_f64(),
+            ram_mb: amounts[ResourceType::Ram],
+            disk_mb: amounts[ResourceType::Disk],
+        }
+    }
+
+    fn resources(&self) -> ResourceBag {
+        resources(self.cpu_cores, self.ram_mb, self.disk_mb)
+    }
+}
+
+impl Aggregate {
+    fn total(&self) -> ResourceBag {
+        self.resources
+            .iter()
+            .map(|part| resources(part.num_cpus, part.ram_mb, part.disk_mb))
+            .sum()
     }
 }
 
 pub fn read(body: Body<'_>) -> Result<ByRole, Fault> {
     let roles: BTreeMap<String, Listed> = super::json(body)?;
-    Ok(roles
+    let limits = roles
         .into_iter()
-        .map(
-            |(
-                role,
-                Listed {
-                    cpu_cores,
-                    ram_mb,
-                    disk_mb,
-                },
-            )| (role, resources(cpu_cores, ram_mb, disk_mb)),
-        )
-        .collect())
+        .map(|(role, listed)| (role, listed.resources()));
+    Ok(limits.collect())
 }
 
 pub fn write<'a>(roles: impl Iterator<Item = (&'a String, ResourceBag)>) -> String {
-    json!(
-        roles
-            .map(|(role, amounts)| (role, listed(amounts)))
-            .collect::<BTreeMap<_, _>>()
-    )
-    .to_string()
+    let listed: BTreeMap<_, _> = roles
+        .map(|(role, amounts)| (role, Listed::new(amounts)))
+        .collect();
+    json!(listed).to_string()
 }
 
 pub fn read_role(body: Body<'_>) -> Result<Quota, Fault> {
     let response: Response = super::json(body)?;
-    let result = response.result.filter(|_| response.response_code == "OK");
-    let result = result
-        .ok_or(Fault::Other(
-            "the scheduler's response code is not OK".into(),
-        ))?
-        .get_quota_result;
-    let sum = |aggregate: Aggregate| {
-        aggregate
-            .resources
-            .iter()
-            .map(|part| resources(part.num_cpus, part.ram_mb, part.disk_mb))
-            .sum()
+    let result = match response.result {
+        Some(result) if response.response_code == "OK" => result.get_quota_result,
+        _ => {
+            return Err(Fault::Other(
+                "the scheduler's response code is not OK".into(),
+            ));
+        }
     };
     Ok(Quota {
-        limit: sum(result.quota),
-        used: Some(sum(result.prod_shared_consumption)),
+        limit: result.quota.total(),
+        used: Some(result.prod_shared_consumption.total()),
     })
 }
 
 pub fn write_role(limit: ResourceBag, used: ResourceBag) -> String {
     let aggregate = |amounts| {
-        let Listed {
-            cpu_cores,
-            ram_mb,
-            disk_mb,
-        } = listed(amounts);
-        json!({"resources": [{"numCpus": cpu_cores}, {"ramMb": ram_mb}, {"diskMb": disk_mb}]})
+        let listed = Listed::new(amounts);
+        json!({"resources": [
+            {"numCpus": listed.cpu_cores},
+            {"ramMb": listed.ram_mb},
+            {"diskMb": listed.disk_mb},
+        ]})
     };
     let result = json!({"quota": aggregate(limit), "prodSharedConsumption": aggregate(used)});
     json!({"responseCode": "OK", "result": {"getQuotaResult": result}, "details": []}).to_string()

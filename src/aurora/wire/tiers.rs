@@ -26,46 +26,28 @@ pub fn read(body: Body<'_>) -> Result<Tiers, Fault> {
             "the default tier is not among the tiers".into(),
         ));
     }
-    let tier = |(
-        name,
-        WireTier {
-            preemptible,
-            revocable,
-        },
-    )| {
-        (
-            name,
-            Tier {
-                preemptible,
-                revocable,
-            },
-        )
-    };
-    Ok(Tiers {
-        default,
-        by_name: tiers.into_iter().map(tier).collect(),
-    })
+    let mut by_name = BTreeMap::new();
+    for (name, wire) in tiers {
+        let tier = Tier {
+            preemptible: wire.preemptible,
+            revocable: wire.revocable,
+        };
+        by_name.insert(name, tier);
+    }
+    Ok(Tiers { default, by_name })
 }
 
 pub fn write(tiers: &Tiers) -> String {
-    let tier = |(
-        name,
-        &Tier {
-            preemptible,
-            revocable,
-        },
-    ): (&String, _)| {
-        (
-            name.clone(),
-            WireTier {
-                preemptible,
-                revocable,
-            },
-        )
-    };
-    serde_json::json!(Wire {
+    let mut wire = Wire {
         default: tiers.default.clone(),
-        tiers: tiers.by_name.iter().map(tier).collect()
-    })
-    .to_string()
+        tiers: BTreeMap::new(),
+    };
+    for (name, tier) in &tiers.by_name {
+        let tier = WireTier {
+            preemptible: tier.preemptible,
+            revocable: tier.revocable,
+        };
+        wire.tiers.insert(name.clone(), tier);
+    }
+    serde_json::json!(wire).to_string()
 }
