@@ -1,5 +1,7 @@
 //! Placement constraints, in each of their spellings.
 
+use itertools::Itertools;
+
 use super::Job;
 use super::draft::{HASH_CODE, union_in_state};
 use crate::document::{Field, Fields, Result};
@@ -39,7 +41,7 @@ pub(super) fn read_all(constraints: &Field<'_>) -> Result<Vec<Constraint>> {
             for (name, field) in item.entries()? {
                 read.push(Constraint {
                     name: name.to_owned(),
-                    test: read_string(&field)?,
+                    test: read_test(&field)?,
                 });
             }
         }
@@ -47,44 +49,58 @@ pub(super) fn read_all(constraints: &Field<'_>) -> Result<Vec<Constraint>> {
     Ok(read)
 }
 
-fn read_string(field: &Field<'_>) -> Result<Test> {
+fn read_test(field: &Field<'_>) -> Result<Test> {
     if field.is_map() {
-        let mut fields = field.fields()?;
-        let test = if field.has("limit") {
-            read_limit(&mut fields)
-        } else {
-            read_values(&mut fields)
-        }?;
-        return fields.finish_strictly().map(|()| test);
+        test_from_map(field)
+    } else if field.is_list() {
+        test_from_list(field)
+    } else {
+        test_from_string(field)
     }
-    if field.is_list() {
-        let values = read_list(field)?;
-        if let Some(value) = values
-            .iter()
-            .find(|value| value.starts_with('!') || value.starts_with("limit:"))
-        {
+}
+
+/// `{limit: 2}`, or `{values: [a, b], negated: true}`.
+fn test_from_map(field: &Field<'_>) -> Result<Test> {
+    let mut fields = field.fields()?;
+    let test = if field.has("limit") {
+        read_limit(&mut fields)?
+    } else {
+        read_values(&mut fields)?
+    };
+    fields.finish_strictly()?;
+    Ok(test)
+}
+
+/// `[a, b]`.
+fn test_from_list(field: &Field<'_>) -> Result<Test> {
+    let values = read_list(field)?;
+    for value in &values {
+        if value.starts_with('!') || value.starts_with("limit:") {
             return Err(field.invalid(format!(
                 "`{value}` is ambiguous in a list; write one string, as in \"!a,b\""
             )));
         }
-        return Ok(Test::Values {
-            values,
-            negated: false,
-        });
     }
-    // Aurora does not trim: "a, b" asks for " b".
+    Ok(Test::Values {
+        values,
+        negated: false,
+    })
+}
+
+/// `limit:2`, `a,b` or `!a,b`. Aurora does not trim values: "a, b" asks for " b".
+fn test_from_string(field: &Field<'_>) -> Result<Test> {
     let text = read_text(field)?;
     if let Some(limit) = after_limit(text) {
-        let not_a_limit = |_| {
-            field.invalid(format!(
+        let Ok(limit) = limit.trim().parse() else {
+            return Err(field.invalid(format!(
                 "`{text}` is not a limit; write a whole number, as in limit:2"
-            ))
+            )));
         };
-        return limit.trim().parse().map(Test::Limit).map_err(not_a_limit);
+        return Ok(Test::Limit(limit));
     }
-    let (negated, values) = text
-        .strip_prefix('!')
-        .map_or((false, text), |values| (true, values));
+
+    let negated = text.starts_with('!');
+    let values = text.strip_prefix('!').unwrap_or(text);
     if values.trim().is_empty() {
         return Err(field.invalid("has no value after the `!`"));
     }
@@ -113,7 +129,7 @@ pub(super) fn refuse_loosely_spelt_limits(constraints: &Field<'_>) -> Result<()>
     Ok(())
 }
 
-/// No agent has such a value, so a negated constraint would pass them all.
+/// Refuses curly quotes and unfilled templates. No agent has such a value, so a negated constraint would pass them all.
 fn read_text<'a>(field: &Field<'a>) -> Result<&'a str> {
     let text = field.verbatim()?;
     if text.contains(['“', '”', '‘', '’']) {
@@ -131,17 +147,20 @@ fn read_thrift(constraint: &Field<'_>) -> Result<Constraint> {
     read_named(constraint, |fields| {
         fields.ignore(&[HASH_CODE]);
         let union = fields.require("constraint")?;
-        let (limit, value) = limit_or_value(&union)?;
-        let (chosen, read): (_, fn(&mut Fields<'_>) -> _) = match (limit, value) {
-            (Some(limit), None) => (limit, read_limit),
-            (None, Some(value)) => (value, read_values),
-            _ => return Err(union.invalid("expected either `limit` or `value`")),
-        };
-        let mut fields = chosen.fields()?;
-        let test = read(&mut fields)?;
-        fields.ignore(&[HASH_CODE]);
-        fields.finish_strictly().map(|()| test)
+        match limit_or_value(&union)? {
+            (Some(limit), None) => read_thrift_test(&limit, read_limit),
+            (None, Some(value)) => read_thrift_test(&value, read_values),
+            _ => Err(union.invalid("expected either `limit` or `value`")),
+        }
     })
+}
+
+fn read_thrift_test(chosen: &Field<'_>, read: fn(&mut Fields<'_>) -> Result<Test>) -> Result<Test> {
+    let mut fields = chosen.fields()?;
+    let test = read(&mut fields)?;
+    fields.ignore(&[HASH_CODE]);
+    fields.finish_strictly()?;
+    Ok(test)
 }
 
 fn limit_or_value<'a>(union: &Field<'a>) -> Result<(Option<Field<'a>>, Option<Field<'a>>)> {
@@ -164,7 +183,8 @@ pub(super) fn read_named(
     let mut fields = constraint.fields()?;
     let name = read_text(&fields.require("name")?)?.to_owned();
     let test = read_test(&mut fields)?;
-    fields.finish_strictly().map(|()| Constraint { name, test })
+    fields.finish_strictly()?;
+    Ok(Constraint { name, test })
 }
 
 pub(super) fn read_limit(fields: &mut Fields<'_>) -> Result<Test> {
@@ -188,21 +208,18 @@ fn read_list(list: &Field<'_>) -> Result<Vec<String>> {
 
 /// Aurora's conditions on a `dedicated` constraint. The role is checked only if the job has one.
 pub(super) fn check_dedicated(job: &Job) -> std::result::Result<(), String> {
-    for constraint in job
-        .constraints
-        .iter()
-        .filter(|constraint| constraint.name == DEDICATED)
-    {
+    let role = &job.key.role;
+    for constraint in &job.constraints {
+        if constraint.name != DEDICATED {
+            continue;
+        }
         let Test::Values { values, .. } = &constraint.test else {
             return Err("a `dedicated` constraint must name a value, and cannot be a limit".into());
         };
-        let Some(value) = values
-            .first()
-            .filter(|first| values.iter().all(|value| value == *first))
-        else {
+        let Ok(value) = values.iter().all_equal_value() else {
             return Err("a `dedicated` constraint must have exactly one value".into());
         };
-        let (owner, role) = (value.split('/').next().unwrap_or_default(), &job.key.role);
+        let owner = value.split('/').next().unwrap_or_default();
         if owner != "*" && !role.is_empty() && owner != role {
             return Err(format!(
                 "only the role `{owner}` may use hosts `dedicated` to {value}; this job's is `{role}`"

@@ -2,8 +2,7 @@
 
 use super::{DEFAULT_EXECUTOR, Job, MAX_INSTANCES, constraint};
 use crate::document::{Field, Fields, Result};
-use crate::model::JobKey;
-use crate::model::{Code, Warning};
+use crate::model::{Code, JobKey, Warning};
 
 /// What `/state` prints in every struct.
 pub const HASH_CODE: &str = "cachedHashCode";
@@ -57,7 +56,11 @@ impl<'a> Draft<'a> {
     /// A job pays for the executor that it names, or else for the default one unless it is a bare Docker task.
     pub fn set_executor(&mut self, named: Option<String>, is_docker: bool) {
         self.has_payload = named.is_some() || is_docker;
-        self.job.executor = named.or_else(|| (!is_docker).then(|| DEFAULT_EXECUTOR.to_owned()));
+        self.job.executor = match named {
+            Some(name) => Some(name),
+            None if is_docker => None,
+            None => Some(DEFAULT_EXECUTOR.to_owned()),
+        };
     }
 
     /// Whether a `container` is a Docker one.
@@ -86,10 +89,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn warn_of_empty(&mut self, field: &Field<'_>) {
-        self.warn(
-            Code::EmptyValue,
-            format!("`{}` is empty, and was left out.", field.path()),
-        );
+        let message = format!("`{}` is empty, and was left out.", field.path());
+        self.warn(Code::EmptyValue, message);
     }
 }
 
@@ -99,6 +100,11 @@ pub fn read_key(fields: &mut Fields<'_>) -> Result<JobKey> {
         environment: fields.string(&["environment"])?.unwrap_or_default(),
         name: fields.string(&["name"])?.unwrap_or_default(),
     })
+}
+
+/// How many of a key's three parts are given.
+pub fn count_parts(key: &JobKey) -> usize {
+    key.parts().iter().filter(|part| !part.is_empty()).count()
 }
 
 /// A size as one of Aurora's own forms gives it. Zero is for Aurora to refuse.

@@ -1,32 +1,35 @@
 //! From a file to a job: tells the forms apart by shape, and runs the checks that they share.
 
-use super::draft::Draft;
+use super::draft::{Draft, count_parts};
 use super::{
     Job, MAX_CONSTRAINTS, Overrides, Strategy, constraint, inspect, misplaced, rejection, short,
     thrift,
 };
-use crate::document::{self, Error, Field, Result, Value, same_key};
+use crate::document::{self, Error, Field, Result, same_key};
 use crate::model::JobKey;
 
 pub const INSPECT_HINT: &str =
     "a .aurora file is a Python program; send what `aurora job inspect --write-json` prints for it";
 const MAX_KEY_PART: usize = 255;
+/// What templates leave behind where a variable was not filled in.
+const TEMPLATE_MARKERS: [&str; 3] = ["${", "{{", "<no value>"];
 
 /// Parses a job or a plan and reads it with `read`. Whatever goes wrong with a `.aurora` file, the advice is the same.
 pub fn parse_document<T>(bytes: &[u8], read: impl FnOnce(&Field<'_>) -> Result<T>) -> Result<T> {
-    let document = document::parse(bytes);
-    let outcome = document.and_then(|document: Value| read(&Field::root(&document)));
-    outcome.map_err(|error| {
-        if is_python(bytes) {
-            Error::Unreadable(INSPECT_HINT.into())
-        } else {
-            error
-        }
-    })
+    let outcome = document::parse(bytes).and_then(|document| read(&Field::root(&document)));
+    if outcome.is_err() && is_python(bytes) {
+        return Err(Error::Unreadable(INSPECT_HINT.into()));
+    }
+    outcome
 }
 
-/// Whether a line that is not indented assigns `jobs`, or calls one of the things that `.aurora` files are made of.
 fn is_python(bytes: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    text.lines().any(is_python_line)
+}
+
+/// Whether the line is not indented, and assigns `jobs` or calls one of the things that `.aurora` files are made of.
+fn is_python_line(line: &str) -> bool {
     const STARTS: [&str; 5] = [
         "jobs=",
         "jobs+=",
@@ -35,15 +38,13 @@ fn is_python(bytes: &[u8]) -> bool {
         "include(",
     ];
     const CALLS: [&str; 4] = ["=Job(", "=Service(", "Task(", "=Process("];
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    text.lines()
-        .filter(|line| line.starts_with(char::is_alphabetic))
-        .any(|line| {
-            let line = line.replace(' ', "");
-            let before_any_colon = line.split(':').next().unwrap_or_default();
-            STARTS.iter().any(|start| line.starts_with(start))
-                || CALLS.iter().any(|call| before_any_colon.contains(call))
-        })
+    if !line.starts_with(char::is_alphabetic) {
+        return false;
+    }
+    let line = line.replace(' ', "");
+    let before_any_colon = line.split(':').next().unwrap_or_default();
+    STARTS.iter().any(|start| line.starts_with(start))
+        || CALLS.iter().any(|call| before_any_colon.contains(call))
 }
 
 impl Job {
@@ -123,13 +124,7 @@ fn jobs_for_auroras_client<'a>(file: &Field<'a>) -> Option<Vec<Field<'a>>> {
 
 /// A blank size or amount would make the job smaller than its author meant. Any other blank gets a warning.
 fn check_blanks(draft: &mut Draft<'_>, overrides: &Overrides) -> Result<()> {
-    let parts_given = draft
-        .job
-        .key
-        .parts()
-        .iter()
-        .filter(|part| !part.is_empty())
-        .count();
+    let parts_given = count_parts(&draft.job.key);
     for (key, field) in std::mem::take(&mut draft.blanks) {
         if overrides.fills(key) {
             continue;
@@ -144,26 +139,20 @@ fn check_blanks(draft: &mut Draft<'_>, overrides: &Overrides) -> Result<()> {
     Ok(())
 }
 
-/// Under a key that is not the job's own, its running instances would be missed.
+/// Refuses a key that is probably not the job's own, since its running instances would be missed.
 fn check_key(key: &JobKey) -> std::result::Result<(), String> {
     for (name, part) in JobKey::PART_NAMES.into_iter().zip(key.parts()) {
         if part.len() > MAX_KEY_PART {
             return Err(format!("`{name}`: Aurora allows {MAX_KEY_PART} characters"));
         }
-        if part.starts_with('$')
-            || ["${", "{{", "<no value>"]
-                .iter()
-                .any(|mark| part.contains(mark))
-        {
+        let has_marker = TEMPLATE_MARKERS.iter().any(|marker| part.contains(marker));
+        if part.starts_with('$') || has_marker {
             return Err(format!(
                 "`{name}`: `{part}` looks like a template's variable that was not filled in"
             ));
         }
-        if part
-            .split_whitespace()
-            .skip(1)
-            .any(|word| word.contains(':'))
-        {
+        let mut later_words = part.split_whitespace().skip(1);
+        if later_words.any(|word| word.contains(':')) {
             return Err(format!(
                 "`{name}`: `{part}` has swallowed the next line; unindent that, and put a space after its colon"
             ));

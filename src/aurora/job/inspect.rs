@@ -62,15 +62,8 @@ fn read_task<'a>(
     read_resources(&fields.require("resources")?, &mut draft.job)?;
     draft.job.resources[ResourceType::Ports] = ports::count(&processes, announce)?;
 
-    // A job with no name has its task's, and a task with none has its first process'.
-    let name = &mut draft.job.key.name;
-    if matches!(name.as_str(), "" | "{{task.name}}") {
-        let first_process = processes.first().and_then(|process| process.entry("name"));
-        let candidates = task.entry("name").into_iter().chain(first_process);
-        let found = candidates
-            .filter_map(|name| name.text().ok())
-            .find(|&name| name != "{{processes[0].name}}");
-        *name = found.unwrap_or_default().to_owned();
+    if matches!(draft.job.key.name.as_str(), "" | "{{task.name}}") {
+        draft.job.key.name = inherited_name(task, &processes).to_owned();
     }
 
     for order in fields.items(&["constraints"])? {
@@ -89,6 +82,20 @@ fn read_task<'a>(
         "user",
     ]);
     unread::finish(fields, draft)
+}
+
+/// A job with no name has its task's, and a task with none has its first process'.
+fn inherited_name<'a>(task: &Field<'a>, processes: &[Field<'a>]) -> &'a str {
+    let of_task = task.entry("name");
+    let of_first_process = processes.first().and_then(|process| process.entry("name"));
+    for candidate in [of_task, of_first_process].into_iter().flatten() {
+        if let Ok(name) = candidate.text()
+            && name != "{{processes[0].name}}"
+        {
+            return name;
+        }
+    }
+    ""
 }
 
 fn read_resources(resources: &Field<'_>, job: &mut Job) -> Result<()> {
@@ -122,7 +129,8 @@ fn read_update_config<'a>(config: &Field<'a>, draft: &mut Draft<'a>) -> Result<(
         waits |= fields.get(&["autopause_after_batch"])?.is_some();
         fields.finish_strictly()?;
     }
-    update::set_strategy(variable.unwrap_or(Strategy::of_groups(size, waits)), draft);
+    let strategy = variable.unwrap_or(Strategy::of_groups(size, waits));
+    update::set_strategy(strategy, draft);
 
     draft.is_sla_aware = fields.flag(&["sla_aware"])?;
     // The file does not say how it is to be deployed, but a service is deployed by an update.

@@ -92,16 +92,7 @@ pub(super) fn belongs_elsewhere(key: &str, value: &Field<'_>, draft: &Draft<'_>)
 
 /// Refuses a size, an amount or constraints that a wrong indent has put inside a block that is not read.
 pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
-    // `labels: {memory: high}` is a label, and so is `labels: {cpu: 2}` on a job that has its own `cpu`.
-    let is_lost = |key: &str, value: &Field<'_>| match meaning_of(key) {
-        Some(Meaning::Constraints) => {
-            could_mean(Meaning::Constraints, value) && !has_all_of(value, draft)
-        }
-        Some(meaning @ (Meaning::Size | Meaning::Amount(_))) => {
-            could_mean(meaning, value) && job_lacks(meaning, draft)
-        }
-        _ => false,
-    };
+    let is_lost = |key: &str, value: &Field<'_>| would_be_lost(key, value, draft);
     for (name, block) in &draft.unread {
         if let Some(lost) = block.find_below(&is_lost) {
             return Err(lost.invalid(format!(
@@ -117,6 +108,19 @@ pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
     Ok(())
 }
 
+/// `labels: {memory: high}` is a label, and so is `labels: {cpu: 2}` on a job that has its own `cpu`.
+fn would_be_lost(key: &str, value: &Field<'_>, draft: &Draft<'_>) -> bool {
+    match meaning_of(key) {
+        Some(Meaning::Constraints) => {
+            could_mean(Meaning::Constraints, value) && !has_all_of(value, draft)
+        }
+        Some(meaning @ (Meaning::Size | Meaning::Amount(_))) => {
+            could_mean(meaning, value) && job_lacks(meaning, draft)
+        }
+        _ => false,
+    }
+}
+
 /// Whether the value is one that the key could have if it were read.
 fn could_mean(meaning: Meaning, value: &Field<'_>) -> bool {
     match meaning {
@@ -126,17 +130,16 @@ fn could_mean(meaning: Meaning, value: &Field<'_>) -> bool {
         }
         Meaning::Amount(ResourceType::Ports) => value.count_within(1..=MOST_PORTS_COUNTED).is_ok(),
         Meaning::Size | Meaning::Amount(_) => value.count().is_ok_and(|count| count > 0),
-        // In a Thermos task, `constraints` is the order of the processes.
-        Meaning::Constraints => {
-            let is_placement = |item: &Field<'_>| {
-                item.is_map() && !item.has("order") && !item.scalars().is_empty()
-            };
-            value.items().iter().any(is_placement)
-        }
+        Meaning::Constraints => value.items().iter().any(is_placement_constraint),
         Meaning::Strategy => value.is_map(),
         Meaning::Service => value.flag().is_ok_and(|is_service| is_service),
         Meaning::Tier | Meaning::KeyPart(_) | Meaning::Schedule => value.text().is_ok(),
     }
+}
+
+/// In a Thermos task, `constraints` is the order of the processes instead.
+fn is_placement_constraint(item: &Field<'_>) -> bool {
+    item.is_map() && !item.has("order") && !item.scalars().is_empty()
 }
 
 fn job_lacks(meaning: Meaning, draft: &Draft<'_>) -> bool {
@@ -153,34 +156,34 @@ fn job_lacks(meaning: Meaning, draft: &Draft<'_>) -> bool {
     }
 }
 
-/// A block of YAML anchors holds the very constraints that the job then takes from it.
+/// Whether the job constrains each of these attributes already, as it does if it takes them from a block of YAML anchors.
 fn has_all_of(constraints: &Field<'_>, draft: &Draft<'_>) -> bool {
-    let is_constrained = |name: &str| {
-        draft
-            .job
-            .constraints
-            .iter()
-            .any(|constraint| constraint.name == name)
-    };
-    constraints
-        .items()
-        .iter()
-        .all(|item| match item.entry("name") {
-            Some(name) => name.text().is_ok_and(is_constrained),
-            None => item
-                .entries()
-                .is_ok_and(|entries| entries.iter().all(|(name, _)| is_constrained(name))),
-        })
+    let own = &draft.job.constraints;
+    let is_constrained = |name: &str| own.iter().any(|constraint| constraint.name == name);
+    constraints.items().iter().all(|item| {
+        if let Some(name) = item.entry("name") {
+            return name.text().is_ok_and(is_constrained);
+        }
+        let Ok(entries) = item.entries() else {
+            return false;
+        };
+        entries.iter().all(|(name, _)| is_constrained(name))
+    })
 }
 
 /// To YAML, an indented `instances:90` with no space after its colon continues the text on the line before.
 fn swallowed_line<'a>(value: &Field<'a>) -> Option<&'a str> {
-    value.text().ok()?.split(' ').skip(1).find(|word| {
-        word.split_once(':').is_some_and(|(key, amount)| {
-            let is_a_port_number = resource_of(key) == Some(ResourceType::Ports);
-            is_size_or_amount(key)
-                && !is_a_port_number
-                && amount.starts_with(|first: char| first.is_ascii_digit())
-        })
-    })
+    let text = value.text().ok()?;
+    let mut later_words = text.split(' ').skip(1);
+    later_words.find(|word| is_key_and_amount(word))
+}
+
+/// Such as `ram:4096`. Not `port:8080`, which is likelier to be a port's number.
+fn is_key_and_amount(word: &str) -> bool {
+    let Some((key, amount)) = word.split_once(':') else {
+        return false;
+    };
+    is_size_or_amount(key)
+        && resource_of(key) != Some(ResourceType::Ports)
+        && amount.starts_with(|first: char| first.is_ascii_digit())
 }

@@ -79,8 +79,10 @@ impl Job {
 
     pub fn set_cpus(&mut self, cpus: f64) {
         self.exact_cpus = cpus;
-        self.resources[ResourceType::Cpus] =
-            Thousandths::nearest(cpus).0.max(u64::from(cpus > 0.0));
+        let rounded = Thousandths::nearest(cpus).0;
+        // A tiny amount must not round to nothing.
+        let least = if cpus > 0.0 { 1 } else { 0 };
+        self.resources[ResourceType::Cpus] = rounded.max(least);
     }
 
     pub fn is_dedicated(&self) -> bool {
@@ -93,7 +95,7 @@ impl Job {
         self.constraints.iter().any(Constraint::is_limit)
     }
 
-    /// Warns if the file names a cluster, and it is asked of `another`.
+    /// Warns if the file is for another cluster. Given the file's cluster, `another` returns the one that was asked, if that differs.
     pub fn warn_if_asked_of(&mut self, another: impl FnOnce(&str) -> Option<String>) {
         let Some(own) = &self.cluster else { return };
         if let Some(asked) = another(own) {

@@ -1,9 +1,10 @@
 //! Flags and query parameters that take the place of what a job file says.
 
 use super::draft::Draft;
-use super::{Job, misplaced, short};
+use super::{Constraint, Job, misplaced, short};
 use crate::aurora::resources::ResourceType;
 use crate::document::{Field, Result, Value, same_key};
+use crate::model::JobKey;
 
 #[derive(Default)]
 pub struct Overrides {
@@ -47,34 +48,19 @@ impl Overrides {
         let given = short::read(&Field::root(&flags))?.job;
         let job = &mut draft.job;
 
-        for resource in ResourceType::ALL
-            .into_iter()
-            .filter(|&resource| self.gives(resource))
-        {
-            job.resources[resource] = given.resources[resource];
+        for resource in ResourceType::ALL {
+            if self.gives(resource) {
+                job.resources[resource] = given.resources[resource];
+            }
         }
         if self.gives(ResourceType::Cpus) {
             job.set_cpus(given.exact_cpus);
         }
-        let key_parts = [
-            (&mut job.key.role, given.key.role),
-            (&mut job.key.environment, given.key.environment),
-            (&mut job.key.name, given.key.name),
-        ];
-        for (part, given) in key_parts.into_iter().filter(|(_, given)| !given.is_empty()) {
-            *part = given;
-        }
+        override_key(&mut job.key, given.key);
         if self.fills("priority") {
             job.priority = given.priority;
         }
-        // A limit replaces the file's limit on that attribute, and values replace its values. The others stay.
-        job.constraints.retain(|old| {
-            !given
-                .constraints
-                .iter()
-                .any(|new| new.name == old.name && new.is_limit() == old.is_limit())
-        });
-        job.constraints.extend(given.constraints);
+        override_constraints(&mut job.constraints, given.constraints);
 
         if given.tier.is_some() {
             job.tier = given.tier;
@@ -86,4 +72,24 @@ impl Overrides {
         }
         Ok(())
     }
+}
+
+fn override_key(key: &mut JobKey, given: JobKey) {
+    for (part, given) in [
+        (&mut key.role, given.role),
+        (&mut key.environment, given.environment),
+        (&mut key.name, given.name),
+    ] {
+        if !given.is_empty() {
+            *part = given;
+        }
+    }
+}
+
+/// A limit replaces the file's limit on that attribute, and values replace its values. The others stay.
+fn override_constraints(constraints: &mut Vec<Constraint>, given: Vec<Constraint>) {
+    for new in &given {
+        constraints.retain(|old| old.name != new.name || old.is_limit() != new.is_limit());
+    }
+    constraints.extend(given);
 }

@@ -16,7 +16,10 @@ type Portmap<'a> = HashMap<&'a str, Port<'a>>;
 
 /// One port for each distinct name that the processes' references and the portmap's values resolve to.
 pub(super) fn count(processes: &[Field<'_>], announce: Option<&Field<'_>>) -> Result<u64> {
-    let mut portmap = announce.map(read_portmap).transpose()?.unwrap_or_default();
+    let mut portmap = match announce {
+        Some(announce) => read_portmap(announce)?,
+        None => Portmap::default(),
+    };
     let texts = processes.iter().flat_map(Field::scalars);
     let mut wanted: Vec<_> = texts.flat_map(references).map(Port::Named).collect();
     wanted.extend(portmap.values());
@@ -29,6 +32,7 @@ pub(super) fn count(processes: &[Field<'_>], announce: Option<&Field<'_>>) -> Re
     Ok(allocated.len() as u64)
 }
 
+/// The name in each `{{thermos.ports[name]}}`.
 fn references(text: &str) -> impl Iterator<Item = &str> {
     text.split("{{").skip(1).filter_map(|reference| {
         let rest = reference.trim_start().strip_prefix("thermos.ports[")?;
@@ -36,6 +40,7 @@ fn references(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Follows aliases to their end. A chain that is longer than the portmap has a loop in it.
 fn resolve<'a>(mut port: Port<'a>, portmap: &mut Portmap<'a>) -> Result<Port<'a>> {
     let mut aliases = Vec::new();
     while let Port::Named(name) = port
@@ -64,23 +69,25 @@ fn read_portmap<'a>(announce: &Field<'a>) -> Result<Portmap<'a>> {
     fields.ignore(&["zk_path"]);
     fields.finish_strictly()?;
 
-    let port = |target: &'a str| {
-        let target = if target == "{{primary_port}}" {
-            primary
-        } else {
-            target
-        };
-        if target.parse::<i64>().is_ok() {
-            Port::Static
-        } else {
-            Port::Named(target)
-        }
+    let Some(entries) = entries else {
+        return Ok(Portmap::from_iter([("aurora", port_for(primary, primary))]));
     };
-    match entries {
-        None => Ok(Portmap::from_iter([("aurora", port(primary))])),
-        Some(entries) => entries
-            .into_iter()
-            .map(|(name, target)| Ok((name, port(target.text()?))))
-            .collect(),
+    let mut portmap = Portmap::default();
+    for (name, target) in entries {
+        portmap.insert(name, port_for(target.text()?, primary));
+    }
+    Ok(portmap)
+}
+
+/// What a value in the portmap stands for.
+fn port_for<'a>(target: &'a str, primary: &'a str) -> Port<'a> {
+    let target = match target {
+        "{{primary_port}}" => primary,
+        other => other,
+    };
+    if target.parse::<i64>().is_ok() {
+        Port::Static
+    } else {
+        Port::Named(target)
     }
 }

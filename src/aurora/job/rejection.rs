@@ -4,8 +4,7 @@ use std::fmt;
 
 use super::draft::{Draft, Form};
 use crate::aurora::resources::ResourceType;
-use crate::model::Code;
-use crate::model::JobKey;
+use crate::model::{Code, JobKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rejection {
@@ -42,9 +41,9 @@ impl fmt::Display for Rejection {
     }
 }
 
+/// Records in the job why Aurora would refuse it.
 pub(super) fn check(draft: &mut Draft<'_>) {
     let job = &draft.job;
-    let is_update = draft.form == Form::Update;
     let lacking = lacking(draft);
     let is_whole = lacking.is_empty() && job.key.is_complete() && job.instances.is_some();
     let goes_to_aurora = draft.form != Form::Short;
@@ -55,36 +54,13 @@ pub(super) fn check(draft: &mut Draft<'_>) {
     }
     // A question with only a part of a key uses it as a label.
     if goes_to_aurora || job.key.is_complete() {
-        let parts = JobKey::PART_NAMES.into_iter().zip(job.key.parts());
-        rejections.extend(
-            parts
-                .filter(|(_, part)| !is_identifier(part))
-                .map(|(name, _)| Rejection::BadKeyPart(name)),
-        );
+        for (name, part) in JobKey::PART_NAMES.into_iter().zip(job.key.parts()) {
+            if !is_identifier(part) {
+                rejections.push(Rejection::BadKeyPart(name));
+            }
+        }
     }
-    let others = [
-        (
-            is_update && !draft.is_service,
-            Rejection::UpdateOfNonService,
-        ),
-        (
-            draft.is_service && draft.is_cron,
-            Rejection::ServiceOnCronSchedule,
-        ),
-        (
-            is_update && draft.is_sla_aware && !draft.has_sla_policy,
-            Rejection::SlaAwareWithoutPolicy,
-        ),
-        (draft.has_group_size_zero, Rejection::GroupSizeZero),
-        (job.instances == Some(0), Rejection::NoInstances),
-        (draft.has_empty_tier, Rejection::EmptyTier),
-    ];
-    rejections.extend(
-        others
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, rejection)| rejection),
-    );
+    rejections.extend(bad_settings(draft));
 
     if draft.is_for_australis && is_whole && job.tier.is_none() {
         let message = "The file has no `tier`, so the default was used. australis would send an empty one, \
@@ -92,6 +68,30 @@ pub(super) fn check(draft: &mut Draft<'_>) {
         draft.warn(Code::MissingTier, message);
     }
     draft.job.rejections = rejections;
+}
+
+fn bad_settings(draft: &Draft<'_>) -> Vec<Rejection> {
+    let is_update = draft.form == Form::Update;
+    let mut rejections = Vec::new();
+    if is_update && !draft.is_service {
+        rejections.push(Rejection::UpdateOfNonService);
+    }
+    if draft.is_service && draft.is_cron {
+        rejections.push(Rejection::ServiceOnCronSchedule);
+    }
+    if is_update && draft.is_sla_aware && !draft.has_sla_policy {
+        rejections.push(Rejection::SlaAwareWithoutPolicy);
+    }
+    if draft.has_group_size_zero {
+        rejections.push(Rejection::GroupSizeZero);
+    }
+    if draft.job.instances == Some(0) {
+        rejections.push(Rejection::NoInstances);
+    }
+    if draft.has_empty_tier {
+        rejections.push(Rejection::EmptyTier);
+    }
+    rejections
 }
 
 /// What a task must have, and this one has not.

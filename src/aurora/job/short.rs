@@ -1,12 +1,13 @@
 //! The australis form, and the short form that extends it.
 
 use super::draft::{Draft, Form, executor_name, read_key, read_size};
-use super::{DEFAULT_EXECUTOR, MAX_INSTANCES, constraint, unread, update};
+use super::{DEFAULT_EXECUTOR, MAX_INSTANCES, constraint, misplaced, unread, update};
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::document::{Field, Fields, Result};
 
 const PORTS: &[&str] = &["port", "ports"];
 const GPUS: &[&str] = &["gpu", "gpus"];
+const IPS: &[&str] = &["ip", "ips"];
 const CONSTRAINTS: &[&str] = &["constraints", "valueConstraints", "limitConstraints"];
 
 pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
@@ -37,10 +38,7 @@ pub(super) fn read_update<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
 
     let settings = fields.require("updateSettings")?;
     draft.job.instances = update::read_settings(&settings, &mut draft)?;
-    let is_left_blank = draft
-        .blanks
-        .iter()
-        .any(|(key, _)| super::misplaced::is_size(key));
+    let is_left_blank = draft.blanks.iter().any(|(key, _)| misplaced::is_size(key));
     if draft.job.instances.is_none() && !is_left_blank {
         return Err(settings
             .invalid("`instanceCount` is missing; an update takes its size from there alone"));
@@ -62,17 +60,12 @@ fn read_job<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
     fields.accept_blank(&["cronSchedule"]);
 
     read_resources(fields, draft)?;
+    let constraints = &mut draft.job.constraints;
     for values in fields.items(&["valueConstraints"])? {
-        draft
-            .job
-            .constraints
-            .push(constraint::read_named(&values, constraint::read_values)?);
+        constraints.push(constraint::read_named(&values, constraint::read_values)?);
     }
     for limit in fields.items(&["limitConstraints"])? {
-        draft
-            .job
-            .constraints
-            .push(constraint::read_named(&limit, constraint::read_limit)?);
+        constraints.push(constraint::read_named(&limit, constraint::read_limit)?);
     }
     read_payload(fields, draft)?;
 
@@ -101,10 +94,7 @@ fn read_resources(fields: &mut Fields<'_>, draft: &mut Draft<'_>) -> Result<()> 
     job.resources = ResourceBag::from(&fields.cpus_ram_and_disk()?);
     job.set_cpus(fields.read(Fields::CPUS, Field::cpus)?.unwrap_or(0.0));
     job.resources[ResourceType::Gpus] = fields.read(GPUS, Field::count)?.unwrap_or(0).into();
-    job.resources[ResourceType::Ips] = fields
-        .read(&["ip", "ips"], Field::count)?
-        .unwrap_or(0)
-        .into();
+    job.resources[ResourceType::Ips] = fields.read(IPS, Field::count)?.unwrap_or(0).into();
     job.resources[ResourceType::Ports] = fields.read(PORTS, count_ports)?.unwrap_or(0);
     Ok(())
 }

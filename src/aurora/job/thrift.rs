@@ -19,19 +19,27 @@ const RESOURCES: [(&str, ResourceType); 6] = [
     ("ipAddr", ResourceType::Ips),
 ];
 
+/// Keys of the short form, which would be lost in a `TaskConfig`.
+const SHORT_FORM_KEYS: [&str; 11] = [
+    "cpu",
+    "cpus",
+    "ram",
+    "mem",
+    "memory",
+    "disk",
+    "gpu",
+    "ports",
+    "role",
+    "environment",
+    "name",
+];
+
 /// A `JobConfiguration`, or a `JobUpdateRequest`, which has `settings` in place of a key.
 pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let mut fields = file.fields()?;
     let mut draft = read_task(&fields.require("taskConfig")?)?;
-    if let Some(field) = fields.get(&["key"])? {
-        let key = read_key(&field)?;
-        let own = &mut draft.job.key;
-        if key.is_complete() && own.is_complete() && key != *own {
-            return Err(field.invalid(format!("is {key}, but `taskConfig.job` is {own}")));
-        }
-        if !own.is_complete() && key != JobKey::default() {
-            *own = key;
-        }
+    if let Some(outer_key) = fields.get(&["key"])? {
+        merge_key(&outer_key, &mut draft.job.key)?;
     }
     draft.job.instances = fields.read(SIZE, read_size)?.or(draft.job.instances);
     if let Some(settings) = fields.get(&["settings", "updateSettings"])? {
@@ -46,6 +54,18 @@ pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     draft.warn_of_null(&fields, SIZE);
     unread::finish(fields, &mut draft)?;
     Ok(draft)
+}
+
+/// A `JobConfiguration` has the key twice. Two complete ones must agree, and the outer one replaces a partial one.
+fn merge_key(outer: &Field<'_>, task_key: &mut JobKey) -> Result<()> {
+    let key = read_key(outer)?;
+    if key.is_complete() && task_key.is_complete() && key != *task_key {
+        return Err(outer.invalid(format!("is {key}, but `taskConfig.job` is {task_key}")));
+    }
+    if !task_key.is_complete() && key != JobKey::default() {
+        *task_key = key;
+    }
+    Ok(())
 }
 
 /// A `ScheduledTask`, or the `AssignedTask` in one. Only its config matters.
@@ -89,34 +109,15 @@ pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
     draft.is_service = fields.flag(&["isService"])?;
     draft.has_sla_policy = fields.get(&["slaPolicy"])?.is_some();
     read_resources(&mut fields, &mut draft)?;
-
-    let executor = fields.read(&["executorConfig"], executor_name)?;
-    let is_docker = fields.read(&["container"], |container| draft.read_container(container))?;
-    let is_bare_docker = is_docker == Some(true) && executor.is_none();
-    draft.has_nameless_executor = executor == Some(None);
-    draft.set_executor(executor.flatten(), is_bare_docker);
+    read_payload(&mut fields, &mut draft)?;
     if let Some(settings) = fields.get(&["updateSettings"])? {
         update::read_beside_size(&settings, &mut draft)?;
     }
 
-    for name in [
-        "cpu",
-        "cpus",
-        "ram",
-        "mem",
-        "memory",
-        "disk",
-        "gpu",
-        "ports",
-        "role",
-        "environment",
-        "name",
-    ] {
-        if task.has(name) {
-            return Err(task.invalid(format!(
-                "`{name}` belongs to the short form, while `job`, `resources` and `executorConfig` make a TaskConfig"
-            )));
-        }
+    if let Some(name) = SHORT_FORM_KEYS.iter().find(|name| task.has(name)) {
+        return Err(task.invalid(format!(
+            "`{name}` belongs to the short form, while `job`, `resources` and `executorConfig` make a TaskConfig"
+        )));
     }
     fields.ignore(&[
         "owner",
@@ -132,11 +133,22 @@ pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
     Ok(draft)
 }
 
+/// What the task runs: an executor, a Docker container, or both.
+fn read_payload<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    // `None` without an `executorConfig`, and `Some(None)` for one that has no name.
+    let executor = task.read(&["executorConfig"], executor_name)?;
+    let is_docker = task.read(&["container"], |container| draft.read_container(container))?;
+    let is_bare_docker = is_docker == Some(true) && executor.is_none();
+    draft.has_nameless_executor = executor == Some(None);
+    draft.set_executor(executor.flatten(), is_bare_docker);
+    Ok(())
+}
+
 fn read_key(key: &Field<'_>) -> Result<JobKey> {
     let mut fields = key.fields()?;
     let read = draft::read_key(&mut fields)?;
     // gorealis prints a key that was never set as three empty parts.
-    if read.parts().iter().filter(|part| !part.is_empty()).count() < 2 {
+    if draft::count_parts(&read) < 2 {
         fields.accept_blank(&JobKey::PART_NAMES);
     }
     fields.ignore(&[HASH_CODE]);
@@ -146,6 +158,34 @@ fn read_key(key: &Field<'_>) -> Result<JobKey> {
 
 /// A Thrift set: equal entries are one entry, and only ports may have several.
 fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
+    let mut ports = HashSet::default();
+    let mut amounts = [None; ResourceType::ALL.len()];
+    for (resource, field) in read_resource_entries(task)? {
+        let amount = match resource {
+            ResourceType::Ports => {
+                ports.insert(field.text()?);
+                continue;
+            }
+            ResourceType::Cpus => field.cpus()?,
+            ResourceType::Ram | ResourceType::Disk => field.megabytes(Unit::Megabytes)? as f64,
+            ResourceType::Gpus | ResourceType::Ips => field.count()?.into(),
+        };
+        let first_amount = *amounts[resource as usize].get_or_insert(amount);
+        if amount != first_amount {
+            return Err(
+                field.invalid("Aurora refuses a task with two different amounts of one resource")
+            );
+        }
+        match resource {
+            ResourceType::Cpus => draft.job.set_cpus(amount),
+            _ => draft.job.resources[resource] = amount as u64,
+        }
+    }
+    draft.job.resources[ResourceType::Ports] = ports.len() as u64;
+    Ok(())
+}
+
+fn read_resource_entries<'a>(task: &mut Fields<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {
     let mut entries = Vec::new();
     if let Some(resources) = task.get(&["resources"])? {
         if resources.has("cpu") || resources.has("cpus") {
@@ -160,46 +200,25 @@ fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
     // Older releases have fields of their own for these, which count only if there is no such set.
     let older_fields = read_older_fields(task)?;
     if entries.is_empty() {
-        entries = older_fields;
+        return Ok(older_fields);
     }
-
-    let mut ports = HashSet::default();
-    let mut amounts = [None; ResourceType::ALL.len()];
-    for (resource, field) in entries {
-        let amount = match resource {
-            ResourceType::Ports => {
-                ports.insert(field.text()?);
-                continue;
-            }
-            ResourceType::Cpus => field.cpus()?,
-            ResourceType::Ram | ResourceType::Disk => field.megabytes(Unit::Megabytes)? as f64,
-            ResourceType::Gpus | ResourceType::Ips => field.count()?.into(),
-        };
-        if *amounts[resource as usize].get_or_insert(amount) != amount {
-            return Err(
-                field.invalid("Aurora refuses a task with two different amounts of one resource")
-            );
-        }
-        match resource {
-            ResourceType::Cpus => draft.job.set_cpus(amount),
-            _ => draft.job.resources[resource] = amount as u64,
-        }
-    }
-    draft.job.resources[ResourceType::Ports] = ports.len() as u64;
-    Ok(())
+    Ok(entries)
 }
 
 fn read_resource_union<'a>(union: &Field<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {
     if let Some((choice, value)) = union_in_state(union)? {
         let known = RESOURCES.iter().find(|(name, _)| same_key(choice, name));
-        let (_, resource) = known
-            .ok_or_else(|| union.invalid(format!("`{choice}` is not one of Aurora's resources")))?;
+        let Some((_, resource)) = known else {
+            return Err(union.invalid(format!("`{choice}` is not one of Aurora's resources")));
+        };
         return Ok(vec![(*resource, value)]);
     }
     let mut fields = union.fields()?;
     let mut entries = Vec::new();
     for (name, resource) in RESOURCES {
-        entries.extend(fields.get(&[name])?.map(|value| (resource, value)));
+        if let Some(value) = fields.get(&[name])? {
+            entries.push((resource, value));
+        }
     }
     fields.finish_strictly()?;
     Ok(entries)
@@ -208,12 +227,12 @@ fn read_resource_union<'a>(union: &Field<'a>) -> Result<Vec<(ResourceType, Field
 fn read_older_fields<'a>(task: &mut Fields<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {
     let mut entries = Vec::new();
     for &(name, resource) in &RESOURCES[..3] {
-        entries.extend(task.get(&[name])?.map(|value| (resource, value)));
+        if let Some(value) = task.get(&[name])? {
+            entries.push((resource, value));
+        }
     }
-    entries.extend(
-        task.items(&["requestedPorts"])?
-            .into_iter()
-            .map(|port| (ResourceType::Ports, port)),
-    );
+    for port in task.items(&["requestedPorts"])? {
+        entries.push((ResourceType::Ports, port));
+    }
     Ok(entries)
 }

@@ -20,13 +20,11 @@ pub(super) fn finish<'a>(fields: Fields<'a>, draft: &mut Draft<'a>) -> Result<()
                 "more than {MOST_UNKNOWN_KEYS} unknown keys; is this the right file?"
             )));
         }
-        if let Some(problem) = slip_in(key, &field, &fields, draft) {
+        if let Some(problem) = mistake_in(key, &field, &fields, draft) {
             return Err(field.invalid(problem));
         }
-        draft.warn(
-            Code::UnknownKey,
-            format!("`{}` is not a known key, and was ignored.", field.path()),
-        );
+        let message = format!("`{}` is not a known key, and was ignored.", field.path());
+        draft.warn(Code::UnknownKey, message);
         draft.unread.push((key, field));
     }
     draft.unread.extend(fields.ignored());
@@ -35,7 +33,12 @@ pub(super) fn finish<'a>(fields: Fields<'a>, draft: &mut Draft<'a>) -> Result<()
 }
 
 /// What went wrong, if this unknown key was meant to be one of ours.
-fn slip_in(key: &str, field: &Field<'_>, fields: &Fields<'_>, draft: &Draft<'_>) -> Option<String> {
+fn mistake_in(
+    key: &str,
+    field: &Field<'_>,
+    fields: &Fields<'_>,
+    draft: &Draft<'_>,
+) -> Option<String> {
     if let Some(known) = known_word_in_odd_key(key, fields) {
         return Some(format!(
             "this is read as one key, so `{known}` would be lost; {}",
@@ -83,14 +86,14 @@ fn known_word_in_odd_key(key: &str, fields: &Fields<'_>) -> Option<String> {
     let pieces = key
         .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
         .filter(|piece| !piece.is_empty());
-    let mut pieces = pieces.rev().take(MOST_WORDS);
-    pieces
-        .find_map(|piece| {
-            fields
-                .meant_by(piece)
-                .filter(|meant| same_key(piece, meant))
-        })
-        .map(str::to_owned)
+    for piece in pieces.rev().take(MOST_WORDS) {
+        if let Some(known) = fields.meant_by(piece)
+            && same_key(piece, known)
+        {
+            return Some(known.to_owned());
+        }
+    }
+    None
 }
 
 fn advice_on_odd_key(key: &str) -> &'static str {
@@ -109,9 +112,14 @@ fn is_like_a_constraint(key: &str, field: &Field<'_>, fields: &Fields<'_>) -> bo
     let text = field.text().unwrap_or_default();
     let has_a_constraints_value =
         field.has("limit") || text.starts_with("limit:") || text.starts_with('!');
-    let has_slipped_out = fields.written("constraints").is_some_and(|constraints| {
-        let is_left_blank = constraints.is_blank() && !field.is_map();
-        is_left_blank || USUAL_ATTRIBUTES.iter().any(|name| same_key(key, name))
-    });
-    same_key(key, DEDICATED) || has_a_constraints_value || has_slipped_out
+    same_key(key, DEDICATED) || has_a_constraints_value || has_lost_its_indent(key, field, fields)
+}
+
+/// Whether a key beside `constraints` was probably meant to be under it.
+fn has_lost_its_indent(key: &str, field: &Field<'_>, fields: &Fields<'_>) -> bool {
+    let Some(constraints) = fields.written("constraints") else {
+        return false;
+    };
+    let is_left_blank = constraints.is_blank() && !field.is_map();
+    is_left_blank || USUAL_ATTRIBUTES.iter().any(|name| same_key(key, name))
 }

@@ -1,4 +1,4 @@
-//! How an update paces itself.
+//! Update strategies: how many instances an update replaces at a time.
 
 use super::draft::{Draft, read_size};
 use super::unread;
@@ -34,6 +34,8 @@ impl Strategy {
 
     /// Aurora first creates the new instances, then replaces the existing ones, and last removes
     /// the surplus. Each of those is one move, and the strategy says how many it may make now.
+    ///
+    /// With 5 to start and 3 to stop, 2 are new. So a step of 3 moves creates 2 and replaces 1: it stops 1 and starts 3.
     pub fn next_step(&self, progress: Progress) -> Option<Step> {
         let allowed = match self {
             Self::Queue(size) => size.saturating_sub(progress.pending),
@@ -71,12 +73,8 @@ pub(super) fn set_strategy(strategy: Strategy, draft: &mut Draft<'_>) {
 }
 
 pub(super) fn read_batches(sizes: &Field<'_>) -> Result<Strategy> {
-    sizes
-        .items()
-        .iter()
-        .map(Field::count)
-        .collect::<Result<_>>()
-        .map(Strategy::Batches)
+    let sizes: Result<Vec<u32>> = sizes.items().iter().map(Field::count).collect();
+    Ok(Strategy::Batches(sizes?))
 }
 
 /// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`, if there is one.
@@ -85,24 +83,17 @@ pub(super) fn read_settings<'a>(
     draft: &mut Draft<'a>,
 ) -> Result<Option<u32>> {
     let mut fields = settings.fields()?;
-    let group_size = fields
-        .read(&["updateGroupSize"], Field::count)?
-        .unwrap_or(1);
+    let group_size = fields.read(&["updateGroupSize"], Field::count)?;
     let waits = fields.flag(&["waitForBatchCompletion"])?;
-    let strategy = fields.read(&["strategy", "updateStrategy"], |strategy| {
-        read_strategy(strategy, draft)
-    })?;
-    set_strategy(
-        strategy
-            .flatten()
-            .unwrap_or(Strategy::of_groups(group_size, waits)),
-        draft,
-    );
+    let fallback = Strategy::of_groups(group_size.unwrap_or(1), waits);
+    let chosen = match fields.get(&["strategy", "updateStrategy"])? {
+        Some(strategy) => read_strategy(&strategy, draft)?,
+        None => None,
+    };
+    set_strategy(chosen.unwrap_or(fallback), draft);
 
-    if !fields
-        .items(&["instanceRanges", "updateOnlyTheseInstances"])?
-        .is_empty()
-    {
+    let only_instances = fields.items(&["instanceRanges", "updateOnlyTheseInstances"])?;
+    if !only_instances.is_empty() {
         draft.warn(
             Code::Canary,
             "This update covers only some instances. It was checked as a deploy of the whole job.",
@@ -131,7 +122,8 @@ pub(super) fn read_beside_size<'a>(settings: &Field<'a>, draft: &mut Draft<'a>) 
     let Some(count) = read_settings(settings, draft)? else {
         return Ok(());
     };
-    if *draft.job.instances.get_or_insert(count) != count {
+    let own_size = *draft.job.instances.get_or_insert(count);
+    if own_size != count {
         return Err(settings.invalid("its `instanceCount` and the job's own size differ; keep one"));
     }
     Ok(())
