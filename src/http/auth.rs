@@ -20,45 +20,56 @@ impl Tokens {
     }
 
     fn accept(&self, authorization: &HeaderValue) -> bool {
-        let matches = |offered: &[u8]| {
-            self.0
-                .iter()
-                .fold(Choice::from(0), |found, token| {
-                    found | token.expose_secret().as_bytes().ct_eq(offered)
-                })
-                .into()
+        let Ok(authorization) = authorization.to_str() else {
+            return false;
         };
-        match authorization
-            .to_str()
-            .ok()
-            .and_then(|value| value.split_once(' '))
-        {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-                matches(token.trim().as_bytes())
-            }
-            // A browser cannot send a bearer token, so it gives one as the password.
-            Some((scheme, login)) if scheme.eq_ignore_ascii_case("basic") => {
-                let login = BASE64_STANDARD.decode(login.trim()).unwrap_or_default();
-                login
-                    .splitn(2, |&byte| byte == b':')
-                    .nth(1)
-                    .is_some_and(matches)
-            }
-            _ => false,
+        let Some((scheme, credentials)) = authorization.split_once(' ') else {
+            return false;
+        };
+        let credentials = credentials.trim();
+        if scheme.eq_ignore_ascii_case("bearer") {
+            return self.contains(credentials.as_bytes());
         }
+        // A browser cannot send a bearer token, so it gives one as the password.
+        if scheme.eq_ignore_ascii_case("basic")
+            && let Some(password) = basic_password(credentials)
+        {
+            return self.contains(&password);
+        }
+        false
+    }
+
+    /// Compares with every token in constant time, so that timing does not reveal how much of a guess is right.
+    fn contains(&self, offered: &[u8]) -> bool {
+        let mut found = Choice::from(0);
+        for token in &self.0 {
+            found |= token.expose_secret().as_bytes().ct_eq(offered);
+        }
+        found.into()
     }
 }
 
+/// Basic credentials are `user:password` in Base64.
+fn basic_password(credentials: &str) -> Option<Vec<u8>> {
+    let login = BASE64_STANDARD.decode(credentials).ok()?;
+    let colon = login.iter().position(|&byte| byte == b':')?;
+    Some(login[colon + 1..].to_vec())
+}
+
 pub(super) async fn require_token(app: State, request: Request, next: Next) -> Response {
-    let offered = request.headers().get(header::AUTHORIZATION);
-    if app
-        .tokens
-        .as_ref()
-        .is_none_or(|tokens| offered.is_some_and(|offered| tokens.accept(offered)))
-    {
+    let Some(tokens) = &app.tokens else {
         return next.run(request).await;
+    };
+    match request.headers().get(header::AUTHORIZATION) {
+        Some(offered) if tokens.accept(offered) => next.run(request).await,
+        Some(_) => unauthorized(request.uri().path(), "the token is wrong"),
+        None => unauthorized(request.uri().path(), "a token is needed"),
     }
-    let (challenge, advice) = match request.uri().path() {
+}
+
+fn unauthorized(path: &str, reason: &str) -> Response {
+    // The web page asks for Basic credentials, which makes a browser show its sign-in prompt.
+    let (challenge, advice) = match path {
         "/" => (
             "Basic realm=\"headroom\"",
             "sign in with any user name, and a token as the password",
@@ -68,17 +79,7 @@ pub(super) async fn require_token(app: State, request: Request, next: Next) -> R
             "send `Authorization: Bearer TOKEN`",
         ),
     };
-    let detail = format!(
-        "{}: {advice}",
-        if offered.is_some() {
-            "the token is wrong"
-        } else {
-            "a token is needed"
-        }
-    );
-    (
-        [(header::WWW_AUTHENTICATE, challenge)],
-        Problem::new(StatusCode::UNAUTHORIZED, detail),
-    )
-        .into_response()
+    let headers = [(header::WWW_AUTHENTICATE, challenge)];
+    let problem = Problem::new(StatusCode::UNAUTHORIZED, format!("{reason}: {advice}"));
+    (headers, problem).into_response()
 }

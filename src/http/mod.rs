@@ -19,12 +19,12 @@ use std::sync::Arc;
 
 pub use auth::Tokens;
 use axum::http::{Method, StatusCode, Uri};
+use axum::response::IntoResponse;
 use axum::{Router, middleware};
 use budget::Budget;
 use lanes::Lane;
 use problem::Problem;
 use tower_http::catch_panic::CatchPanicLayer;
-
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -67,23 +67,9 @@ pub fn router(
         listings: lane(),
         scrapes: lane(),
     });
-    let guarded = OpenApiRouter::new()
-        .routes(routes!(questions::post_fit, questions::get_fit))
-        .routes(routes!(listings::report))
-        .routes(routes!(questions::plan))
-        .routes(routes!(questions::resilience))
-        .routes(routes!(listings::offers))
-        .routes(routes!(listings::maintenance))
-        .routes(routes!(listings::pending))
-        .routes(routes!(listings::capture))
-        .routes(routes!(listings::clusters))
-        .routes(routes!(listings::watches))
-        .routes(routes!(operations::metrics))
-        .route("/", axum::routing::get(page::show).post(page::ask))
-        .route_layer(middleware::from_fn_with_state(
-            app.clone(),
-            auth::require_token,
-        ));
+
+    let require_token = middleware::from_fn_with_state(app.clone(), auth::require_token);
+    let guarded = guarded_routes().route_layer(require_token);
     let (router, mut spec) = OpenApiRouter::with_openapi(spec::Spec::openapi())
         .merge(guarded)
         .routes(routes!(operations::healthz))
@@ -97,21 +83,36 @@ pub fn router(
         .config(Config::from("../openapi.json").validator_url("none"));
     router
         .merge(docs)
-        .fallback(|uri: Uri| async move {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                format!("there is no route {}; see /docs", uri.path()),
-            )
-        })
-        .method_not_allowed_fallback(|method: Method, uri: Uri| async move {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("{} does not take {method}", uri.path()),
-            )
-        })
-        .layer(CatchPanicLayer::custom(|_| {
-            axum::response::IntoResponse::into_response(Problem::bug())
-        }))
+        .fallback(no_such_route)
+        .method_not_allowed_fallback(method_not_allowed)
+        .layer(CatchPanicLayer::custom(|_| Problem::bug().into_response()))
         .layer(middleware::from_fn_with_state(app.clone(), trace::record))
         .with_state(app)
+}
+
+/// The routes that need a token, if tokens are on.
+fn guarded_routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(questions::post_fit, questions::get_fit))
+        .routes(routes!(listings::report))
+        .routes(routes!(questions::plan))
+        .routes(routes!(questions::resilience))
+        .routes(routes!(listings::offers))
+        .routes(routes!(listings::maintenance))
+        .routes(routes!(listings::pending))
+        .routes(routes!(listings::capture))
+        .routes(routes!(listings::clusters))
+        .routes(routes!(listings::watches))
+        .routes(routes!(operations::metrics))
+        .route("/", axum::routing::get(page::show).post(page::ask))
+}
+
+async fn no_such_route(uri: Uri) -> Problem {
+    let detail = format!("there is no route {}; see /docs", uri.path());
+    Problem::new(StatusCode::NOT_FOUND, detail)
+}
+
+async fn method_not_allowed(method: Method, uri: Uri) -> Problem {
+    let detail = format!("{} does not take {method}", uri.path());
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail)
 }

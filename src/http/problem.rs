@@ -10,7 +10,7 @@ use crate::service;
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 const RETRY_AFTER_SECONDS: u16 = 5;
-/// A detail can quote the request.
+/// A detail is cut to this many bytes, since it can quote the request.
 const LONGEST_DETAIL: usize = 2_000;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -61,21 +61,16 @@ impl Problem {
             answer: T,
         }
         let status = self.status();
-        let mut response = (
-            status,
-            Json(Extended {
-                problem: self,
-                answer,
-            }),
-        )
-            .into_response();
-        response
-            .headers_mut()
-            .insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
+        let body = Extended {
+            problem: self,
+            answer,
+        };
+        let mut response = (status, Json(body)).into_response();
+
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
         if status == StatusCode::SERVICE_UNAVAILABLE {
-            response
-                .headers_mut()
-                .insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS.into());
+            headers.insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS.into());
         }
         response
     }

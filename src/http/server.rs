@@ -9,9 +9,8 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
-
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
@@ -29,47 +28,64 @@ pub async fn serve(
     limits: Limits,
     stop: impl Future,
 ) {
-    let (graceful, places) = (
-        GracefulShutdown::new(),
-        Arc::new(Semaphore::new(limits.connections)),
-    );
-    let accept = async {
-        // Past the limit, connections wait in the kernel's queue.
-        while let Ok(place) = places.clone().acquire_owned().await {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                }
-            };
-            let _ = stream.set_nodelay(true);
-            let (tls, router, watcher) = (tls.clone(), router.clone(), graceful.watcher());
-            tokio::spawn(async move {
-                match tls {
-                    None => converse(stream, router, limits, watcher).await,
-                    Some(tls) => {
-                        if let Ok(Ok(stream)) =
-                            tokio::time::timeout(limits.read_timeout, tls.accept(stream)).await
-                        {
-                            converse(stream, router, limits, watcher).await;
-                        }
-                    }
-                }
-                drop(place);
-            });
-        }
-    };
+    let graceful = GracefulShutdown::new();
     tokio::select! {
-        () = accept => {}
+        () = accept_connections(&listener, tls, router, limits, &graceful) => {}
         _ = stop => {}
     }
+
+    // New connections are refused while the open ones finish.
     drop(listener);
     let _ = tokio::time::timeout(STOP_GRACE, graceful.shutdown()).await;
 }
 
-async fn converse(
+async fn accept_connections(
+    listener: &TcpListener,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    limits: Limits,
+    graceful: &GracefulShutdown,
+) {
+    // Past the limit, connections wait in the kernel's queue.
+    let permits = Arc::new(Semaphore::new(limits.connections));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let _ = stream.set_nodelay(true);
+
+        let tls = tls.clone();
+        let router = router.clone();
+        let watcher = graceful.watcher();
+        tokio::spawn(async move {
+            serve_connection(stream, tls, router, limits, watcher).await;
+            drop(permit);
+        });
+    }
+}
+
+async fn serve_connection(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    limits: Limits,
+    watcher: Watcher,
+) {
+    let Some(tls) = tls else {
+        return serve_http(stream, router, limits, watcher).await;
+    };
+    let handshake = tokio::time::timeout(limits.read_timeout, tls.accept(stream));
+    if let Ok(Ok(stream)) = handshake.await {
+        serve_http(stream, router, limits, watcher).await;
+    }
+}
+
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     limits: Limits,
@@ -83,10 +99,8 @@ async fn converse(
     let progress = connection.progress();
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |request| progress.clone().track(router.call(request)));
-    if let Err(error) = watcher
-        .watch(http.serve_connection(TokioIo::new(connection), service))
-        .await
-    {
+    let serving = http.serve_connection(TokioIo::new(connection), service);
+    if let Err(error) = watcher.watch(serving).await {
         tracing::debug!(%error, "connection ended");
     }
 }

@@ -59,44 +59,52 @@ pub fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
     spec.components
         .get_or_insert_default()
         .add_security_scheme("token", scheme);
-    for (path, item) in spec
-        .paths
-        .paths
-        .iter_mut()
-        .filter(|(path, _)| !matches!(path.as_str(), "/healthz" | "/readyz"))
-    {
+    for (path, item) in &mut spec.paths.paths {
+        // The probes need no token.
+        if path == "/healthz" || path == "/readyz" {
+            continue;
+        }
         for operation in [&mut item.get, &mut item.post].into_iter().flatten() {
-            operation.security = Some(vec![
-                SecurityRequirement::default(),
-                SecurityRequirement::new("token", [""; 0]),
-            ]);
-            add_problem(
-                operation,
-                "401",
-                "Tokens are on, and none was given or it is wrong.",
-            );
-            if path.starts_with("/v1/") {
-                add_problem(
-                    operation,
-                    "400",
-                    "The body cannot be read, or a query parameter is unknown or malformed.",
-                );
-                add_problem(operation, "404", "There is no such cluster.");
-                add_problem(operation, "422", "The question is invalid.");
-                add_problem(
-                    operation,
-                    "503",
-                    "There is no snapshot within `max_age`, or the service is busy.",
-                );
-            }
-            if operation.request_body.is_some() {
-                add_problem(operation, "408", "The body came too slowly.");
-                add_problem(operation, "413", "The body is too large.");
-            }
+            add_optional_token(operation);
+            add_shared_problems(operation, path);
         }
     }
 }
 
+fn add_optional_token(operation: &mut Operation) {
+    let no_scopes: [&str; 0] = [];
+    let without_token = SecurityRequirement::default();
+    let with_token = SecurityRequirement::new("token", no_scopes);
+    operation.security = Some(vec![without_token, with_token]);
+}
+
+fn add_shared_problems(operation: &mut Operation, path: &str) {
+    add_problem(
+        operation,
+        "401",
+        "Tokens are on, and none was given or it is wrong.",
+    );
+    if path.starts_with("/v1/") {
+        add_problem(
+            operation,
+            "400",
+            "The body cannot be read, or a query parameter is unknown or malformed.",
+        );
+        add_problem(operation, "404", "There is no such cluster.");
+        add_problem(operation, "422", "The question is invalid.");
+        add_problem(
+            operation,
+            "503",
+            "There is no snapshot within `max_age`, or the service is busy.",
+        );
+    }
+    if operation.request_body.is_some() {
+        add_problem(operation, "408", "The body came too slowly.");
+        add_problem(operation, "413", "The body is too large.");
+    }
+}
+
+/// A handler's own description of the status is kept.
 fn add_problem(operation: &mut Operation, status: &str, description: &str) {
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
     let response = ResponseBuilder::new()

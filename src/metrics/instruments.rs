@@ -7,6 +7,11 @@ use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
 
 use crate::service::PollRecorder;
 
+const POLL_BUCKETS: &[f64] = &[0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0];
+const REQUEST_BUCKETS: &[f64] = &[
+    0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0,
+];
+
 pub struct Instruments {
     registry: Registry,
     poll_seconds: HistogramVec,
@@ -18,46 +23,39 @@ pub struct Instruments {
 impl Instruments {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
-        let histogram = |name: &str, help: &str, buckets: &[f64], labels: &[&str]| {
-            let histogram =
-                HistogramVec::new(histogram_opts!(name, help, buckets.to_vec()), labels)?;
-            registry
-                .register(Box::new(histogram.clone()))
-                .map(|()| histogram)
-        };
-        let counter = |name: &str, help: &str, labels: &[&str]| {
-            let counter = IntCounterVec::new(opts!(name, help), labels)?;
-            registry
-                .register(Box::new(counter.clone()))
-                .map(|()| counter)
-        };
         super::process::register(&registry)?;
+        let poll_seconds = register_histogram(
+            &registry,
+            "headroom_poll_duration_seconds",
+            "Time to fetch and decode one source.",
+            POLL_BUCKETS,
+            &["cluster", "source"],
+        )?;
+        let poll_errors = register_counter(
+            &registry,
+            "headroom_poll_errors_total",
+            "Failed attempts to read a source.",
+            &["cluster", "source"],
+        )?;
+        let requests = register_counter(
+            &registry,
+            "headroom_http_requests_total",
+            "Requests answered.",
+            &["route", "status"],
+        )?;
+        let request_seconds = register_histogram(
+            &registry,
+            "headroom_http_request_duration_seconds",
+            "Time to answer a request.",
+            REQUEST_BUCKETS,
+            &["route"],
+        )?;
         Ok(Self {
-            poll_seconds: histogram(
-                "headroom_poll_duration_seconds",
-                "Time to fetch and decode one source.",
-                &[0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0],
-                &["cluster", "source"],
-            )?,
-            poll_errors: counter(
-                "headroom_poll_errors_total",
-                "Failed attempts to read a source.",
-                &["cluster", "source"],
-            )?,
-            requests: counter(
-                "headroom_http_requests_total",
-                "Requests answered.",
-                &["route", "status"],
-            )?,
-            request_seconds: histogram(
-                "headroom_http_request_duration_seconds",
-                "Time to answer a request.",
-                &[
-                    0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0,
-                ],
-                &["route"],
-            )?,
             registry,
+            poll_seconds,
+            poll_errors,
+            requests,
+            request_seconds,
         })
     }
 
@@ -87,4 +85,27 @@ impl PollRecorder for Instruments {
             .with_label_values(&[cluster, source])
             .inc_by(failed.into());
     }
+}
+
+fn register_histogram(
+    registry: &Registry,
+    name: &str,
+    help: &str,
+    buckets: &[f64],
+    labels: &[&str],
+) -> prometheus::Result<HistogramVec> {
+    let histogram = HistogramVec::new(histogram_opts!(name, help, buckets.to_vec()), labels)?;
+    registry.register(Box::new(histogram.clone()))?;
+    Ok(histogram)
+}
+
+fn register_counter(
+    registry: &Registry,
+    name: &str,
+    help: &str,
+    labels: &[&str],
+) -> prometheus::Result<IntCounterVec> {
+    let counter = IntCounterVec::new(opts!(name, help), labels)?;
+    registry.register(Box::new(counter.clone()))?;
+    Ok(counter)
 }

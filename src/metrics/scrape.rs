@@ -13,14 +13,17 @@ use crate::service::{Health, ServedCluster, Service};
 
 pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Result<String> {
     let gauges = service.clusters.iter().flat_map(of_cluster);
+    // Each cluster has its own family of each name, but the text may list a name only once.
     let mut merged = BTreeMap::<String, MetricFamily>::new();
     for mut family in gauges.chain(instruments.gather()) {
-        match merged.get_mut(family.name()) {
-            Some(first) => first.mut_metric().append(family.mut_metric()),
-            None => drop(merged.insert(family.name().into(), family)),
+        if let Some(first) = merged.get_mut(family.name()) {
+            first.mut_metric().append(family.mut_metric());
+        } else {
+            merged.insert(family.name().into(), family);
         }
     }
-    TextEncoder.encode_to_string(&merged.into_values().collect::<Vec<_>>())
+    let families: Vec<_> = merged.into_values().collect();
+    TextEncoder.encode_to_string(&families)
 }
 
 /// Capacity series are absent without a fresh snapshot, since zero would read as "full".
@@ -34,11 +37,8 @@ fn of_cluster(cluster: &Arc<ServedCluster>) -> Vec<MetricFamily> {
         f64::from(up),
     );
     if let Some(latest) = cluster.latest() {
-        let seconds = latest
-            .taken_at()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs_f64();
+        let since_epoch = latest.taken_at().duration_since(UNIX_EPOCH);
+        let seconds = since_epoch.unwrap_or_default().as_secs_f64();
         gauges.add(
             "snapshot_timestamp_seconds",
             "When the last snapshot was taken.",
