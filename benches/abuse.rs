@@ -110,7 +110,8 @@ fn read_reply(stream: &mut BufReader<TcpStream>) -> Option<String> {
     Some(head[0].split(' ').nth(1)?.to_owned())
 }
 
-/// The p99 of `/healthz` in milliseconds. Each probe counts from when it was due, so a stall shows in full.
+/// The p99 of `/healthz` in milliseconds. Each probe counts from when it was due, so a stall shows
+/// in full.
 fn probe_health(address: &str, until: Instant) -> f64 {
     let mut stream = connect(address);
     let mut latencies = Vec::new();

@@ -1,6 +1,8 @@
-//! Four minutes of load at 10,000 hosts while the scheduler fails over and misbehaves: `cargo bench --bench soak`.
+//! Four minutes of load at 10,000 hosts while the scheduler fails over and misbehaves:
+//! `cargo bench --bench soak`.
 //!
-//! Needs Linux. It fails on a false yes, on a reply that is neither an answer nor a 503, and on a leak.
+//! Needs Linux. It fails on a false yes, on a reply that is neither an answer nor a 503, and on a
+//! leak.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
@@ -90,7 +92,8 @@ fn main() {
         let rounds = scope.spawn(|| {
             for round in 0..ROUNDS {
                 let (started, (path, fault)) = (Instant::now(), &faults[round % faults.len()]);
-                // Fill a host, while its offer may be carried. Once that has been polled, its room must be gone.
+                // Fill a host, while its offer may be carried. Once that has been polled, its room
+                // must be gone.
                 let host = format!("gpu-{:03}", round + 1);
                 simulator
                     .launch(

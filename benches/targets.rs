@@ -1,4 +1,5 @@
-//! The performance targets, each as a ratio within this run: `cargo bench --bench targets [engine|scale|http|memory]`.
+//! The performance targets, each as a ratio within this run: `cargo bench --bench targets
+//! [engine|scale|http|memory]`.
 //!
 //! `http` needs `wrk`, and `memory` needs Linux.
 
@@ -18,7 +19,8 @@ const LIMITS: &str = "instances=100 host=limit:1 rack=limit:5";
 /// The two sides of a ratio, measured one right after the other so that both meet the same noise.
 type Round = [f64; 2];
 
-/// Prints the round with the median ratio, and the ratios between which the middle half of the rounds lie.
+/// Prints the round with the median ratio, and the ratios between which the middle half of the
+/// rounds lie.
 fn show(what: &str, mut rounds: Vec<Round>, unit: &str, target: &str) {
     let ratio = |[a, b]: Round| a / b;
     rounds.sort_by(|&a, &b| ratio(a).total_cmp(&ratio(b)));
@@ -209,8 +211,8 @@ fn scale() {
         &planning(json!({"drain": [{"zone": "c"}]})),
     );
     compare(
-        "a drain of three zones",
-        &planning(json!({"drain": [{"zone": ["b", "c", "d"]}]})),
+        "two zones' drain, which fails,",
+        &planning(json!({"drain": [{"zone": ["c", "d"]}]})),
     );
     compare("resilience by zone", &|cluster| {
         drop(black_box(cluster.resilience("zone").unwrap()))

@@ -9,8 +9,9 @@ pub mod support;
 use headroom::harness::Ask;
 use support::*;
 
-/// Racks of 40 in four zones, with ten tasks for each host and a job for every five, so that no two hosts are alike.
-/// One host in 25 has gpus, and about one in 50 is dedicated. `extra` continues the file.
+/// Racks of 40 in four zones, with ten tasks for each host and a job for every five, so that no two
+/// hosts are alike. One host in 25 has gpus, and about one in 50 is dedicated. `extra` continues
+/// the file.
 pub fn simulator(hosts: usize, extra: &str) -> Simulator {
     let (gpu, dedicated) = (hosts / 1000 * 40, hosts / 1000 * 20 + 20);
     let general = (hosts - gpu - dedicated) / 160 * 40;

@@ -38,7 +38,8 @@ pub fn read_plan<Job: JobSpec>(
         read_pool(pool, format!("pool{}", add.len() + 1))
     })?;
 
-    // A template's loop may have nothing to list. But with nothing to place, a plan could only say yes.
+    // A template's loop may have nothing to list. But with nothing to place, a plan could only say
+    // yes.
     if !(jobs.is_empty() && drain.is_empty()) {
         fields.accept_blank(&["drain", "jobs"]);
     }
@@ -60,7 +61,8 @@ pub fn read_plan<Job: JobSpec>(
             "`size_with.count` was ignored: it is what is asked for.",
         ));
     }
-    // Every key of a plan changes the answer, and a job file sent here by mistake must not be an empty plan.
+    // Every key of a plan changes the answer, and a job file sent here by mistake must not be an
+    // empty plan.
     fields.finish_strictly()?;
 
     let most_to_buy = check_pools(&add, size_with.as_ref())?;

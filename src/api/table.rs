@@ -7,7 +7,8 @@ use crate::model::text::printable;
 /// Columns of text under a header, without borders.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     const GAP: usize = 2;
-    // A table can have a row for each host, so its cells wait in one string. No printable cell has a tab or a newline.
+    // A table can have a row for each host, so its cells wait in one string. No printable cell has
+    // a tab or a newline.
     let mut cells = String::new();
     let mut widths = vec![0; header.len()];
     let header = header.iter().map(|&title| title.to_owned()).collect();

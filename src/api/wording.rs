@@ -55,7 +55,8 @@ pub fn stalling(stall: &Stall) -> String {
     )
 }
 
-/// Names what stops the hosts that the job could use or, if it could use none, what shuts it out of them.
+/// Names what stops the hosts that the job could use or, if it could use none, what shuts it out of
+/// them.
 pub fn what_binds(capacity: &Capacity) -> String {
     let mut blocked: Vec<_> = capacity.blocked.iter().collect();
     blocked.sort_by_key(|entry| distance(entry));

@@ -153,7 +153,8 @@ impl Aurora {
         doubts
     }
 
-    /// Whether the change stops tasks on an agent whose offer may or may not have their room already.
+    /// Whether the change stops tasks on an agent whose offer may or may not have their room
+    /// already.
     fn counts_on_uncertain_growth(&self, change: &Change<'_, Job>) -> bool {
         let growth = &self.snapshot.growth;
         if growth.is_empty() {

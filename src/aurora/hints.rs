@@ -159,7 +159,8 @@ pub fn partial_data(snapshot: &Snapshot, sources: &[Source], now: Moment) -> Vec
     warnings
 }
 
-/// When instances are added to a job that is not running, names a running job that may have been meant.
+/// When instances are added to a job that is not running, names a running job that may have been
+/// meant.
 pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
     if !key.is_complete() {
         return None;
@@ -172,7 +173,8 @@ pub fn similar_job(snapshot: &Snapshot, key: &JobKey) -> Option<Warning> {
     Some(Warning::new(Code::SimilarJob, message))
 }
 
-/// Whether only the name or only the environment differs, and by a typo. `production` for `prod` counts too.
+/// Whether only the name or only the environment differs, and by a typo. `production` for `prod`
+/// counts too.
 fn is_similar(given: &JobKey, running: &JobKey) -> bool {
     let is_typo = |given: &str, real: &str| near_miss(given, [real]).is_some();
     let same_environment = given.environment == running.environment;
@@ -224,7 +226,8 @@ fn unknown_value(name: &str, value: &str, known: &Names) -> Option<Warning> {
     Some(Warning::new(Code::UnknownValue, message))
 }
 
-/// For a value that no agent has, while some have the same number as a scalar: `2` where Aurora sees `2.0`.
+/// For a value that no agent has, while some have the same number as a scalar: `2` where Aurora
+/// sees `2.0`.
 pub fn scalar_spelling(name: &str, value: &str, known: &Names) -> Option<Warning> {
     let number: f64 = value.parse().ok()?;
     if known.find(value).is_some() {

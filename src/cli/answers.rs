@@ -1,6 +1,7 @@
 //! The parts of the service's answers that the commands read.
 //!
-//! The server may be a later release, so these take any name where the API has an enum, and skip unknown fields.
+//! The server may be a later release, so these take any name where the API has an enum, and skip
+//! unknown fields.
 
 use std::collections::BTreeMap;
 

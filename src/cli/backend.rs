@@ -1,4 +1,5 @@
-//! Sends a command's request to a running headroom, or to the same router in this process. Either way, the same code answers.
+//! Sends a command's request to a running headroom, or to the same router in this process. Either
+//! way, the same code answers.
 
 use std::path::PathBuf;
 use std::sync::Arc;

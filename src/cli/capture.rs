@@ -13,7 +13,8 @@ use super::backend::Target;
 use super::{note, print};
 use crate::aurora::saved;
 
-/// Starts the name of the temporary folder in which a capture is put together. One is left behind only if the process is killed.
+/// Starts the name of the temporary folder in which a capture is put together. One is left behind
+/// only if the process is killed.
 const STAGING_PREFIX: &str = ".headroom-capture-";
 
 pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
@@ -53,7 +54,8 @@ fn is_staging_folder(entry: &fs::DirEntry) -> bool {
     name.to_string_lossy().starts_with(STAGING_PREFIX)
 }
 
-/// When the capture in `folder` was taken, or `None` if the folder is empty or missing. Anything else is an error.
+/// When the capture in `folder` was taken, or `None` if the folder is empty or missing. Anything
+/// else is an error.
 fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -83,7 +85,8 @@ fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
 }
 
 fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
-    // A rename cannot cross file systems, and an existing folder may be a mount point. So the files are staged inside it.
+    // A rename cannot cross file systems, and an existing folder may be a mount point. So the files
+    // are staged inside it.
     let exists = folder.exists();
     let absolute = std::path::absolute(folder)?;
     let staging_parent = if exists {
@@ -120,9 +123,11 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
     Ok(())
 }
 
-/// The renames that move the earlier capture's files from `folder` to `old`, and then those in `new` to `folder`.
+/// The renames that move the earlier capture's files from `folder` to `old`, and then those in
+/// `new` to `folder`.
 fn moves_to_replace(folder: &Path, old: &Path, new: &Path) -> Vec<(PathBuf, PathBuf)> {
-    // The offers go first and come back last, so a folder that is half old and half new does not load.
+    // The offers go first and come back last, so a folder that is half old and half new does not
+    // load.
     let names: Vec<_> = saved::file_names().collect();
     let mut moves = Vec::new();
     for name in &names {

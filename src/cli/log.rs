@@ -40,7 +40,8 @@ fn level() -> String {
     "headroom=info".to_owned()
 }
 
-/// Writes lines in batches. The log's thread flushes whenever its queue is empty, and a pause after each flush spares requests the cost of waking the thread for every line.
+/// Writes lines in batches. The log's thread flushes whenever its queue is empty, and a pause after
+/// each flush spares requests the cost of waking the thread for every line.
 struct Batches(BufWriter<Stderr>);
 
 impl Write for Batches {

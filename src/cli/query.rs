@@ -20,7 +20,8 @@ use crate::service::{FitRequest, cluster_named_by_plan};
 const PAUSE: Duration = Duration::from_secs(1);
 /// How long a request gets to be answered, even when `--wait` is over sooner.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long to wait, beyond the grace of carried offers, for a newer snapshot. Without a limit, failing polls would make the wait endless.
+/// How long to wait, beyond the grace of carried offers, for a newer snapshot. Without a limit,
+/// failing polls would make the wait endless.
 const LONGEST_PAST_GRACE: Duration = Duration::from_secs(60);
 
 pub async fn fit(
@@ -117,7 +118,8 @@ fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(body)
 }
 
-/// Prints an answer. Details that a later release has changed are left out, and the verdict still stands.
+/// Prints an answer. Details that a later release has changed are left out, and the verdict still
+/// stands.
 fn show<T: DeserializeOwned>(
     reply: &Reply,
     json: bool,
@@ -156,7 +158,8 @@ enum Retry {
     Soon,
 }
 
-/// Asks again while waiting could change the answer: for `wait`, and in any case until carried offers have had their grace.
+/// Asks again while waiting could change the answer: for `wait`, and in any case until carried
+/// offers have had their grace.
 async fn ask_until_settled(
     backend: &Backend,
     call: &Call,

@@ -76,8 +76,9 @@ fn has_port(authority: &str) -> bool {
 
 /// The base URLs that an address can stand for, the likeliest first.
 ///
-/// Aurora's tools add port 8081 and the Thrift path `/api` to an address that lacks them. But a proxy may serve the
-/// scheduler on port 80, or below `/api`, so the address is also tried just as it is written.
+/// Aurora's tools add port 8081 and the Thrift path `/api` to an address that lacks them. But a
+/// proxy may serve the scheduler on port 80, or below `/api`, so the address is also tried just as
+/// it is written.
 fn scheduler_urls(address: &str) -> Result<Vec<Url>> {
     let as_written = parse_url(address)?;
     let mut urls = vec![as_written.clone()];

@@ -64,7 +64,8 @@ impl ClusterSettings {
         self.name == name || self.alias.as_deref() == Some(name)
     }
 
-    /// This cluster's name, if it is known not to be the one called `name`. A lone `main` may be any.
+    /// This cluster's name, if it is known not to be the one called `name`. A lone `main` may be
+    /// any.
     pub fn name_if_other_than(&self, name: &str, cluster_count: usize) -> Option<String> {
         let is_nameless = self.name == MAIN && cluster_count == 1;
         if is_nameless || self.is_called(name) {
@@ -218,7 +219,8 @@ fn read_location(
         (None, Some(_), Some(_)) => {
             return Err(fields.invalid("give only one of `schedulers`, `zookeeper` and `from`"));
         }
-        // Return before blank keys are accepted, or an empty address would silently become localhost.
+        // Return before blank keys are accepted, or an empty address would silently become
+        // localhost.
         (None, None, _) => {
             return Location::of_addresses(&["localhost:8081".into()])
                 .map_err(|problem| fields.invalid(problem));
@@ -272,7 +274,8 @@ pub(super) fn read_addresses(list: &Field<'_>) -> Result<Location> {
     Location::of_addresses(&addresses).map_err(|problem| list.invalid(problem))
 }
 
-/// Takes any logins out of `urls`. Returns the credentials of `auth`, or else the first of those logins.
+/// Takes any logins out of `urls`. Returns the credentials of `auth`, or else the first of those
+/// logins.
 fn choose_credentials(
     name: &str,
     from_auth: Option<Credentials>,

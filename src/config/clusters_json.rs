@@ -57,7 +57,8 @@ fn entries<'a>(root: &Field<'a>) -> document::Result<Vec<(Option<&'a str>, Field
     Ok(entries.map(|(key, entry)| (Some(key), entry)).collect())
 }
 
-/// Like Aurora's client, this prefers `zk` to `scheduler_uri` and ignores the keys that it has no use for.
+/// Like Aurora's client, this prefers `zk` to `scheduler_uri` and ignores the keys that it has no
+/// use for.
 fn read_location(fields: &mut Fields<'_>) -> document::Result<Option<Location>> {
     let Some(hosts) = fields.get(&["zk"])? else {
         return fields.read(&["scheduler_uri"], super::cluster::read_addresses);

@@ -1,4 +1,5 @@
-//! Settings in environment variables: `HEADROOM_CLUSTERS__MAIN__POLL_INTERVAL` is `clusters.main.poll_interval`.
+//! Settings in environment variables: `HEADROOM_CLUSTERS__MAIN__POLL_INTERVAL` is
+//! `clusters.main.poll_interval`.
 
 use anyhow::bail;
 use config::Environment;
@@ -6,7 +7,8 @@ use config::Environment;
 use super::Notes;
 
 const PREFIX: &str = "HEADROOM";
-/// Other `HEADROOM_` variables are not settings: Kubernetes, for one, makes up its own from a service's name.
+/// Other `HEADROOM_` variables are not settings: Kubernetes, for one, makes up its own from a
+/// service's name.
 const TOP_LEVEL_KEYS: [&str; 7] = [
     "listen",
     "log_format",

@@ -32,7 +32,8 @@ pub(super) fn read(
     Ok(overheads)
 }
 
-/// The default executor's table. Its name comes in lower case from the environment, and people write it as `aurora_executor`.
+/// The default executor's table. Its name comes in lower case from the environment, and people
+/// write it as `aurora_executor`.
 fn find_default<'a, 'b>(tables: &'b [(&str, Field<'a>)]) -> Option<&'b Field<'a>> {
     let exact = tables
         .iter()
@@ -44,7 +45,8 @@ fn find_default<'a, 'b>(tables: &'b [(&str, Field<'a>)]) -> Option<&'b Field<'a>
     Some(table)
 }
 
-/// An overhead under a misspelt name would apply to no job, and every job would seem smaller than it is.
+/// An overhead under a misspelt name would apply to no job, and every job would seem smaller than
+/// it is.
 fn check_not_meant_as_default(name: &str, table: &Field<'_>, notes: &mut Notes) -> Result<()> {
     let is_a_variant = name.starts_with(DEFAULT_EXECUTOR);
     let run_together = name.replace(['_', '-'], "");

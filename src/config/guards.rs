@@ -1,4 +1,5 @@
-//! The `auth` and `tls` tables. An empty value in them is an error, since it would silently switch a protection off.
+//! The `auth` and `tls` tables. An empty value in them is an error, since it would silently switch
+//! a protection off.
 
 use std::path::{Path, PathBuf};
 

@@ -11,13 +11,15 @@ pub(super) type Table<'a> = (&'a str, Field<'a>);
 /// A cluster's name, and its table if it has one.
 type Pairing<'a, 'b> = (String, Option<&'b Field<'a>>);
 
-/// Finds the table of each flagged cluster. It is an error to leave a table unused that could have been meant for one.
+/// Finds the table of each flagged cluster. It is an error to leave a table unused that could have
+/// been meant for one.
 pub(super) fn pair<'a, 'b>(
     tables: &'b [Table<'a>],
     flagged: &[FlaggedCluster],
     notes: &mut Notes,
 ) -> Result<Vec<Pairing<'a, 'b>>> {
-    // A lone table is meant for a cluster that has no name of its own, whatever the table is called.
+    // A lone table is meant for a cluster that has no name of its own, whatever the table is
+    // called.
     if let [(name, table)] = tables
         && let [only] = flagged
         && only.name == MAIN

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use super::tree::{Node, Value};
 use super::{Error, Fields, Result, same_key};
 
-/// A key is cut to this many bytes in a path, since each item of a list below it has a copy of the path.
+/// A key is cut to this many bytes in a path, since each item of a list below it has a copy of the
+/// path.
 const LONGEST_KEY_IN_PATH: usize = 80;
 
 /// A value, and the path that leads to it.
@@ -39,7 +40,8 @@ impl<'a> Field<'a> {
         is_empty(self.value)
     }
 
-    /// Whether the key was written with nothing after it, as a template does with a variable that is not set.
+    /// Whether the key was written with nothing after it, as a template does with a variable that
+    /// is not set.
     pub fn is_blank(&self) -> bool {
         self.is_empty() && !matches!(self.value.0, Node::Null)
     }
@@ -185,8 +187,8 @@ fn is_file_name(text: &str) -> bool {
         .any(|extension| text.ends_with(extension))
 }
 
-/// Searches depth first. Returns the path from `value` to the entry that was found, and that entry's value.
-/// The path is only built after a match, since few searches find anything.
+/// Searches depth first. Returns the path from `value` to the entry that was found, and that
+/// entry's value. The path is only built after a match, since few searches find anything.
 fn search<'a>(
     value: &'a Value,
     wanted: &impl Fn(&str, &Field<'a>) -> bool,

@@ -14,7 +14,8 @@ enum Use {
     Ignored,
 }
 
-/// A map being read. It remembers which keys were asked for, so that the others can be accounted for.
+/// A map being read. It remembers which keys were asked for, so that the others can be accounted
+/// for.
 pub struct Fields<'a> {
     map: Field<'a>,
     pairs: &'a [(String, Value)],

@@ -1,4 +1,5 @@
-//! Hosts, as plans and simulator files describe them: pools to add, and selectors of those that exist.
+//! Hosts, as plans and simulator files describe them: pools to add, and selectors of those that
+//! exist.
 
 use super::{Field, Fields, Result};
 use crate::model::{Pool, Resources, Selector, Thousandths, resource};

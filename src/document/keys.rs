@@ -2,7 +2,8 @@
 
 use crate::model::text::near_miss;
 
-/// Words that people put around a key without changing what it means, as in `replica_count` or `cpuPerTask`.
+/// Words that people put around a key without changing what it means, as in `replica_count` or
+/// `cpuPerTask`.
 const DECORATIONS: [&str; 32] = [
     "amount",
     "bytes",
@@ -51,7 +52,8 @@ fn letters(key: &str) -> impl Iterator<Item = u8> {
         .map(|byte| byte.to_ascii_lowercase())
 }
 
-/// The words of a key, in lower case: `numGPUs` has `num` and `gpus`, and `ram:4096` has `ram` and `4096`.
+/// The words of a key, in lower case: `numGPUs` has `num` and `gpus`, and `ram:4096` has `ram` and
+/// `4096`.
 pub fn words_of(key: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';

@@ -26,7 +26,8 @@ pub(super) enum Node<Child> {
 }
 
 impl<Child> Node<Child> {
-    /// Turns a parser's node into a [`Value`]. `spell` returns a number or a boolean as it was written, and `convert` turns a child into a value.
+    /// Turns a parser's node into a [`Value`]. `spell` returns a number or a boolean as it was
+    /// written, and `convert` turns a child into a value.
     pub(super) fn into_value<E>(
         self,
         spell: impl FnOnce(String) -> String,
@@ -90,7 +91,8 @@ impl Value {
     }
 }
 
-/// A JSON number or boolean if that keeps the spelling, and otherwise a string: `1.10` must not become `1.1`.
+/// A JSON number or boolean if that keeps the spelling, and otherwise a string: `1.10` must not
+/// become `1.1`.
 fn bare_to_json(text: &str) -> serde_json::Value {
     let Ok(typed) = serde_json::from_str::<serde_json::Value>(text) else {
         return text.into();
@@ -100,7 +102,8 @@ fn bare_to_json(text: &str) -> serde_json::Value {
 }
 
 fn overlay_entries(entries: &mut Vec<(String, Value)>, others: Vec<(String, Value)>) {
-    // Only the original entries are searched. Two spellings of a new key then both stay, so that the reader can refuse them.
+    // Only the original entries are searched. Two spellings of a new key then both stay, so that
+    // the reader can refuse them.
     let original_count = entries.len();
     for (key, other) in others {
         let originals = &mut entries[..original_count];

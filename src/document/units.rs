@@ -62,7 +62,8 @@ impl Field<'_> {
     /// A size in MB. Every unit is binary, as in Aurora.
     pub fn megabytes(&self, bare: Unit) -> Result<u64> {
         let (number, unit) = self.amount()?;
-        // 1.125GB is clearly a fraction, but the point in 1.500GB or 1.024MB may separate thousands.
+        // 1.125GB is clearly a fraction, but the point in 1.500GB or 1.024MB may separate
+        // thousands.
         let is_large_unit = unit.starts_with(['g', 't']);
         self.refuse_thousands_point(|decimals| !is_large_unit || decimals.ends_with('0'))?;
         let megabytes = match unit.as_str() {
@@ -140,7 +141,8 @@ impl Field<'_> {
         }
     }
 
-    /// In much of the world 1.000 is a thousand. `is_doubtful` is given the three digits after the point.
+    /// In much of the world 1.000 is a thousand. `is_doubtful` is given the three digits after the
+    /// point.
     fn refuse_thousands_point(&self, is_doubtful: impl Fn(&str) -> bool) -> Result<()> {
         let text = self.text()?;
         let digits = text.trim_end_matches(char::is_alphabetic).trim_end();
@@ -173,7 +175,8 @@ impl Fields<'_> {
     pub const RAM: &'static [&'static str] = &["ram", "mem", "memory", "ram_mb"];
     pub const DISK: &'static [&'static str] = &["disk", "disk_mb"];
 
-    /// The three amounts that jobs, hosts, executors and quotas all have. Only those that are given are listed.
+    /// The three amounts that jobs, hosts, executors and quotas all have. Only those that are given
+    /// are listed.
     pub fn cpus_ram_and_disk(&mut self) -> Result<Resources> {
         let mut resources = Resources::default();
         if let Some(cpus) = self.read(Self::CPUS, Field::cpus)? {

@@ -116,7 +116,8 @@ struct Located(Spanned<Node<Located>>);
 
 impl Located {
     fn into_value(self, source: &str, after_bangs: &HashSet<usize>) -> Result<Value> {
-        // To YAML, the ! of `zone: ! east` is an empty tag. It would vanish, and reverse the meaning.
+        // To YAML, the ! of `zone: ! east` is an empty tag. It would vanish, and reverse the
+        // meaning.
         if self
             .start()
             .is_some_and(|start| after_bangs.contains(&start))
@@ -127,7 +128,8 @@ impl Located {
             )));
         }
 
-        // YAML also reads a key with nothing after it as null. That is a blank value, which readers refuse.
+        // YAML also reads a key with nothing after it as null. That is a blank value, which readers
+        // refuse.
         let spelling = self.spelling(source);
         let is_spelt_null = matches!(spelling, Some("null" | "Null" | "NULL" | "~"));
         if matches!(self.0.value, Node::Null) && !is_spelt_null {

@@ -9,14 +9,16 @@ use itertools::Itertools;
 use super::scenario::{Launch, Scenario};
 use crate::model::{GroupId, HostId, JobSpec, Progress, Result, Scheduler, Simulation, Step, Task};
 
-/// A run costs about one of these for each host, and ten for each task. Small plans are run most often.
+/// A run costs about one of these for each host, and ten for each task. Small plans are run most
+/// often.
 const BUDGET: usize = 200_000;
 const FEWEST_RUNS: usize = 2;
 const MOST_RUNS: usize = 200;
 /// A task is offered so many random hosts before those on which something has stopped.
 const RANDOM_HOSTS_FIRST: usize = 64;
 
-/// The groups that are left waiting in the first run that gets stuck. The simulation is left as it was.
+/// The groups that are left waiting in the first run that gets stuck. The simulation is left as it
+/// was.
 pub fn rollout<S: Scheduler>(
     scenario: &mut Scenario<'_, S>,
     launches: &[Launch],
@@ -123,7 +125,8 @@ impl<S: Scheduler> Run<'_, '_, S> {
         }
     }
 
-    /// In the first run the updates keep pace, in the second each goes as far as it can, and then it varies.
+    /// In the first run the updates keep pace, in the second each goes as far as it can, and then
+    /// it varies.
     fn length_of_turn(&mut self, run: usize) -> usize {
         match run {
             0 => 1,
@@ -132,7 +135,8 @@ impl<S: Scheduler> Run<'_, '_, S> {
         }
     }
 
-    /// Takes the step that the scheduler allows or, failing that, places one task. Returns whether it could.
+    /// Takes the step that the scheduler allows or, failing that, places one task. Returns whether
+    /// it could.
     fn advance(&mut self, update: &mut Update) -> bool {
         let job = self.scenario.jobs[update.group];
         if let Some(step) = job.next_step(update.progress) {

@@ -14,6 +14,8 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     pub simulation: S::Simulation<'a>,
     pub rankings: Rankings,
     pub deadline: Deadline<'a>,
+    /// The hosts that are closed now, in rising order.
+    pub lost: Vec<HostId>,
     /// Each task group's job. Those of the deploys come first.
     pub jobs: IdVec<GroupId, &'a S::Job>,
     deploys: Vec<Launch>,
@@ -90,6 +92,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             simulation,
             rankings: Rankings::new(scheduler.hosts()),
             deadline,
+            lost: Vec::new(),
             jobs,
             deploys,
             movable,
@@ -123,6 +126,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     /// Rewinds to the start, and then closes these hosts and stops their tasks.
     pub fn restart_without(&mut self, lost: &[HostId]) {
         self.simulation.rewind(self.start);
+        self.lost = lost.to_vec();
         for &host in lost {
             self.simulation.close_host(host);
             for &config in self.scheduler.tasks_on(host) {

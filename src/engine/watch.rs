@@ -75,7 +75,8 @@ pub fn unknown_watch<Job>(watch: &Watch<Job>) -> WatchOutcome {
     grade(watch, Measures::default())
 }
 
-/// A level is a claim that so many more instances fit, so it is known only if that deploy's verdict is.
+/// A level is a claim that so many more instances fit, so it is known only if that deploy's verdict
+/// is.
 fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64> {
     let count_on = |cluster: &S| {
         let deploy = Deploy {

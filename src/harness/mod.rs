@@ -1,4 +1,5 @@
-//! The engine and the simulator without a process around them, for this crate's tests and benchmarks.
+//! The engine and the simulator without a process around them, for this crate's tests and
+//! benchmarks.
 
 #[cfg(test)]
 mod tests;
@@ -129,7 +130,8 @@ impl Cluster {
         serde_json::json!(report.json())
     }
 
-    /// Sums the snapshot for the gauges, as is done once for each, and returns the number of groups.
+    /// Sums the snapshot for the gauges, as is done once for each, and returns the number of
+    /// groups.
     pub fn census(&self) -> usize {
         inventory::totals(&self.snapshot, None).len()
     }

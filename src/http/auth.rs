@@ -39,7 +39,8 @@ impl Tokens {
         false
     }
 
-    /// Compares with every token in constant time, so that timing does not reveal how much of a guess is right.
+    /// Compares with every token in constant time, so that timing does not reveal how much of a
+    /// guess is right.
     fn contains(&self, offered: &[u8]) -> bool {
         let mut found = Choice::from(0);
         for token in &self.0 {

@@ -2,9 +2,10 @@
 //!
 //! A client that does not read its reply is cut off.
 //!
-//! A client that has stopped sending, as `nc` does, still gets its reply, while one that has gone has its work
-//! cancelled. To a reader the two look alike: only a write tells them apart. So while such a client waits, the first
-//! bytes of its reply, which are always the same, go out early, one at a time.
+//! A client that has stopped sending, as `nc` does, still gets its reply, while one that has gone
+//! has its work cancelled. To a reader the two look alike: only a write tells them apart. So while
+//! such a client waits, the first bytes of its reply, which are always the same, go out early, one
+//! at a time.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
@@ -16,7 +17,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-/// A client must read this much within each write timeout, so that a trickle cannot keep a reply alive.
+/// A client must read this much within each write timeout, so that a trickle cannot keep a reply
+/// alive.
 const LEAST_PROGRESS: usize = 256 * 1024;
 const START_OF_EVERY_REPLY: &[u8] = b"HTTP/1.";
 /// It doubles from each early byte to the next.
@@ -137,7 +139,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Connection<S> {
                 _ => self.has_stopped_sending = true,
             }
         }
-        // hyper drops a request when it sees the end, so that is kept from it until the reply is out.
+        // hyper drops a request when it sees the end, so that is kept from it until the reply is
+        // out.
         match self.progress.get() {
             Progress::WORKING => self.poll_client_gone(context),
             Progress::REPLYING => Poll::Pending,

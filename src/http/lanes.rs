@@ -1,4 +1,5 @@
-//! Heavy requests run off the async workers, a few at a time, so that light ones are answered under any load.
+//! Heavy requests run off the async workers, a few at a time, so that light ones are answered under
+//! any load.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -35,7 +36,8 @@ impl Lane {
         }
     }
 
-    /// Runs `work` in its turn. Its deadline passes when its time is up, or when the client has gone.
+    /// Runs `work` in its turn. Its deadline passes when its time is up, or when the client has
+    /// gone.
     pub async fn reply(
         &self,
         work: impl FnOnce(Deadline<'_>) -> Result<Response, Problem> + Send + 'static,

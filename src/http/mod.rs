@@ -1,4 +1,5 @@
-//! The HTTP API. One registration gives both the router and the OpenAPI spec, and the CLI goes through it too.
+//! The HTTP API. One registration gives both the router and the OpenAPI spec, and the CLI goes
+//! through it too.
 
 mod auth;
 mod budget;
@@ -40,7 +41,8 @@ struct App {
     limits: Limits,
     tokens: Option<Tokens>,
     bodies: Budget,
-    // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if or a long list.
+    // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if
+    // or a long list.
     questions: Lane,
     plans: Lane,
     listings: Lane,

@@ -43,7 +43,8 @@ impl FromRequest<Arc<App>> for Upload {
             ));
         };
         if outcome.is_err() {
-            // Closing on a client that is still sending would reset the connection before it reads why.
+            // Closing on a client that is still sending would reset the connection before it reads
+            // why.
             let drain = async { while let Some(Ok(_)) = body.frame().await {} };
             let _ = tokio::time::timeout(LONGEST_DRAIN, drain).await;
         }
@@ -55,7 +56,8 @@ impl FromRequest<Arc<App>> for Upload {
 }
 
 impl Upload {
-    /// The bytes of a job or a plan. This reads them all, so it belongs with the work of parsing them.
+    /// The bytes of a job or a plan. This reads them all, so it belongs with the work of parsing
+    /// them.
     pub fn file(&self) -> Result<&[u8], Problem> {
         if self.is_form && is_joined_at_a_comment(&self.bytes) {
             return Err(Problem::bad_request(

@@ -1,4 +1,5 @@
-//! What `/metrics` shows. Series are built afresh from each snapshot, so a label value that is gone leaves no trace.
+//! What `/metrics` shows. Series are built afresh from each snapshot, so a label value that is gone
+//! leaves no trace.
 
 mod capacity;
 mod instruments;

@@ -33,8 +33,9 @@ impl Attribute {
 
 /// One attribute across all hosts.
 ///
-/// Hosts with the same set of values share a *class*, so a rule is decided once per class and then looked up.
-/// A single value's class is its own number. [`Column::lacking`] comes next, and the larger sets after that.
+/// Hosts with the same set of values share a *class*, so a rule is decided once per class and then
+/// looked up. A single value's class is its own number. [`Column::lacking`] comes next, and the
+/// larger sets after that.
 pub struct Column {
     pub classes: PerHost<u32>,
     number: u32,

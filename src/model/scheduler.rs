@@ -5,7 +5,8 @@ use super::{
     Pool, Resources, Result, Simulation, Task, Uncertainty, Warning,
 };
 
-/// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be wrong.
+/// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
+/// wrong.
 pub trait Scheduler: Sized {
     type Job: JobSpec;
     type Simulation<'a>: Simulation<'a>

@@ -1,7 +1,7 @@
 //! Flat containers, so that a snapshot is a few large allocations rather than many small ones.
 //!
-//! Each can start out as large as its predecessor from the last poll. Growing by doubling would leave holes in the
-//! heap that cost as much as the snapshot itself.
+//! Each can start out as large as its predecessor from the last poll. Growing by doubling would
+//! leave holes in the heap that cost as much as the snapshot itself.
 
 use std::hash::BuildHasher;
 

@@ -56,7 +56,8 @@ pub fn did_you_mean<'a>(
     near_miss(word, candidates).map(|meant| format!("; did you mean `{meant}`?"))
 }
 
-/// Escapes control characters, so that a name cannot drive the terminal that shows it, or reorder the line.
+/// Escapes control characters, so that a name cannot drive the terminal that shows it, or reorder
+/// the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_layout = |c: char| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_obeyed = |c: char| c.is_control() || is_layout(c);

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-/// A point in time on both clocks. Dates come from the wall clock, and ages never do: it can be set back.
+/// A point in time on both clocks. Dates come from the wall clock, and ages never do: it can be set
+/// back.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     pub wall: SystemTime,

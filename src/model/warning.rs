@@ -32,7 +32,8 @@ pub enum Code {
 }
 
 impl Code {
-    /// Whether the file may not say what its author meant. `strict` turns such a warning into an error.
+    /// Whether the file may not say what its author meant. `strict` turns such a warning into an
+    /// error.
     pub fn doubts_the_file(self) -> bool {
         match self {
             Self::UnknownKey

@@ -29,7 +29,8 @@ impl Secret {
         Ok(text.trim().into())
     }
 
-    /// One token on each line, so that a new one can overlap with the old. Lines that start with `#` are comments.
+    /// One token on each line, so that a new one can overlap with the old. Lines that start with
+    /// `#` are comments.
     pub fn tokens(&self) -> anyhow::Result<Vec<SecretString>> {
         let text = self.reveal()?;
         let lines = text.expose_secret().split(['\n', '\r']).map(str::trim);
@@ -51,7 +52,8 @@ impl Secret {
         tokens.into_iter().next().context("there is no token")
     }
 
-    /// Where the secret is kept, for error messages. People sometimes give the secret itself in place of a path or a variable, so the text is only shown if it clearly is one of those.
+    /// Where the secret is kept, for error messages. People sometimes give the secret itself in
+    /// place of a path or a variable, so the text is only shown if it clearly is one of those.
     fn origin(&self) -> String {
         match self {
             Self::File(path) if is_plainly_a_path(path) => path.display().to_string(),

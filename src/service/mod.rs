@@ -79,7 +79,8 @@ impl Service {
         })
     }
 
-    /// Whether some cluster can answer. One that is dead or hung does not keep the others out of service.
+    /// Whether some cluster can answer. One that is dead or hung does not keep the others out of
+    /// service.
     pub fn is_ready(&self) -> bool {
         let can_answer = self
             .clusters

@@ -115,7 +115,8 @@ impl Service {
         Ok(view.answer(body, warnings))
     }
 
-    /// The cluster that was chosen or else the one that the jobs name. A job for another gets a warning.
+    /// The cluster that was chosen or else the one that the jobs name. A job for another gets a
+    /// warning.
     fn view_for(&self, jobs: &mut [Job], choice: &ClusterChoice) -> Result<View> {
         let cluster_count = self.clusters.len();
         let named = cluster_named_by(jobs).filter(|_| cluster_count > 1);

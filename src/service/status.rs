@@ -1,4 +1,5 @@
-//! The questions that are answered even without a fresh snapshot, since that is part of what they report.
+//! The questions that are answered even without a fresh snapshot, since that is part of what they
+//! report.
 
 use std::sync::Arc;
 use std::time::Duration;

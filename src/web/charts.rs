@@ -116,7 +116,8 @@ impl GroupCharts {
     }
 }
 
-/// A cell for each pair of bins that has offers. Columns and rows count from 1 at the top left, and memory grows upwards.
+/// A cell for each pair of bins that has offers. Columns and rows count from 1 at the top left, and
+/// memory grows upwards.
 fn heat_map(grid: &Grid, cpus: &Axis, memory: &Axis) -> Vec<Cell> {
     let fullest = grid.as_flattened().iter().copied().max().unwrap_or(1);
     let mut cells = Vec::new();

@@ -276,7 +276,8 @@ fn two_agents_on_one_host_leave_other_drains_answerable() {
     );
     assert_eq!(draining(&files, &["a", "c"])["ok"], false);
 
-    // Aurora lists one of the two. The other could be on any host, so it is taken to be drained too.
+    // Aurora lists one of the two. The other could be on any host, so it is taken to be drained
+    // too.
     let listed: Vec<_> = agents
         .iter()
         .filter(|agent| agent.name != "twin")

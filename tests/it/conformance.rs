@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-/// Judged from the clusters' own description: these cases' limits cross, or an agent has several values.
+/// Judged from the clusters' own description: these cases' limits cross, or an agent has several
+/// values.
 fn may_cross(case: &Value) -> bool {
     let constraints = case["task"]["constraints"].as_array().unwrap();
     let limits = constraints

@@ -360,7 +360,8 @@ fn the_room_of_an_instance_that_stopped_after_state_was_read_counts_once() {
         )),
     );
     service.await_poll();
-    // The agent had no offer before. This one may be the instance's room, or may just have been away.
+    // The agent had no offer before. This one may be the instance's room, or may just have been
+    // away.
     assert_has(
         &ask(&service, "", "www/prod/web instances=2 cpus=2"),
         json!({"running": 1, "fits": 1, "ok": null, "cause": "missing_data", "shortfall": 1}),

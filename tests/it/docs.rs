@@ -65,8 +65,8 @@ fn every_example_gets_its_verdict_from_the_demo() {
     );
 }
 
-/// In a `console` block, each line after a command is one that it prints. `…` stands for any others.
-/// A command that does not exit with 0 is followed by `$ echo $?` and its code.
+/// In a `console` block, each line after a command is one that it prints. `…` stands for any
+/// others. A command that does not exit with 0 is followed by `$ echo $?` and its code.
 #[test]
 fn the_docs_show_what_their_commands_print() {
     let mut shown = 0;

@@ -1,4 +1,5 @@
-//! The integration tests, as one binary so that they link once. Most drive the real `headroom` over loopback.
+//! The integration tests, as one binary so that they link once. Most drive the real `headroom` over
+//! loopback.
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 

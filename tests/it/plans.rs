@@ -110,7 +110,8 @@ fn updates_that_each_wait_for_the_others_room_stall() {
         answer["summary"].as_str().unwrap(),
         &["www/prod/a, www/prod/b"],
     );
-    // One more host lets b create its second instance, and then stop the old one that a is waiting for.
+    // One more host lets b create its second instance, and then stop the old one that a is waiting
+    // for.
     let size_with = json!({"cpus": 2, "ram": 99, "disk": 99, "attributes": {"rack": "x"}});
     assert_eq!(
         plan(&agents, json!({"jobs": swap, "size_with": size_with}))["hosts_to_add"],

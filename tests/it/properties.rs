@@ -352,3 +352,49 @@ fn hosts_to_add_works_and_one_fewer_does_not() {
     }
     assert!(purchases > 40);
 }
+
+#[test]
+fn in_a_large_full_cluster_a_task_is_stranded_only_if_no_host_has_room() {
+    let mut random = Rng::with_seed(0);
+    let mut agents = Vec::new();
+    for number in 0..1100 {
+        let line = format!(
+            "h{number} cpus={} mem={}",
+            random.u8(1..6),
+            random.u16(100..3000)
+        );
+        agents.push(agent(&line));
+    }
+    let mut displaced = Vec::new();
+    for number in 0..300 {
+        let limit = if number % 3 == 0 { " host=limit:1" } else { "" };
+        let line = format!(
+            "www/prod/job{number} cpus={} mem={}{limit}",
+            random.u8(1..5),
+            random.u16(50..2500)
+        );
+        displaced.push(job(&line));
+        agents.push(agent(&format!("old{number} old=yes")).running(6, &line));
+    }
+    let answer = plan(&agents, json!({"drain": [{"old": "yes"}]}));
+
+    agents.truncate(1100);
+    let placement = &answer["displaced"]["placement"];
+    let placed: Vec<_> = displaced
+        .iter()
+        .map(|job| launch_placement(&mut agents, job, &placement[&job.key]))
+        .collect();
+    let stranded: Vec<_> = displaced
+        .iter()
+        .zip(placed)
+        .filter(|&(_, placed)| placed < 6)
+        .collect();
+    assert!(
+        stranded.len() > 100,
+        "only {} jobs were stranded",
+        stranded.len()
+    );
+    for (job, _) in stranded {
+        assert_eq!(naive::scan(&agents, job), 0, "{job:?}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Credentials and TLS, towards the scheduler and at our own door.
+//! Credentials and TLS, towards the scheduler and towards our own clients.
 
 use std::sync::Arc;
 
@@ -84,7 +84,8 @@ impl Certificates {
     }
 }
 
-/// A leader that refuses requests whose head lacks `wanted`, and echoes them as a careless proxy would.
+/// A leader that refuses requests whose head lacks `wanted`, and echoes them as a careless proxy
+/// would.
 fn leader(tls: Option<rustls::ServerConfig>, wanted: &'static str) -> RawServer {
     let simulator = Simulator::new("[{count: 1, cpus: 4}]").unwrap();
     RawServer::start(tls, move |path, head| match head.contains(wanted) {

@@ -316,7 +316,8 @@ fn a_heavy_fit_has_a_deadline_too() {
         &["plan_deadline"],
     );
     assert_eq!(service.get("/v1/fit-tasks?cpu=1").status, 200);
-    // Only work in a lane has a deadline, so this shows that no search for a similar name runs outside one.
+    // Only work in a lane has a deadline, so this shows that no search for a similar name runs
+    // outside one.
     assert_problem(
         &service.get("/v1/fit-tasks?cpu=1&constraint=host:pool1-0x1"),
         503,

@@ -1,4 +1,5 @@
-//! Whether a deploy completes: its end state has room, and its update never stalls on the way there.
+//! Whether a deploy completes: its end state has room, and its update never stalls on the way
+//! there.
 
 mod release;
 mod stall;

@@ -126,7 +126,8 @@ fn apply_limit(limit: &Limit<'_>, curves: &mut Vec<(HostId, Curve)>, steady: &mu
         members.push(curve);
     }
 
-    // A value with running instances takes its steady agents into its curve. Any other stays steady.
+    // A value with running instances takes its steady agents into its curve. Any other stays
+    // steady.
     let mut absorbed = vec![None; limit.column.class_count()];
     for &class in by_value.keys() {
         absorbed[class as usize] = Some(0);
@@ -154,7 +155,8 @@ fn apply_limit(limit: &Limit<'_>, curves: &mut Vec<(HostId, Curve)>, steady: &mu
 /// The least total over all ways of sharing a number of stops among `curves`, plus `steady`.
 fn combine(curves: Vec<Curve>, steady: u64) -> Curve {
     let stops: usize = curves.iter().map(|curve| curve.len() - 1).sum();
-    // Taking the smallest gains first is exact for curves whose gains rise, and errs low for the others.
+    // Taking the smallest gains first is exact for curves whose gains rise, and errs low for the
+    // others.
     let is_even = |curve: &Curve| stops > MOST_COMBINED_EXACTLY || gains(curve).is_sorted();
     let (even, uneven): (Vec<_>, Vec<_>) = curves.into_iter().partition(is_even);
 

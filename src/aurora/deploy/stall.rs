@@ -80,7 +80,8 @@ fn crossing_curve(update: &Update<'_>, limits: &[Limit<'_>], now: &Fill) -> Curv
         // Each stop opens a place, so a launch succeeds before the update needs the next stop.
         return (now.guaranteed..=now.guaranteed + running).collect();
     }
-    // Today's packing, plus the places opened, is one packing. No maximal one is smaller by more than this factor.
+    // Today's packing, plus the places opened, is one packing. No maximal one is smaller by more
+    // than this factor.
     let factor = reach(limits.iter().map(|limit| limit.column)).max(1);
     let today: u64 = now.placed.iter().map(|&count| u64::from(count)).sum();
     let after = |stopped: u64| (today + stopped.saturating_sub(irreplaceable)).div_ceil(factor);

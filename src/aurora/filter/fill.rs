@@ -1,6 +1,8 @@
-//! Fills the whole cluster with one job, in time that is linear in agents however many instances fit.
+//! Fills the whole cluster with one job, in time that is linear in agents however many instances
+//! fit.
 //!
-//! Each step is a pass over columns with no branch in it, so that it compiles to vector instructions.
+//! Each step is a pass over columns with no branch in it, so that it compiles to vector
+//! instructions.
 
 use std::hint::select_unpredictable;
 
@@ -70,7 +72,8 @@ impl Filter<'_> {
             trim_together(&mut placed, shared, &mut shared_left);
         }
 
-        // Coarser limits overwrite finer ones: a full rack stays full whichever of its hosts were used.
+        // Coarser limits overwrite finer ones: a full rack stays full whichever of its hosts were
+        // used.
         let mut limit_codes = code::LIMIT..;
         for (left, code) in own_left.iter().zip(&mut limit_codes) {
             let is_full = placed
@@ -106,7 +109,8 @@ impl Filter<'_> {
         }
     }
 
-    /// The places that instances on undescribed agents may take, since they could count against any value.
+    /// The places that instances on undescribed agents may take, since they could count against any
+    /// value.
     pub fn unlocated_places(&self, occupied: &[HostId]) -> u64 {
         if self.limits.is_empty() {
             return 0;
@@ -119,7 +123,8 @@ impl Filter<'_> {
 
     /// Gives each admitted agent the code of the resource that it runs out of.
     fn blame_resources(&self, codes: &mut [u8], rooms: &[Room]) {
-        // Narrowing to bytes is a pass of its own, so that the next takes four times as many agents at once.
+        // Narrowing to bytes is a pass of its own, so that the next takes four times as many agents
+        // at once.
         let scarcest: Vec<u8> = rooms.iter().map(|room| room.scarcest()).collect();
         let flags = self.snapshot.agents.flags();
         for ((code, scarcest), flags) in codes.iter_mut().zip(&scarcest).zip(flags.iter()) {

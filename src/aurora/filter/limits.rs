@@ -55,7 +55,8 @@ pub fn reach<'a>(columns: impl IntoIterator<Item = &'a Column>) -> u64 {
         .sum()
 }
 
-/// Whether, among `agents`, each has one value of each limit, and each value lies within one of the next limit's.
+/// Whether, among `agents`, each has one value of each limit, and each value lies within one of the
+/// next limit's.
 pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = HostId> + Clone) -> bool {
     let has_one_value_each = |limit: &Limit<'_>| {
         limit.column.width() <= 1
@@ -67,7 +68,8 @@ pub fn nest(limits: &[Limit<'_>], agents: impl Iterator<Item = HostId> + Clone) 
         return false;
     }
     limits.iter().enumerate().all(|(number, finer)| {
-        // Nesting carries over from one limit to the next, except through agents that lack the one between.
+        // Nesting carries over from one limit to the next, except through agents that lack the one
+        // between.
         let coarser = limits[number + 1..].iter();
         let mut to_check = coarser.take_while_inclusive(|limit| !limit.column.is_complete());
         to_check.all(|coarser| lies_within(finer.column, coarser.column, agents.clone()))
@@ -109,7 +111,8 @@ impl Limit<'_> {
     }
 }
 
-/// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for every job.
+/// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for
+/// every job.
 #[derive(Default)]
 pub struct Tally(foldhash::HashMap<(u32, u32), u32>);
 

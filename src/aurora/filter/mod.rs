@@ -1,8 +1,8 @@
 //! Aurora's placement rules (`SchedulingFilterImpl`). They exist here and nowhere else.
 //!
 //! A [`Filter`] is one job's rules, compiled against one snapshot. It can be asked about all agents
-//! at once, a column at a time ([`Filter::fill`]), or about one agent ([`Filter::room_on`]). Both go
-//! through the same pieces, in Aurora's order:
+//! at once, a column at a time ([`Filter::fill`]), or about one agent ([`Filter::room_on`]). Both
+//! go through the same pieces, in Aurora's order:
 //!
 //! | Order | Rule | Where |
 //! |---|---|---|

@@ -8,7 +8,8 @@ use crate::model::{HostId, PerHost, Thousandths};
 /// So many agents' rooms stay in the processor's nearest cache from one resource to the next.
 const BLOCK: usize = 2048;
 
-/// A count of instances and the resource that runs out first, packed so that the lesser of two is the tighter.
+/// A count of instances and the resource that runs out first, packed so that the lesser of two is
+/// the tighter.
 ///
 /// It is signed because every x86 can compare vectors of signed numbers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,8 +43,9 @@ impl Room {
 
 /// Division by a fixed amount as a multiplication and a shift, which vectorize.
 ///
-/// To divide by 3, multiply by 2³³/3, rounded up, and drop 33 bits. The rounding adds less than `1 / need` to the
-/// quotient of any amount up to [`Free::MOST`], so it never reaches the next whole number.
+/// To divide by 3, multiply by 2³³/3, rounded up, and drop 33 bits. The rounding adds less than
+/// `1 / need` to the quotient of any amount up to [`Free::MOST`], so it never reaches the next
+/// whole number.
 #[derive(Clone, Copy)]
 struct Divisor {
     resource: ResourceType,
@@ -68,7 +70,8 @@ impl Divisor {
         }
     }
 
-    /// Unless an exact fit `fits`, the multiplier is rounded down instead, which takes one off a whole quotient alone.
+    /// Unless an exact fit `fits`, the multiplier is rounded down instead, which takes one off a
+    /// whole quotient alone.
     #[inline]
     fn on_exact_fit(self, fits: bool) -> Self {
         Self {
@@ -98,7 +101,8 @@ pub struct ResourceRequest<'a> {
 }
 
 impl<'a> ResourceRequest<'a> {
-    /// A running task may name an executor that is not configured here. It then pays for the default one.
+    /// A running task may name an executor that is not configured here. It then pays for the
+    /// default one.
     pub fn of(snapshot: &'a Snapshot, job: &'a Job) -> Self {
         let executors = &snapshot.policy.executors;
         let overhead = job
@@ -173,7 +177,8 @@ impl<'a> ResourceRequest<'a> {
         u64::from(cpus).is_multiple_of(self.needs[ResourceType::Cpus])
     }
 
-    /// Where cpus come in several entries, Aurora adds up what is left of each in doubles: 0.1 + 0.7 is below 0.8.
+    /// Where cpus come in several entries, Aurora adds up what is left of each in doubles: 0.1 +
+    /// 0.7 is below 0.8.
     #[inline]
     fn last_thousandth_fits_on(&self, agent: HostId, cpus: u32) -> bool {
         if self.agents.split_cpus().binary_search(&agent).is_err()

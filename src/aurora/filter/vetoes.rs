@@ -38,7 +38,8 @@ enum Rule<'a> {
         /// Their numbers, in rising order.
         values: Vec<u32>,
         negated: bool,
-        /// Whether each class passes. For an attribute such as `host` it would be as long as the cluster.
+        /// Whether each class passes. For an attribute such as `host` it would be as long as the
+        /// cluster.
         table: Option<Vec<bool>>,
     },
 }
@@ -191,7 +192,8 @@ impl<'a> Vetoes<'a> {
         self.confinement.is_some()
     }
 
-    /// Whether the agent could take the job at all, however much it has free and whatever runs there.
+    /// Whether the agent could take the job at all, however much it has free and whatever runs
+    /// there.
     #[inline]
     pub fn admit(&self, agent: HostId) -> bool {
         !self.snapshot.agents.flags()[agent].intersects(self.barred)

@@ -109,7 +109,8 @@ fn free_on(snapshot: &Snapshot, agent: HostId) -> ResourceBag {
         .seen_by(TaskKind::Ordinary)
 }
 
-/// A function from an agent to what its tasks hold. Revocable cpus are left out, as they are of `free`.
+/// A function from an agent to what its tasks hold. Revocable cpus are left out, as they are of
+/// `free`.
 fn allocation(snapshot: &Snapshot) -> impl Fn(HostId) -> ResourceBag {
     let held_by = |config| snapshot.held_by(config).seen_by(TaskKind::Ordinary);
     let held: IdVec<ConfigId, _> = snapshot.configs().ids().map(held_by).collect();

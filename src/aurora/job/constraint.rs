@@ -129,7 +129,8 @@ pub(super) fn refuse_loosely_spelt_limits(constraints: &Field<'_>) -> Result<()>
     Ok(())
 }
 
-/// Refuses curly quotes and unfilled templates. No agent has such a value, so a negated constraint would pass them all.
+/// Refuses curly quotes and unfilled templates. No agent has such a value, so a negated constraint
+/// would pass them all.
 fn read_text<'a>(field: &Field<'a>) -> Result<&'a str> {
     let text = field.verbatim()?;
     if text.contains(['“', '”', '‘', '’']) {

@@ -53,7 +53,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// A job pays for the executor that it names, or else for the default one unless it is a bare Docker task.
+    /// A job pays for the executor that it names, or else for the default one unless it is a bare
+    /// Docker task.
     pub fn set_executor(&mut self, named: Option<String>, is_docker: bool) {
         self.has_payload = named.is_some() || is_docker;
         self.job.executor = match named {

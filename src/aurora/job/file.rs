@@ -14,7 +14,8 @@ const MAX_KEY_PART: usize = 255;
 /// What templates leave behind where a variable was not filled in.
 const TEMPLATE_MARKERS: [&str; 3] = ["${", "{{", "<no value>"];
 
-/// Parses a job or a plan and reads it with `read`. Whatever goes wrong with a `.aurora` file, the advice is the same.
+/// Parses a job or a plan and reads it with `read`. Whatever goes wrong with a `.aurora` file, the
+/// advice is the same.
 pub fn parse_document<T>(bytes: &[u8], read: impl FnOnce(&Field<'_>) -> Result<T>) -> Result<T> {
     let outcome = document::parse(bytes).and_then(|document| read(&Field::root(&document)));
     if outcome.is_err() && is_python(bytes) {
@@ -28,7 +29,8 @@ fn is_python(bytes: &[u8]) -> bool {
     text.lines().any(is_python_line)
 }
 
-/// Whether the line is not indented, and assigns `jobs` or calls one of the things that `.aurora` files are made of.
+/// Whether the line is not indented, and assigns `jobs` or calls one of the things that `.aurora`
+/// files are made of.
 fn is_python_line(line: &str) -> bool {
     const STARTS: [&str; 5] = [
         "jobs=",
@@ -122,7 +124,8 @@ fn jobs_for_auroras_client<'a>(file: &Field<'a>) -> Option<Vec<Field<'a>>> {
     (has_nothing_else && jobs.iter().all(|job| job.has("task"))).then_some(jobs)
 }
 
-/// A blank size or amount would make the job smaller than its author meant. Any other blank gets a warning.
+/// A blank size or amount would make the job smaller than its author meant. Any other blank gets a
+/// warning.
 fn check_blanks(draft: &mut Draft<'_>, overrides: &Overrides) -> Result<()> {
     let parts_given = count_parts(&draft.job.key);
     for (key, field) in std::mem::take(&mut draft.blanks) {

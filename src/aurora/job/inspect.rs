@@ -1,4 +1,5 @@
-//! The JSON of Aurora's own client: what `aurora job inspect --write-json` prints, and `--read-json` takes.
+//! The JSON of Aurora's own client: what `aurora job inspect --write-json` prints, and
+//! `--read-json` takes.
 
 use super::draft::{Draft, Form, executor_name, read_key, read_size};
 use super::{DEFAULT_EXECUTOR, Job, Strategy, constraint, ports, unread, update};

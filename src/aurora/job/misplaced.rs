@@ -79,7 +79,8 @@ pub(super) fn is_size_or_amount(key: &str) -> bool {
     is_size(key) || resource_of(key).is_some()
 }
 
-/// For a key that is unknown in its map: whether it would count in another map, or in another form of file.
+/// For a key that is unknown in its map: whether it would count in another map, or in another form
+/// of file.
 pub(super) fn belongs_elsewhere(key: &str, value: &Field<'_>, draft: &Draft<'_>) -> bool {
     match meaning_of(key) {
         Some(meaning @ (Meaning::Size | Meaning::Amount(_) | Meaning::Constraints)) => {
@@ -90,7 +91,8 @@ pub(super) fn belongs_elsewhere(key: &str, value: &Field<'_>, draft: &Draft<'_>)
     }
 }
 
-/// Refuses a size, an amount or constraints that a wrong indent has put inside a block that is not read.
+/// Refuses a size, an amount or constraints that a wrong indent has put inside a block that is not
+/// read.
 pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
     let is_lost = |key: &str, value: &Field<'_>| would_be_lost(key, value, draft);
     for (name, block) in &draft.unread {
@@ -156,7 +158,8 @@ fn job_lacks(meaning: Meaning, draft: &Draft<'_>) -> bool {
     }
 }
 
-/// Whether the job constrains each of these attributes already, as it does if it takes them from a block of YAML anchors.
+/// Whether the job constrains each of these attributes already, as it does if it takes them from a
+/// block of YAML anchors.
 fn has_all_of(constraints: &Field<'_>, draft: &Draft<'_>) -> bool {
     let own = &draft.job.constraints;
     let is_constrained = |name: &str| own.iter().any(|constraint| constraint.name == name);
@@ -171,7 +174,8 @@ fn has_all_of(constraints: &Field<'_>, draft: &Draft<'_>) -> bool {
     })
 }
 
-/// To YAML, an indented `instances:90` with no space after its colon continues the text on the line before.
+/// To YAML, an indented `instances:90` with no space after its colon continues the text on the line
+/// before.
 fn swallowed_line<'a>(value: &Field<'a>) -> Option<&'a str> {
     let text = value.text().ok()?;
     let mut later_words = text.split(' ').skip(1);

@@ -95,7 +95,8 @@ impl Job {
         self.constraints.iter().any(Constraint::is_limit)
     }
 
-    /// Warns if the file is for another cluster. Given the file's cluster, `another` returns the one that was asked, if that differs.
+    /// Warns if the file is for another cluster. Given the file's cluster, `another` returns the
+    /// one that was asked, if that differs.
     pub fn warn_if_asked_of(&mut self, another: impl FnOnce(&str) -> Option<String>) {
         let Some(own) = &self.cluster else { return };
         if let Some(asked) = another(own) {

@@ -86,7 +86,8 @@ fn override_key(key: &mut JobKey, given: JobKey) {
     }
 }
 
-/// A limit replaces the file's limit on that attribute, and values replace its values. The others stay.
+/// A limit replaces the file's limit on that attribute, and values replace its values. The others
+/// stay.
 fn override_constraints(constraints: &mut Vec<Constraint>, given: Vec<Constraint>) {
     for new in &given {
         constraints.retain(|old| old.name != new.name || old.is_limit() != new.is_limit());

@@ -8,13 +8,15 @@ use crate::document::{Error, Field, Result};
 enum Port<'a> {
     /// Aurora allocates it, unless the portmap makes it an alias.
     Named(&'a str),
-    /// A number in the portmap. Only there: in `{{thermos.ports[8080]}}`, 8080 is a name like any other.
+    /// A number in the portmap. Only there: in `{{thermos.ports[8080]}}`, 8080 is a name like any
+    /// other.
     Static,
 }
 
 type Portmap<'a> = HashMap<&'a str, Port<'a>>;
 
-/// One port for each distinct name that the processes' references and the portmap's values resolve to.
+/// One port for each distinct name that the processes' references and the portmap's values resolve
+/// to.
 pub(super) fn count(processes: &[Field<'_>], announce: Option<&Field<'_>>) -> Result<u64> {
     let mut portmap = match announce {
         Some(announce) => read_portmap(announce)?,

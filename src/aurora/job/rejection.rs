@@ -1,4 +1,5 @@
-//! What Aurora refuses from the file alone, whatever its flags (`ConfigurationManager`, `SchedulerThriftInterface`).
+//! What Aurora refuses from the file alone, whatever its flags (`ConfigurationManager`,
+//! `SchedulerThriftInterface`).
 
 use std::fmt;
 

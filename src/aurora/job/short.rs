@@ -104,7 +104,8 @@ fn read_payload<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
     let has_processes = !fields.items(&["thermos"])?.is_empty();
     fields.ignore(&["thermos"]);
     let named = fields.read(&["executor"], executor_name)?.flatten();
-    // In gorealis' JSON jobs, `thermos` with a file of executor data stands for the default executor.
+    // In gorealis' JSON jobs, `thermos` with a file of executor data stands for the default
+    // executor.
     let names_thermos =
         named.as_deref() == Some("thermos") && fields.written("exec_data_file").is_some();
     let executor = if has_processes || names_thermos {

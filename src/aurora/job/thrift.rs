@@ -1,4 +1,5 @@
-//! Aurora's `TaskConfig` and the structs around it, as `/apibeta`, `/state` and gorealis print them.
+//! Aurora's `TaskConfig` and the structs around it, as `/apibeta`, `/state` and gorealis print
+//! them.
 
 use foldhash::HashSet;
 
@@ -56,7 +57,8 @@ pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     Ok(draft)
 }
 
-/// A `JobConfiguration` has the key twice. Two complete ones must agree, and the outer one replaces a partial one.
+/// A `JobConfiguration` has the key twice. Two complete ones must agree, and the outer one replaces
+/// a partial one.
 fn merge_key(outer: &Field<'_>, task_key: &mut JobKey) -> Result<()> {
     let key = read_key(outer)?;
     if key.is_complete() && task_key.is_complete() && key != *task_key {

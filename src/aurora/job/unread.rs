@@ -1,7 +1,8 @@
 //! The keys of a job file that no reader asked for.
 //!
-//! People keep keys of their own in these files, so an unknown key is only a warning. But one that was meant to be ours
-//! is refused, since a job without it is smaller or freer than its author thinks, and could get a false yes.
+//! People keep keys of their own in these files, so an unknown key is only a warning. But one that
+//! was meant to be ours is refused, since a job without it is smaller or freer than its author
+//! thinks, and could get a false yes.
 
 use super::draft::Draft;
 use super::{DEDICATED, misplaced};
@@ -71,7 +72,8 @@ fn mistake_in(
     None
 }
 
-/// YAML takes nearly anything for a key: `ram:4096`, `“instances”`, or a `//` comment and the key that follows it.
+/// YAML takes nearly anything for a key: `ram:4096`, `“instances”`, or a `//` comment and the key
+/// that follows it.
 fn known_word_in_odd_key(key: &str, fields: &Fields<'_>) -> Option<String> {
     const MOST_WORDS: usize = 100;
     let is_plain = key

@@ -21,7 +21,8 @@ impl Default for Strategy {
 }
 
 impl Strategy {
-    /// A cron job is never updated in place: its next run launches afresh, once the last one has gone.
+    /// A cron job is never updated in place: its next run launches afresh, once the last one has
+    /// gone.
     pub const ALL_AT_ONCE: Self = Self::Queue(u32::MAX);
 
     pub(super) fn of_groups(size: u32, waits_for_each: bool) -> Self {
@@ -35,7 +36,8 @@ impl Strategy {
     /// Aurora first creates the new instances, then replaces the existing ones, and last removes
     /// the surplus. Each of those is one move, and the strategy says how many it may make now.
     ///
-    /// With 5 to start and 3 to stop, 2 are new. So a step of 3 moves creates 2 and replaces 1: it stops 1 and starts 3.
+    /// With 5 to start and 3 to stop, 2 are new. So a step of 3 moves creates 2 and replaces 1: it
+    /// stops 1 and starts 3.
     pub fn next_step(&self, progress: Progress) -> Option<Step> {
         let allowed = match self {
             Self::Queue(size) => size.saturating_sub(progress.pending),
@@ -77,7 +79,8 @@ pub(super) fn read_batches(sizes: &Field<'_>) -> Result<Strategy> {
     Ok(Strategy::Batches(sizes?))
 }
 
-/// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`, if there is one.
+/// Reads australis' `updateSettings`, or Thrift's `JobUpdateSettings`. Returns the `instanceCount`,
+/// if there is one.
 pub(super) fn read_settings<'a>(
     settings: &Field<'a>,
     draft: &mut Draft<'a>,

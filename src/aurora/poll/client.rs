@@ -207,7 +207,8 @@ fn authorize(request: RequestBuilder, credentials: &Credentials) -> anyhow::Resu
     }
 }
 
-/// A server may close an idle connection just as we use it again. All our requests only read, so one more try is safe.
+/// A server may close an idle connection just as we use it again. All our requests only read, so
+/// one more try is safe.
 async fn send(request: RequestBuilder) -> reqwest::Result<Response> {
     let again = request.try_clone();
     match (request.send().await, again) {

@@ -1,4 +1,5 @@
-//! Reads the slowly changing sources, each in a loop of its own, so that none holds up the offers or another.
+//! Reads the slowly changing sources, each in a loop of its own, so that none holds up the offers
+//! or another.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,7 +53,8 @@ impl<'a> DetailReader<'a> {
         self.reachable.send_replace(reachable);
     }
 
-    /// Waits until each source has been tried. Quota takes a request for each role, and gets one `timeout` for all.
+    /// Waits until each source has been tried. Quota takes a request for each role, and gets one
+    /// `timeout` for all.
     pub async fn first_round(&self) {
         let mut details = self.details.subscribe();
         let has_tried_all = |details: &Details| details.readings.len() == Source::DETAILS.len();
@@ -95,7 +97,8 @@ impl<'a> DetailReader<'a> {
             let started = Instant::now();
             self.refresh(source, spread).await;
 
-            // One early retry gets over a failover. More would only add to a struggling scheduler's load.
+            // One early retry gets over a failover. More would only add to a struggling scheduler's
+            // load.
             let failed = self.is_failing(source);
             let retries_early = failed && !failed_before;
             failed_before = failed;

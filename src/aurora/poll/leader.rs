@@ -65,7 +65,8 @@ impl Leader {
     }
 }
 
-/// The same origin or, after a redirect from http to https, the same host on its own port or the usual one.
+/// The same origin or, after a redirect from http to https, the same host on its own port or the
+/// usual one.
 fn is_same_server(known: &Url, url: &Url) -> bool {
     let is_upgrade =
         known.scheme() == "http" && url.scheme() == "https" && known.host() == url.host();

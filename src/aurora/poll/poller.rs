@@ -66,7 +66,8 @@ struct Poller<'a> {
 impl Poller<'_> {
     async fn keep_polling(&mut self) {
         if self.schedule.detail_interval.is_some() {
-            // Offers are read on both sides of the first `/state`, so that room freed in between is not counted twice.
+            // Offers are read on both sides of the first `/state`, so that room freed in between is
+            // not counted twice.
             self.poll_until_success(Publish::No).await;
             self.details.first_round().await;
         }
@@ -158,7 +159,8 @@ impl Poller<'_> {
         Ok(leader)
     }
 
-    /// Offers and maintenance from one scheduler, both or neither. Maintenance comes second, so it is never the older.
+    /// Offers and maintenance from one scheduler, both or neither. Maintenance comes second, so it
+    /// is never the older.
     async fn read_leader(&self) -> Result<(Url, Offers, Maintenance), String> {
         let observer = self.observer.as_ref();
         let (leader, offers) = observed(observer, Source::Offers, self.find_offers()).await?;

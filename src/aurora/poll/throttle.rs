@@ -1,8 +1,9 @@
 //! Lets decoding give way to requests.
 //!
-//! A thread that decodes without a break keeps a core to itself, and requests queue on the others. Yielding does not
-//! help, since none of them waits on that core; sleeping does, since the kernel then moves them to it. A lower priority
-//! would too, but under full load it would starve polling, and a thread may not raise its own again.
+//! A thread that decodes without a break keeps a core to itself, and requests queue on the others.
+//! Yielding does not help, since none of them waits on that core; sleeping does, since the kernel
+//! then moves them to it. A lower priority would too, but under full load it would starve polling,
+//! and a thread may not raise its own again.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,7 +29,8 @@ impl Traffic {
     }
 }
 
-/// Pauses one download, or the indexing after it, at most once for each request. So an idle service decodes at full speed.
+/// Pauses one download, or the indexing after it, at most once for each request. So an idle service
+/// decodes at full speed.
 pub(super) struct Throttle {
     traffic: Traffic,
     requests_seen: u64,

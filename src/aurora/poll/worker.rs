@@ -1,7 +1,8 @@
 //! Threads for decoding.
 //!
-//! Allocators keep freed memory with the thread that asked for it. If each large source is always decoded on the same
-//! thread, a new table reuses the memory of the one from two polls ago. On a shared pool, every thread ends up holding that much.
+//! Allocators keep freed memory with the thread that asked for it. If each large source is always
+//! decoded on the same thread, a new table reuses the memory of the one from two polls ago. On a
+//! shared pool, every thread ends up holding that much.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

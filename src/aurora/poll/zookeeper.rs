@@ -73,7 +73,8 @@ async fn read_members(
     if let Some(client) = session {
         return list_members(client, path).await;
     }
-    // All servers are asked at once. In turn, two that hang would use up the time before a good one is reached.
+    // All servers are asked at once. In turn, two that hang would use up the time before a good one
+    // is reached.
     let ask = |server| async move {
         let client = Client::connector()
             .with_fail_eagerly()

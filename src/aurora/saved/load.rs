@@ -97,7 +97,8 @@ impl Manifest {
     }
 }
 
-/// When the capture in `folder` was taken. An error if its manifest is missing, or is not one of ours.
+/// When the capture in `folder` was taken. An error if its manifest is missing, or is not one of
+/// ours.
 pub fn taken_at(folder: &Path) -> anyhow::Result<std::time::SystemTime> {
     let file = File::open(folder.join(MANIFEST)).context(MANIFEST)?;
     Ok(read_manifest(file).context(MANIFEST)?.taken_at)

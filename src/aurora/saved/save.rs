@@ -1,4 +1,5 @@
-//! Writes a saved cluster from a snapshot rather than from replies, so that executor data cannot get in.
+//! Writes a saved cluster from a snapshot rather than from replies, so that executor data cannot
+//! get in.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,8 @@ use crate::aurora::snapshot::{AgentFlags, Agents, Growth, Snapshot, Source, Trus
 use crate::aurora::wire;
 use crate::model::{HostId, Moment};
 
-/// Each file's name and content. Carried offers and doubtful sources are left out, since a saved cluster is trusted.
+/// Each file's name and content. Carried offers and doubtful sources are left out, since a saved
+/// cluster is trusted.
 pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
     let manifest = serde_json::json!(manifest(snapshot));
@@ -93,7 +95,8 @@ fn write_offers(agents: &Agents) -> String {
 
 fn write_known_hosts(snapshot: &Snapshot) -> String {
     let agents = &snapshot.agents;
-    // Older releases read only the first row of a hostname, so the agents that no offer describes come first.
+    // Older releases read only the first row of a hostname, so the agents that no offer describes
+    // come first.
     let (with_offer, without_offer): (Vec<_>, Vec<_>) = agents
         .hosts
         .all()
@@ -128,7 +131,8 @@ fn has_current_offer(agents: &Agents, agent: HostId) -> bool {
     !agents.flags()[agent].intersects(AgentFlags::NO_OFFER | AgentFlags::CARRIED)
 }
 
-/// An agent is dedicated even if Aurora drops the attribute's value. It is then saved with an empty one.
+/// An agent is dedicated even if Aurora drops the attribute's value. It is then saved with an empty
+/// one.
 fn attributes(agents: &Agents, agent: HostId) -> impl Iterator<Item = (&str, &str)> {
     let hosts = &agents.hosts;
     let is_dedicated = agents.flags()[agent].intersects(AgentFlags::DEDICATED);

@@ -1,4 +1,5 @@
-//! Made-up jobs of all sizes, no two of one shape, so that hosts end up partly used and all different.
+//! Made-up jobs of all sizes, no two of one shape, so that hosts end up partly used and all
+//! different.
 //!
 //! The examples in the docs depend on the order in which random numbers are drawn here.
 
@@ -49,7 +50,8 @@ impl Filler {
 
     /// Each job gets one instance, and a share of the rest by a weight that makes a few jobs large.
     ///
-    /// The running total is rounded, rather than each size, so that errors do not add up: shares of 1.4, 1.4 and 1.4 become 1, 2 and 1.
+    /// The running total is rounded, rather than each size, so that errors do not add up: shares of
+    /// 1.4, 1.4 and 1.4 become 1, 2 and 1.
     fn sizes(self, random: &mut Rng) -> Vec<u32> {
         let weights: Vec<f64> = (0..self.jobs)
             .map(|_| 0.02 + random.f64().powi(4))

@@ -148,7 +148,7 @@ impl Host {
         ))
     }
 
-    /// Mesos makes no offer of less than 0.01 cpus and less than 32 MB.
+    /// Mesos makes no offer that has both less than 0.01 cpus and less than 32 MB.
     fn is_full(&self) -> bool {
         self.revocable_cpus == 0
             && self.free[ResourceType::Cpus] < 10

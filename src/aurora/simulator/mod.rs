@@ -1,4 +1,5 @@
-//! A stand-in scheduler over virtual pools, for the demo, tests and benchmarks. It uses none of the rules that it is there to test.
+//! A stand-in scheduler over virtual pools, for the demo, tests and benchmarks. It uses none of the
+//! rules that it is there to test.
 
 mod filler;
 mod host;
@@ -66,7 +67,8 @@ impl Simulator {
         lock(&self.world).kill(&key);
     }
 
-    /// Makes the scheduler that was started `leader`-th the leader, or none. A new leader starts with no offers.
+    /// Makes the scheduler that was started `leader`-th the leader, or none. A new leader starts
+    /// with no offers.
     pub fn elect(&self, leader: Option<usize>) {
         let mut world = lock(&self.world);
         let until = Instant::now() + world.spec.offer_gap;

@@ -30,7 +30,8 @@ pub enum Misbehaviour {
 }
 
 impl Simulator {
-    /// Starts one more scheduler, which runs as long as the async runtime does. The first is the leader.
+    /// Starts one more scheduler, which runs as long as the async runtime does. The first is the
+    /// leader.
     pub async fn listen(&self, address: SocketAddr) -> io::Result<SocketAddr> {
         let listener = TcpListener::bind(address).await?;
         let address = listener.local_addr()?;

@@ -1,4 +1,5 @@
-//! A virtual cluster. It places tasks in its own plain way, so that the engine can be tested against it.
+//! A virtual cluster. It places tasks in its own plain way, so that the engine can be tested
+//! against it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -56,7 +57,8 @@ impl World {
         Ok(world)
     }
 
-    /// Applies the spec's selectors for the `wanted` modes. A host keeps the first mode that it gets.
+    /// Applies the spec's selectors for the `wanted` modes. A host keeps the first mode that it
+    /// gets.
     fn enter_maintenance(&mut self, wanted: impl Fn(Mode) -> bool) -> Result<()> {
         for (mode, selector) in &self.spec.maintenance {
             if !wanted(*mode) {
@@ -74,7 +76,8 @@ impl World {
         Ok(())
     }
 
-    /// Places each instance on a random host that takes it. Those that find none are pending. Returns how many ran.
+    /// Places each instance on a random host that takes it. Those that find none are pending.
+    /// Returns how many ran.
     pub fn launch(&mut self, job: Job) -> u32 {
         let config = ConfigId::new(self.configs.len());
         let wanted = job.instances.unwrap_or(1);

@@ -110,7 +110,8 @@ impl Details {
             .is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
     }
 
-    /// False while `/tiers` should have been read and has not. Tiers do not change, so an old reading will do.
+    /// False while `/tiers` should have been read and has not. Tiers do not change, so an old
+    /// reading will do.
     pub fn knows_tiers(&self) -> bool {
         self.readings
             .get(&Source::Tiers)

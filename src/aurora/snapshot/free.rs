@@ -113,9 +113,15 @@ impl EmptyLike for FreeColumns {
 
 impl FreeColumns {
     pub fn from_rows(rows: &[Free]) -> Self {
-        Self(std::array::from_fn(|column| {
-            rows.iter().map(|row| row.0[column]).collect()
-        }))
+        // A block of rows stays in the processor's nearest cache from one column to the next.
+        const BLOCK: usize = 256;
+        let mut columns = [(); COLUMNS].map(|()| Vec::with_capacity(rows.len()));
+        for block in rows.chunks(BLOCK) {
+            for (number, column) in columns.iter_mut().enumerate() {
+                column.extend(block.iter().map(|row| row.0[number]));
+            }
+        }
+        Self(columns.map(PerHost::from))
     }
 
     pub fn column(&self, kind: TaskKind, resource: ResourceType) -> &[u32] {

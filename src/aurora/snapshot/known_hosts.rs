@@ -1,10 +1,12 @@
-//! Every host that the scheduler has ever seen: the only source for the attributes of one with no offer.
+//! Every host that the scheduler has ever seen: the only source for the attributes of one with no
+//! offer.
 
 use super::{AgentFlags, Agents};
 use crate::model::storage::EmptyLike;
 use crate::model::{HostId, Hosts};
 
-/// The rows of `/agents`. Aurora keeps one for each hostname, so of two agents on a host it lists one.
+/// The rows of `/agents`. Aurora keeps one for each hostname, so of two agents on a host it lists
+/// one.
 #[derive(Default)]
 pub struct KnownHosts {
     /// Each attribute has its values as one string, commas and all.

@@ -215,7 +215,8 @@ impl Snapshot {
         announced.filter(move |&agent| self.is_unavailable(agent, now))
     }
 
-    /// A running task's tier. One that the cluster does not list is taken to be safe from preemption.
+    /// A running task's tier. One that the cluster does not list is taken to be safe from
+    /// preemption.
     pub fn tier_of(&self, config: &Job) -> Tier {
         self.details.tiers.of(config).unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! `/agents`: an HTML table.
 //!
-//! Aurora fills in its template without escaping, so the cells are cut out as text. An HTML parser would misread a
-//! value with `&` or `<` in it, and hold a tree several times the size of the page.
+//! Aurora fills in its template without escaping, so the cells are cut out as text. An HTML parser
+//! would misread a value with `&` or `<` in it, and hold a tree several times the size of the page.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -40,7 +40,8 @@ pub fn read(body: Body<'_>, mut known_hosts: KnownHosts) -> Result<KnownHosts, F
     }
 }
 
-/// Replaces `piece` with the text up to and including the next `<tr>`, or else to the end of the page.
+/// Replaces `piece` with the text up to and including the next `<tr>`, or else to the end of the
+/// page.
 fn read_to_next_row(body: &mut impl BufRead, piece: &mut Vec<u8>) -> Result<(), Fault> {
     piece.clear();
     while !piece.ends_with(b"<tr>") {

@@ -1,4 +1,5 @@
-//! Walks a JSON list through a window of text, so that items can borrow from it while the rest is still to come.
+//! Walks a JSON list through a window of text, so that items can borrow from it while the rest is
+//! still to come.
 
 use std::io::Read;
 
@@ -31,7 +32,8 @@ pub fn first<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(T, usize), Fault>
     }
 }
 
-/// A token that the window cuts in two can be a syntax error at the very end, rather than an early end.
+/// A token that the window cuts in two can be a syntax error at the very end, rather than an early
+/// end.
 fn may_need_more_text(error: &serde_json::Error, text: &str) -> bool {
     if error.is_data() {
         return false;
@@ -64,7 +66,8 @@ pub fn for_each(
     }
 }
 
-/// Fills the window to its usual size, or doubles what it holds if that is more. Returns how many bytes came.
+/// Fills the window to its usual size, or doubles what it holds if that is more. Returns how many
+/// bytes came.
 fn refill(window: &mut Vec<u8>, body: Body<'_>) -> Result<usize, Fault> {
     let wanted = WINDOW.max(2 * window.len()) - window.len();
     Ok(body.take(wanted as u64).read_to_end(window)?)
@@ -79,7 +82,8 @@ fn whole_characters(window: &[u8]) -> Result<&str, Fault> {
     text.map_err(|_| Fault::Shape("it is not UTF-8".into()))
 }
 
-/// Reads punctuation and items, up to the first item that is cut off. Returns how many bytes that took.
+/// Reads punctuation and items, up to the first item that is cut off. Returns how many bytes that
+/// took.
 fn consume(
     text: &str,
     expecting: &mut Expecting,

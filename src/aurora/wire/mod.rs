@@ -1,4 +1,5 @@
-//! Aurora's formats. Each module reads one endpoint, and writes it for the simulator and for saved clusters.
+//! Aurora's formats. Each module reads one endpoint, and writes it for the simulator and for saved
+//! clusters.
 
 pub mod agents;
 mod list;
@@ -51,7 +52,8 @@ fn refuse_html(start: &[u8]) -> Result<(), Fault> {
     }
 }
 
-/// Whether one host could have this much. An absurd amount is a fault somewhere, and must not count as room.
+/// Whether one host could have this much. An absurd amount is a fault somewhere, and must not count
+/// as room.
 fn is_plausible(resource: Option<ResourceType>, amount: f64) -> bool {
     let most = match resource {
         Some(ResourceType::Cpus | ResourceType::Gpus) => 1e6,

@@ -18,7 +18,8 @@ const QUANTILES: [(&str, f64); 5] = [
 
 #[derive(Clone)]
 pub struct Outcomes {
-    /// The latencies of successes only: a server that refuses everything at once must not look fast.
+    /// The latencies of successes only: a server that refuses everything at once must not look
+    /// fast.
     micros: Histogram<u64>,
     errors: BTreeMap<String, u64>,
 }

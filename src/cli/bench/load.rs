@@ -22,7 +22,8 @@ pub struct Run {
     /// For each of the profile's requests.
     pub outcomes: Vec<Outcomes>,
     pub took: Duration,
-    /// The time that rates are computed over. At a fixed rate, it lasts at least until the next request would be due.
+    /// The time that rates are computed over. At a fixed rate, it lasts at least until the next
+    /// request would be due.
     pub covered: Duration,
     /// Requests that were due, and never got a connection.
     pub unsent: u64,
@@ -115,7 +116,8 @@ impl LoadTest {
         }
     }
 
-    /// Draws the index of a call by weight. Weights of 3 and 1 add up to `[3, 4]`, so draws of 0 to 2 give the first, and 3 the second.
+    /// Draws the index of a call by weight. Weights of 3 and 1 add up to `[3, 4]`, so draws of 0 to
+    /// 2 give the first, and 3 the second.
     fn choose_call(&self, random: &mut fastrand::Rng) -> usize {
         let total_weight = self.cumulative_weights.last().copied().unwrap_or(1);
         let drawn = random.u64(..total_weight);
@@ -197,7 +199,8 @@ enum Schedule {
         left: AtomicU64,
         until: Option<Instant>,
     },
-    /// Requests are due at a fixed rate, however long they then wait for a connection. So a stall of the server shows in full.
+    /// Requests are due at a fixed rate, however long they then wait for a connection. So a stall
+    /// of the server shows in full.
     Paced(tokio::sync::Mutex<mpsc::Receiver<Instant>>),
 }
 

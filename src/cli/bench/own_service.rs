@@ -15,7 +15,8 @@ use crate::cli::demo;
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 
-/// A process of its own, so that its cpu and memory are not mixed with the load's. Dropping this stops it.
+/// A process of its own, so that its cpu and memory are not mixed with the load's. Dropping this
+/// stops it.
 pub struct OwnService {
     pub remote: Remote,
     _process: KillOnDrop,

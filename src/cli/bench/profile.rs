@@ -141,7 +141,8 @@ impl Request {
         } else {
             Method::GET
         };
-        // The dot makes the path relative, so that even `//host/` stays on the server that was named.
+        // The dot makes the path relative, so that even `//host/` stays on the server that was
+        // named.
         Call {
             method,
             path: format!(".{}", self.path),

@@ -8,6 +8,7 @@
 //! 3. The updates do not get stuck when they [`rollout`] side by side.
 
 mod gate;
+mod leftovers;
 mod orders;
 mod rankings;
 mod replay;
@@ -48,7 +49,8 @@ pub struct GroupOutcome {
     pub wanted: u32,
     pub shortfall: u64,
     pub stall: Option<Stall>,
-    /// What stops the next task. With [`Detail::Reasons`], for deploys and the most stranded groups.
+    /// What stops the next task. With [`Detail::Reasons`], for deploys and the most stranded
+    /// groups.
     pub capacity: Option<Capacity>,
     /// Where its tasks went, with [`Detail::Reasons`]. A host may be listed twice.
     pub hosts: Vec<(HostId, u32)>,

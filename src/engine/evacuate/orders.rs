@@ -9,6 +9,8 @@ use crate::model::{Result, Scheduler, Simulation};
 const RANDOM_ORDERS: u64 = 6;
 /// So many of the choosiest launches each get two orders that are aimed against them.
 const MOST_VICTIMS: usize = 4;
+/// With more tasks than this, there are half as many victims, so that the question ends in time.
+const MANY_TASKS: f64 = 20_000.0;
 
 #[derive(Clone)]
 pub struct Order {
@@ -78,11 +80,16 @@ impl Orders {
         let is_in_danger = |&number: &usize| {
             launches.len() > 1 && openings[number].hosts - hosts_lost as f64 <= 2.0 * tasks
         };
+        let most_victims = if tasks > MANY_TASKS {
+            MOST_VICTIMS / 2
+        } else {
+            MOST_VICTIMS
+        };
         let victims = neediest_first
             .iter()
             .copied()
             .filter(is_in_danger)
-            .take(MOST_VICTIMS);
+            .take(most_victims);
 
         let mut to_try = Vec::new();
         let mut add = |sequence, preferred, packing| {

@@ -12,6 +12,9 @@ use crate::model::{GroupId, HostId, Hosts, ResourceId, Simulation};
 const ENOUGH_OPENINGS: u32 = 32;
 const LARGEST_SAMPLE: usize = 1024;
 const MOST_RANKINGS_KEPT: usize = 64;
+/// Launches come to the roomiest hosts in rising size, so a refusal is nearly always final.
+const PATIENCE_WITH_ROOMIEST: u8 = 3;
+const PATIENCE_AGAINST_A_VICTIM: u8 = 16;
 
 pub struct Rankings {
     /// Every host, in one random order.
@@ -23,6 +26,9 @@ pub struct Rankings {
 
 pub struct Ranking {
     pub hosts: Vec<HostId>,
+    /// A host that has refused so many launches is no longer tried first. Otherwise each launch
+    /// would start by walking over all the hosts that the others filled.
+    pub patience: u8,
     positions: OnceCell<HashMap<HostId, usize>>,
 }
 
@@ -35,12 +41,13 @@ pub struct Openings {
 
 impl Ranking {
     /// By rising key.
-    fn new<Key: Ord>(keyed: impl Iterator<Item = (Key, HostId)>) -> Rc<Self> {
+    fn new<Key: Ord>(keyed: impl Iterator<Item = (Key, HostId)>, patience: u8) -> Rc<Self> {
         let mut keyed: Vec<_> = keyed.collect();
         keyed.sort_unstable();
         let hosts = keyed.into_iter().map(|(_, host)| host).collect();
         Rc::new(Self {
             hosts,
+            patience,
             positions: OnceCell::new(),
         })
     }
@@ -56,10 +63,8 @@ impl Ranking {
 
 impl Rankings {
     pub fn new(hosts: &Hosts) -> Self {
-        let mut shuffled: Vec<_> = hosts.all().collect();
-        fastrand::Rng::with_seed(0).shuffle(&mut shuffled);
         Self {
-            shuffled,
+            shuffled: shuffle(hosts),
             roomiest: None,
             against: HashMap::default(),
             openings: HashMap::default(),
@@ -80,7 +85,7 @@ impl Rankings {
             .iter()
             .map(|&host| (Reverse(free(host)), host));
         self.roomiest
-            .get_or_insert_with(|| Ranking::new(keyed))
+            .get_or_insert_with(|| Ranking::new(keyed, PATIENCE_WITH_ROOMIEST))
             .clone()
     }
 
@@ -99,7 +104,7 @@ impl Rankings {
             .filter_map(|&host| Some((slack(simulation, victim, host)?, host)));
         self.against
             .entry(victim)
-            .or_insert_with(|| Ranking::new(keyed))
+            .or_insert_with(|| Ranking::new(keyed, PATIENCE_AGAINST_A_VICTIM))
             .clone()
     }
 
@@ -110,6 +115,17 @@ impl Rankings {
             .entry(group)
             .or_insert_with(|| estimate_openings(simulation, group, hosts))
     }
+}
+
+/// A large cluster is shuffled in short runs of neighbours, so that a walk over it stays in the
+/// processor's cache.
+fn shuffle(hosts: &Hosts) -> Vec<HostId> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let all: Vec<_> = hosts.all().collect();
+    let run_length = (all.len() / LARGEST_SAMPLE).clamp(1, 16);
+    let mut runs: Vec<_> = all.chunks(run_length).collect();
+    random.shuffle(&mut runs);
+    runs.concat()
 }
 
 /// How large a bite out of a host costs a group a place there, in thousandths of one of its tasks.

@@ -2,14 +2,17 @@
 
 use fastrand::Rng;
 
+use super::leftovers::{Cursor, Leftovers};
 use super::orders::{Order, Packing};
 use super::rankings::Ranking;
 use crate::engine::scenario::{Launch, Scenario};
 use crate::model::{GroupId, HostId, Result, Scheduler, Simulation};
 
-/// A preferred host that has refused so many launches is taken to be full, and is no longer tried
-/// first. Otherwise each launch would start by walking over all the hosts that the others filled.
-const MOST_REFUSALS: u8 = 16;
+/// After so many refusals a random search gives way to the index of leftovers.
+const MOST_RANDOM_REFUSALS: usize = 128;
+const SEARCHES_BEFORE_INDEXING: usize = 32;
+/// In a smaller cluster it goes on to the end.
+const FEWEST_HOSTS_INDEXED: usize = 1_000;
 
 #[derive(Default)]
 pub struct Replay {
@@ -56,6 +59,9 @@ pub fn replay<S: Scheduler>(
         refusals: Vec::new(),
         first_open: 0,
         out_of_room: Vec::new(),
+        lost: &scenario.lost,
+        long_searches: 0,
+        leftovers: None,
     };
     loop {
         let moves_before = replayer.replay.moves.len();
@@ -92,6 +98,12 @@ struct Replayer<'r, Sim> {
     first_open: usize,
     /// The groups that every host has refused.
     out_of_room: Vec<GroupId>,
+    /// In rising order.
+    lost: &'r [HostId],
+    /// How many launches have got past the random search.
+    long_searches: usize,
+    /// Made when it is first needed.
+    leftovers: Option<Leftovers>,
 }
 
 impl<'a, Sim: Simulation<'a>> Replayer<'_, Sim> {
@@ -104,23 +116,68 @@ impl<'a, Sim: Simulation<'a>> Replayer<'_, Sim> {
             self.offer_takers_again(launch);
             return;
         }
-        if self
-            .out_of_room
-            .iter()
-            .any(|&other| self.simulation.is_stricter(group, other))
-        {
-            return;
-        }
         if let Some(preferred) = &self.order.preferred {
             self.offer_preferred(launch, preferred);
         }
         let start = self.random.usize(..=self.shuffled.len());
         let (before, after) = self.shuffled.split_at(start);
-        self.offer_each(launch, after.iter().chain(before).copied());
+        let mut random_hosts = after.iter().chain(before).copied();
+        self.offer_until_discouraged(launch, &mut random_hosts);
+        if self.is_placed(launch) || self.is_known_to_be_out_of_room(group) {
+            return;
+        }
+        if !self.offer_leftovers(launch) {
+            self.offer_each(launch, random_hosts);
+        }
         self.offer_takers_again(launch);
         if !self.is_placed(launch) {
             self.out_of_room.push(group);
         }
+    }
+
+    fn is_known_to_be_out_of_room(&self, group: GroupId) -> bool {
+        let mut latest_first = self.out_of_room.iter().rev();
+        latest_first.any(|&other| self.simulation.is_stricter(group, other))
+    }
+
+    fn offer_until_discouraged(&mut self, launch: usize, hosts: &mut impl Iterator<Item = HostId>) {
+        let mut refusals_in_a_row = 0;
+        while !self.is_placed(launch) && refusals_in_a_row < MOST_RANDOM_REFUSALS {
+            let Some(host) = hosts.next() else { return };
+            refusals_in_a_row = if self.offer(launch, host) {
+                0
+            } else {
+                refusals_in_a_row + 1
+            };
+        }
+    }
+
+    /// Returns false, and offers nothing, if there is no index to be had.
+    fn offer_leftovers(&mut self, launch: usize) -> bool {
+        // It costs as much to make as several searches, so it waits until some have been in vain.
+        let is_worth_making = self.shuffled.len() >= FEWEST_HOSTS_INDEXED
+            && self.long_searches >= SEARCHES_BEFORE_INDEXING;
+        self.long_searches += 1;
+        if self.leftovers.is_none() && is_worth_making {
+            let open = self
+                .shuffled
+                .iter()
+                .copied()
+                .filter(|host| self.lost.binary_search(host).is_err());
+            self.leftovers = Leftovers::new(self.simulation, self.launches, open);
+        }
+        let Some(mut leftovers) = self.leftovers.take() else {
+            return false;
+        };
+        let group = self.launches[launch].group;
+        let mut cursor = Cursor::default();
+        while !self.is_placed(launch)
+            && let Some(host) = leftovers.next_with_room(self.simulation, group, &mut cursor)
+        {
+            self.offer(launch, host);
+        }
+        self.leftovers = Some(leftovers);
+        true
     }
 
     fn is_placed(&self, launch: usize) -> bool {
@@ -136,7 +193,7 @@ impl<'a, Sim: Simulation<'a>> Replayer<'_, Sim> {
     }
 
     fn offer_preferred(&mut self, launch: usize, preferred: &Ranking) {
-        while self.refusals.get(self.first_open) == Some(&MOST_REFUSALS) {
+        while self.refusals.get(self.first_open) == Some(&preferred.patience) {
             self.first_open += 1;
         }
         for position in self.first_open..preferred.hosts.len() {
@@ -146,7 +203,7 @@ impl<'a, Sim: Simulation<'a>> Replayer<'_, Sim> {
             if position == self.refusals.len() {
                 self.refusals.push(0);
             }
-            if self.refusals[position] < MOST_REFUSALS
+            if self.refusals[position] < preferred.patience
                 && !self.offer(launch, preferred.hosts[position])
             {
                 self.refusals[position] += 1;

@@ -1,4 +1,5 @@
-//! What only the toy scheduler can show: a refusal is not final, and any doubt reaches every verdict.
+//! What only the toy scheduler can show: a refusal is not final, and any doubt reaches every
+//! verdict.
 
 use super::toy::{Toy, ToyJob};
 use super::*;

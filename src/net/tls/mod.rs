@@ -1,4 +1,5 @@
-//! TLS, as a client of a scheduler or another headroom, and as a server. All of it is rustls, with one crypto provider.
+//! TLS, as a client of a scheduler or another headroom, and as a server. All of it is rustls, with
+//! one crypto provider.
 
 mod verifier;
 
@@ -15,7 +16,8 @@ use rustls::{ClientConfig, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 use verifier::Verifier;
 
-/// Aurora's web server, Jetty, closes a connection after 30 idle seconds, and a request sent at that moment is lost.
+/// Aurora's web server, Jetty, closes a connection after 30 idle seconds, and a request sent at
+/// that moment is lost.
 const LONGEST_IDLE: Duration = Duration::from_secs(8);
 const VERSION_1: &str = "it is an X.509 version 1 certificate, which rustls cannot use; issue it again with an extension such as subjectAltName";
 

@@ -26,7 +26,8 @@ enum Trust {
         certificates: Vec<CertificateDer<'static>>,
         as_roots: Arc<WebPkiServerVerifier>,
     },
-    /// Loaded at the first handshake. A machine may have no roots, and need none as long as all is plain HTTP.
+    /// Loaded at the first handshake. A machine may have no roots, and need none as long as all is
+    /// plain HTTP.
     System(SystemRoots),
 }
 
@@ -78,8 +79,9 @@ fn system_verifier(roots: &SystemRoots) -> Result<&rustls_platform_verifier::Ver
 
 /// Reconsiders webpki's refusal of a certificate that is itself in the CA file.
 ///
-/// A server's own self-signed certificate may be given as the CA, but webpki refuses those that the usual tools make:
-/// openssl marks it as a CA, and keytool puts the host's name in the subject alone. webpki has already checked the dates when it gives either refusal.
+/// A server's own self-signed certificate may be given as the CA, but webpki refuses those that the
+/// usual tools make: openssl marks it as a CA, and keytool puts the host's name in the subject
+/// alone. webpki has already checked the dates when it gives either refusal.
 fn excuse_self_signed(
     refusal: Error,
     certificate: &CertificateDer<'_>,

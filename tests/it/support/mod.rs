@@ -18,7 +18,8 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A folder of the data that lies beside the repository. The tests that need one are ignored by default.
+/// A folder of the data that lies beside the repository. The tests that need one are ignored by
+/// default.
 pub fn shared(name: &str) -> PathBuf {
     let folder = repository().join("../shared").join(name);
     assert!(folder.is_dir(), "there is no ../shared/{name}");

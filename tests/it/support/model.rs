@@ -1,4 +1,5 @@
-//! Clusters and jobs in a line of text each, and Aurora's formats for them, written apart from the product's own.
+//! Clusters and jobs in a line of text each, and Aurora's formats for them, written apart from the
+//! product's own.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
-//! Aurora's rules in the plainest way, to check the engine against: strings, maps, and one instance at a time.
+//! Aurora's rules in the plainest way, to check the engine against: strings, maps, and one instance
+//! at a time.
 
 use std::collections::HashMap;
 

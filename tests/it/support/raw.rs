@@ -1,4 +1,5 @@
-//! A bare HTTP server, for what the simulator does not do: TLS, gzip, and showing the requests that it gets.
+//! A bare HTTP server, for what the simulator does not do: TLS, gzip, and showing the requests that
+//! it gets.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;

@@ -38,7 +38,8 @@ impl Packing {
         (lower, upper)
     }
 
-    /// Pairs of the most that a family lets in and that family, the tightest first. There is one even after the deadline.
+    /// Pairs of the most that a family lets in and that family, the tightest first. There is one
+    /// even after the deadline.
     fn tightest_families(&self, deadline: Deadline<'_>) -> Vec<(u64, usize)> {
         let mut families = Vec::new();
         for family in self.families() {
@@ -71,7 +72,8 @@ impl Packing {
         rooms.map(|(group, room)| self.capped(room, group)).sum()
     }
 
-    /// The room in each group of a family, and under `None` the room outside them. An item counts in its first group only.
+    /// The room in each group of a family, and under `None` the room outside them. An item counts
+    /// in its first group only.
     fn rooms_in(&self, family: usize) -> BTreeMap<Option<u32>, u64> {
         let mut rooms = BTreeMap::new();
         for item in &self.items {
@@ -81,7 +83,8 @@ impl Packing {
         rooms
     }
 
-    /// Ignoring all but two groups of each item only lets more in, and leaves a flow from the one to the other.
+    /// Ignoring all but two groups of each item only lets more in, and leaves a flow from the one
+    /// to the other.
     fn most_by_flow(&self, from: usize, to: usize) -> u64 {
         let mut network = DiGraph::<(), u64>::new();
         let source = network.add_node(());
@@ -109,19 +112,23 @@ impl Packing {
         maximum_flow
     }
 
-    /// An instance stands in the way of at most one instance of another packing for each group that it is in.
+    /// An instance stands in the way of at most one instance of another packing for each group that
+    /// it is in.
     ///
-    /// So if some packing has 9, and no item is in more than 2 groups, every maximal one has at least 9 / 2, that is 5.
+    /// So if some packing has 9, and no item is in more than 2 groups, every maximal one has at
+    /// least 9 / 2, that is 5.
     fn fewest_by_exchange(&self, some_packing: u64) -> u64 {
         let group_counts = self.items.iter().map(|item| item.groups.len() as u64);
         let most_groups = group_counts.fold(1, u64::max);
         some_packing.div_ceil(most_groups)
     }
 
-    /// All unused room lies in full groups, and a full group wastes its room less its cap. Shared among the group's
-    /// instances, that lets each instance account for only so much room, and all room must be accounted for.
+    /// All unused room lies in full groups, and a full group wastes its room less its cap. Shared
+    /// among the group's instances, that lets each instance account for only so much room, and all
+    /// room must be accounted for.
     ///
-    /// A rack with room for 10 and a cap of 2 wastes 8, or 4 for each instance. An instance there accounts for 1 + 4, so it takes 2 to account for the 10.
+    /// A rack with room for 10 and a cap of 2 wastes 8, or 4 for each instance. An instance there
+    /// accounts for 1 + 4, so it takes 2 to account for the 10.
     fn fewest_by_waste(&self) -> u64 {
         // Fixed point, rounded up so that the bound errs low.
         const ONE: u128 = 1 << 20;
@@ -154,9 +161,9 @@ impl Packing {
         instances
     }
 
-    /// A packing of `total` can fill only so many groups of each other family. Each group of this family is then
-    /// full, or holds all of its room that those groups leave uncovered. If that adds up to more than `total`, no
-    /// maximal packing is that small.
+    /// A packing of `total` can fill only so many groups of each other family. Each group of this
+    /// family is then full, or holds all of its room that those groups leave uncovered. If that
+    /// adds up to more than `total`, no maximal packing is that small.
     fn fewest_by(&self, family: usize, some_packing: u64) -> u64 {
         // The sum would count such an item twice.
         let is_in_several = |item: &Item| self.groups_in(item, family).count() > 1;
@@ -197,7 +204,8 @@ impl Packing {
         low
     }
 
-    /// For each group of a family, and under `None` for the items outside them, how each other family overlaps it.
+    /// For each group of a family, and under `None` for the items outside them, how each other
+    /// family overlaps it.
     fn overlaps_with(&self, family: usize) -> BTreeMap<Option<u32>, Vec<Overlap>> {
         // By own group and other family, the room that is shared with each group of that family.
         let mut shared = BTreeMap::<_, BTreeMap<u32, u64>>::new();
@@ -249,7 +257,8 @@ struct Overlap {
 }
 
 impl Overlap {
-    /// The most room that `total` instances can cover with full groups, given the `costs` of filling them.
+    /// The most room that `total` instances can cover with full groups, given the `costs` of
+    /// filling them.
     fn most_covered(&self, total: u64, costs: &[u64]) -> u64 {
         let fillable_groups = costs.partition_point(|&cost| cost <= total) - 1;
         self.covered[fillable_groups.min(self.covered.len() - 1)]

@@ -1,12 +1,13 @@
 //! Bounds on how many instances fit when limits cross, so that the order of offers matters.
 //!
-//! Agents are *items* with room, and limited values are *groups* with a cap. The groups of one limit are a *family*.
-//! With `rack: limit:2` and `zone: limit:5`, an agent is in two groups: its rack, with a cap of 2, and its zone, with 5.
+//! Agents are *items* with room, and limited values are *groups* with a cap. The groups of one
+//! limit are a *family*. With `rack: limit:2` and `zone: limit:5`, an agent is in two groups: its
+//! rack, with a cap of 2, and its zone, with 5.
 //!
-//! Aurora stops at some *maximal* packing:
-//! one in which each item is full or lies in a full group. The smallest such packing is NP-hard to find, so this
-//! module shrinks the problem without changing its answers, splits it into independent parts, searches the small
-//! parts exhaustively, and bounds the rest.
+//! Aurora stops at some *maximal* packing: one in which each item is full or lies in a full group.
+//! The smallest such packing is NP-hard to find, so this module shrinks the problem without
+//! changing its answers, splits it into independent parts, searches the small parts exhaustively,
+//! and bounds the rest.
 
 mod bounds;
 mod reduce;
@@ -15,7 +16,8 @@ mod search;
 use super::Limit;
 use crate::model::{Deadline, PerHost};
 
-/// The most steps of search that one part gets. All parts together get this, and a few more for each item.
+/// The most steps of search that one part gets. All parts together get this, and a few more for
+/// each item.
 const SEARCH_STEPS: u64 = 200_000;
 const SEARCH_STEPS_PER_ITEM: u64 = 64;
 

@@ -12,7 +12,8 @@ const MOST_PAIRED_FAMILIES: usize = 6;
 impl Packing {
     /// Returns the room of the items that no group restricts any more, and removes them.
     ///
-    /// Where groups nest, as racks do in zones, each round removes the innermost level, so such parts vanish altogether.
+    /// Where groups nest, as racks do in zones, each round removes the innermost level, so such
+    /// parts vanish altogether.
     pub(super) fn reduce(&mut self, deadline: Deadline<'_>) -> u64 {
         let most_rounds = 2 * self.families().len() + 4;
         for _ in 0..most_rounds {
@@ -46,8 +47,8 @@ impl Packing {
         self.items.retain(|item| item.room > 0);
     }
 
-    /// Drops the groups that could not be overfilled anyway. One family at a time, so that two groups cannot each
-    /// be dropped on the strength of the other. Returns whether any was.
+    /// Drops the groups that could not be overfilled anyway. One family at a time, so that two
+    /// groups cannot each be dropped on the strength of the other. Returns whether any was.
     fn drop_slack_groups(&mut self, deadline: Deadline<'_>) -> bool {
         let families = self.families();
         let mut has_dropped = false;

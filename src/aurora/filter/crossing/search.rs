@@ -8,7 +8,8 @@ struct Search<'a> {
     packing: &'a Packing,
     lower_bound: u64,
     upper_bound: u64,
-    /// For each item, the items that nothing later shares a group with. Once it is placed, they must be stuck.
+    /// For each item, the items that nothing later shares a group with. Once it is placed, they
+    /// must be stuck.
     settled_by: Vec<Vec<usize>>,
     /// The room of each item and all later ones.
     room_from: Vec<u64>,
@@ -61,7 +62,8 @@ impl Packing {
 }
 
 impl Search<'_> {
-    /// Tries each count on item `next`, with `total` instances on the earlier ones. `None` if the steps run out.
+    /// Tries each count on item `next`, with `total` instances on the earlier ones. `None` if the
+    /// steps run out.
     fn place(&mut self, next: usize, total: u64) -> Option<()> {
         let Some(item) = self.packing.items.get(next) else {
             self.fewest = self.fewest.min(total);

@@ -137,7 +137,8 @@ struct OldOffer {
     _slave_id: String,
 }
 
-/// Adds each offer to `agents` as it arrives, so that neither the body nor the decoded list is ever held whole.
+/// Adds each offer to `agents` as it arrives, so that neither the body nor the decoded list is ever
+/// held whole.
 pub fn read(body: Body<'_>, agents: Agents) -> Result<Offers, Fault> {
     let mut offers = Offers { agents, skipped: 0 };
     let mut has_old_offers = false;

@@ -11,7 +11,8 @@ use crate::aurora::snapshot::{Entry, Offer};
 /// Only the number of ports is known, so they are written as one range from here.
 const FIRST_PORT: u64 = 31_000;
 
-/// Builds an `/offers` body. Each item of a list ends in a comma, and closing the list removes the last one.
+/// Builds an `/offers` body. Each item of a list ends in a comma, and closing the list removes the
+/// last one.
 pub struct Writer(String);
 
 impl Writer {

@@ -1,4 +1,5 @@
-//! One task config of `/state`. Executor data has no field here, so it is skipped without being held.
+//! One task config of `/state`. Executor data has no field here, so it is skipped without being
+//! held.
 
 use serde::Deserialize;
 use serde_json::Value;

@@ -24,7 +24,8 @@ pub fn read(body: Body<'_>, tasks: TasksBuilder) -> Result<Tasks, Fault> {
 
 /// What has been read so far.
 struct Decoded {
-    /// Config keys repeat once for each task, so they are numbered as they stream past rather than kept as strings.
+    /// Config keys repeat once for each task, so they are numbered as they stream past rather than
+    /// kept as strings.
     keys: Names,
     tasks: TasksBuilder,
 }
