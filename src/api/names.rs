@@ -90,9 +90,9 @@ pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
         Verdict::No(model::Cause::Stall) => (Some(false), Cause::Stall),
         Verdict::No(model::Cause::Quota) => (Some(false), Cause::Quota),
         Verdict::No(model::Cause::Rejected) => (Some(false), Cause::Rejected),
-        Verdict::CannotTell(Uncertainty::Missing(_) | Uncertainty::Outdated(_)) => {
-            (None, Cause::MissingData)
-        }
+        Verdict::CannotTell(
+            Uncertainty::Missing(_) | Uncertainty::Outdated(_) | Uncertainty::Unlisted(_),
+        ) => (None, Cause::MissingData),
         Verdict::CannotTell(Uncertainty::OffersInFlux) => (None, Cause::OffersInFlux),
     };
     (ok, Some(cause))

@@ -14,6 +14,10 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
             "Can't tell yet: it fits only if the tasks to be stopped still hold their room, and offers have \
              grown since {source} listed them; ask again shortly."
         ),
+        Uncertainty::Unlisted(source) => format!(
+            "Can't tell: the answer depends on where an agent is that {source} does not list, \
+             as happens when two agents share a hostname."
+        ),
         Uncertainty::OffersInFlux => {
             "Can't tell yet: it fits only if offers that have just vanished come back; ask again shortly.".into()
         }

@@ -5,6 +5,8 @@ use super::job::Job;
 use super::snapshot::{Source, Trust};
 use crate::model::{Change, Deploy, Doubt, HostId, JobKey, Scheduler, Uncertainty};
 
+const UNLISTED: Uncertainty = Uncertainty::Unlisted(Source::Agents.path());
+
 /// How a snapshot is read. A doubt is tested by asking again under another outlook.
 #[derive(Clone, Copy)]
 pub(super) struct Outlook {
@@ -116,7 +118,7 @@ impl Aurora {
         needs_agents.then_some(Source::Agents)
     }
 
-    /// Each outlook is gloomier than the last, since the doubts could all come true at once.
+    /// Each outlook builds on the last, since the doubts could all come true at once.
     fn doubts_about_a_yes(&self, change: &Change<'_, Job>) -> Vec<Doubt<Self>> {
         let mut doubts = Vec::new();
         let mut outlook = self.outlook;
@@ -124,16 +126,23 @@ impl Aurora {
             outlook.trusts_tasks = false;
             doubts.push(self.doubt(missing(Source::State), outlook));
         }
+        let mut outlooks = vec![outlook];
         if change.drains && !self.snapshot.undescribed.is_empty() {
+            // Either may be the worse: tasks that move need room, and tasks that stay are in the
+            // way.
             outlook.undescribed = Undescribed::Move;
-            doubts.push(self.doubt(missing(Source::Agents), outlook));
+            outlooks.push(outlook);
+            doubts.push(self.doubt(UNLISTED, outlook));
         }
-        if self.trust(Source::Agents) == Trust::Doubtful {
-            outlook.offers = Offers::HeldAndBusy;
-            doubts.push(self.doubt(missing(Source::Agents), outlook));
+        let (offers, uncertainty) = if self.trust(Source::Agents) == Trust::Doubtful {
+            (Offers::HeldAndBusy, missing(Source::Agents))
         } else if self.snapshot.carried_offers > 0 {
-            outlook.offers = Offers::Held;
-            doubts.push(self.doubt(Uncertainty::OffersInFlux, outlook));
+            (Offers::Held, Uncertainty::OffersInFlux)
+        } else {
+            return doubts;
+        };
+        for outlook in outlooks {
+            doubts.push(self.doubt(uncertainty, Outlook { offers, ..outlook }));
         }
         doubts
     }
@@ -144,7 +153,7 @@ impl Aurora {
         let mut outlook = self.outlook;
         if change.drains && !self.snapshot.undescribed.is_empty() {
             outlook.undescribed = Undescribed::Harmless;
-            doubts.push(self.doubt(missing(Source::Agents), outlook));
+            doubts.push(self.doubt(UNLISTED, outlook));
         }
         if self.counts_on_uncertain_growth(change) {
             outlook.holds_back_all_growth = false;

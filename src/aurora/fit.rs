@@ -47,15 +47,12 @@ impl Aurora {
             };
             if preemption.is_needed {
                 let free = victims.all_evicted();
-                check = DeployCheck::new(
-                    &filter,
-                    Supply {
-                        free: &free,
-                        ..supply
-                    },
-                    instances,
-                    size,
-                );
+                let supply = Supply {
+                    free: &free,
+                    debt: &|agent| victims.debt_after_evictions(agent),
+                    closed: &[],
+                };
+                check = DeployCheck::new(&filter, supply, instances, size);
                 fit = Fit {
                     now: fit.now,
                     ..check.to_fit(&filter, &free, running.len(), size)

@@ -34,11 +34,19 @@ impl<'a> Victims<'a> {
     pub fn all_evicted(&self) -> FreeColumns {
         let mut free = self.supply.free.clone();
         for agent in self.filter.snapshot.hosts().all() {
-            if self.filter.vetoes.admit(agent) {
+            if self.filter.vetoes.allow(agent) {
                 free.set(agent, self.evicted_from(agent));
             }
         }
         free
+    }
+
+    /// What is left of an agent's debt then.
+    pub fn debt_after_evictions(&self, agent: HostId) -> Free {
+        let held = self
+            .on(agent)
+            .map(|victim| self.filter.snapshot.held_by(victim));
+        held.fold((self.supply.debt)(agent), Free::less)
     }
 
     /// The victims on every agent that could gain an instance by them, most affected job first.

@@ -136,7 +136,7 @@ impl Scheduler for Aurora {
         let is_known = self.knows_tasks() && self.trust(Source::Agents) == Trust::Fresh;
         is_known.then(|| {
             let filter = self.filter(job, Deadline::NONE);
-            inventory::usage(&self.snapshot, |agent| filter.vetoes.admit(agent))
+            inventory::usage(&self.snapshot, |agent| filter.vetoes.allow(agent))
         })
     }
 

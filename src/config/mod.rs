@@ -135,6 +135,11 @@ impl Settings {
             guards::read_secret(auth, ["tokens_file", "tokens_env"], folder)
         })?;
         let tls = section(&mut fields, "tls", |tls| guards::read_key_pair(tls, folder))?;
+        for (name, is_on) in [("auth", tokens.is_some()), ("tls", tls.is_some())] {
+            if !is_on && root.has(name) {
+                notes.push(format!("`{name}` has no keys, so it is off"));
+            }
+        }
         let limits = section(&mut fields, "limits", |limits| {
             read_limits(limits, &mut notes)
         })?;

@@ -1,4 +1,4 @@
-//! The deploy gate: whether one job's deploy completes.
+//! Whether one job's deploy completes.
 
 use super::decide::decide;
 use crate::model::{

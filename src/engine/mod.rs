@@ -1,6 +1,7 @@
 //! Every question, as a pure function over the traits of `model`.
 //!
-//! Three functions do the work, and each question is a caller of them:
+//! A question about one job (fit, a watch) uses the scheduler's own count, and any other uses
+//! `evacuate`. All end in `decide`.
 //!
 //! - [`evacuate::evacuate`] takes hosts away, and tries in several orders to place what needs a place.
 //! - [`rollout::rollout`] runs updates side by side, a step at a time.

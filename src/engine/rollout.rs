@@ -111,7 +111,10 @@ impl<S: Scheduler> Run<'_, '_, S> {
             self.random.shuffle(&mut updates);
             let mut has_moved = false;
             for update in &mut updates {
-                for _ in 0..self.length_of_turn(number) {
+                for step in 0..self.length_of_turn(number) {
+                    if step % 64 == 63 {
+                        self.scenario.deadline.check()?;
+                    }
                     if !self.advance(update) {
                         break;
                     }

@@ -97,18 +97,17 @@ fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64>
     let failure = (fits < claimed.into()).then_some(Cause::Capacity);
     let succeeds_on = |cluster: &S| Ok(count_on(cluster) >= claimed.into());
 
-    match decide(
-        scheduler,
-        &Change::deploying(&deploys),
-        failure,
-        succeeds_on,
-    )
-    .ok()?
-    {
+    let change = Change::deploying(&deploys);
+    match decide(scheduler, &change, failure, succeeds_on).ok()? {
         // Offers come and go all the time, and must not make a gauge flap.
-        Verdict::CannotTell(uncertainty) if !uncertainty.is_routine() => None,
-        _ => Some(fits),
+        Verdict::CannotTell(uncertainty) if !uncertainty.is_routine() => return None,
+        _ => {}
     }
+    // Beyond what the level needs, count only the instances that no failing source leaves in doubt.
+    let doubts = scheduler.doubts(&change, true).into_iter();
+    let lasting = doubts.filter(|doubt| !doubt.uncertainty.is_routine());
+    let counts = lasting.filter_map(|doubt| Some(count_on(&doubt.if_true?)));
+    Some(counts.fold(fits, u64::min))
 }
 
 /// The count on which the level turns: the least above `perfect` if that many fit, or else `poor`.

@@ -34,9 +34,11 @@ pub trait Scheduler: Sized {
         &[]
     }
 
-    /// Whether placing a task can open a host for another, or adding a host can close one.
+    /// Whether one job's tasks bear on where another's may go, other than by what they take from
+    /// their own hosts, or adding a host can close one.
     ///
-    /// If not, a refusal is final until something stops, and the engine takes short cuts.
+    /// If not, a task spoils only its own host for other jobs, a refusal is final until something
+    /// stops, and the engine takes short cuts.
     fn has_affinity(&self) -> bool;
 
     /// Refuses a job that cannot be asked about, and warns of what its author may not have meant.
@@ -104,6 +106,7 @@ impl<'a, Job> Change<'a, Job> {
 pub struct Doubt<S> {
     pub uncertainty: Uncertainty,
     /// The cluster as it is if the doubt comes true. `None` if there is no telling what that is.
+    /// Its hosts and configs keep their ids.
     pub if_true: Option<S>,
 }
 

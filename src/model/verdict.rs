@@ -24,6 +24,8 @@ pub enum Uncertainty {
     Missing(&'static str),
     /// Room has come free since this source listed the tasks, and it is not known whose it was.
     Outdated(&'static str),
+    /// A host runs tasks, and this source does not say where that host is.
+    Unlisted(&'static str),
     /// A yes would rest on offers that have vanished, and are only expected back.
     OffersInFlux,
 }

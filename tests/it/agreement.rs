@@ -289,10 +289,9 @@ fn two_agents_on_one_host_leave_other_drains_answerable() {
     );
     assert_eq!(draining(&files, &["b"])["ok"], true);
     assert_eq!(draining(&files, &["d"])["ok"], false);
-    assert_has(
-        &draining(&files, &["a", "c"]),
-        json!({"ok": null, "cause": "missing_data"}),
-    );
+    let theirs = draining(&files, &["a", "c"]);
+    assert_has(&theirs, json!({"ok": null, "cause": "missing_data"}));
+    assert_mentions(theirs["summary"].as_str().unwrap(), &["share a hostname"]);
 }
 
 #[test]
@@ -315,4 +314,42 @@ fn an_instance_on_an_unlisted_agent_may_count_against_any_rack() {
         [drain_with(&[]), drain_with(&["1"]), drain_with(&["1", "2"])],
         [json!(false), json!(null), json!(true)]
     );
+}
+
+#[test]
+fn a_watch_counts_only_the_room_that_is_not_in_doubt() {
+    let mut files = files(&[
+        agent("busy cpus=5").running(1, "www/prod/web cpus=1"),
+        agent("idle cpus=100"),
+    ]);
+    files.remove("agents.html");
+    let saved = folder(&files);
+    let watch = "[watches.web]\njob = { cpu = 4 }\nfits = { poor = 1, perfect = 30 }";
+    let service = Service::configured(
+        &format!("[clusters.main]\nfrom = {:?}\n{watch}", saved.path()),
+        &[],
+    );
+    assert_has(
+        &service.get("/v1/watches").json(),
+        json!({"watches": [{"level": "good", "fits": 1}]}),
+    );
+}
+
+#[test]
+fn growth_is_held_back_once_from_an_update_that_preempts() {
+    let host = agent("a cpus=4")
+        .running(1, "www/prod/web cpus=4 priority=1")
+        .running(2, "www/prod/low cpus=4");
+    let service = Service::saved(&with_growth(&[host], 4, true));
+    for (instances, ok) in [(3, true), (4, false)] {
+        let update = job(&format!(
+            "www/prod/web instances={instances} cpus=4 priority=1"
+        ));
+        assert_eq!(
+            service
+                .post("/v1/fit-tasks?preemption=true", update.short_form())
+                .json()["ok"],
+            ok
+        );
+    }
 }

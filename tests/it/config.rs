@@ -300,3 +300,14 @@ fn a_setting_whose_meaning_is_plain_is_applied_and_one_that_could_go_astray_is_n
         "{error}"
     );
 }
+
+#[test]
+fn a_guard_table_with_no_keys_is_said_to_be_off() {
+    let saved = folder(&files(&[]));
+    let settings = format!("[auth]\n[tls]\n[clusters.main]\nfrom = {:?}", saved.path());
+    let service = Service::configured(&settings, &[]);
+    for table in ["auth", "tls"] {
+        let note = format!("`{table}` has no keys, so it is off");
+        eventually("the log says so", || service.log().contains(&note));
+    }
+}

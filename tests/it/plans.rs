@@ -476,3 +476,45 @@ fn an_empty_key_of_a_plan_is_warned_of_unless_it_leaves_nothing_to_ask() {
         json!({"warnings": [{"code": "empty_value", "message": "`drain` is empty, and was left out."}]}),
     );
 }
+
+#[test]
+fn no_launch_order_counts_on_the_room_of_a_later_update() {
+    let agents = [
+        agent("a").running(1, "a/b/small cpus=4 mem=9 disk=9"),
+        agent("b cpus=2"),
+    ];
+    let both = jobs(&[
+        "a/b/large instances=1 cpus=4",
+        "a/b/small instances=1 cpus=2",
+    ]);
+    assert_has(
+        &plan(&agents, json!({"jobs": both})),
+        json!({"ok": false, "orders": {"launch_order": null}}),
+    );
+}
+
+#[test]
+fn a_key_of_the_plan_that_is_indented_under_a_job_is_refused() {
+    for (key, value) in [("together", json!("rack")), ("drain", json!([{"rack": 1}]))] {
+        let refusal = try_plan(
+            &[agent("a cpus=4 rack=1")],
+            json!({"jobs": [{"cpu": 1, key: value}]}),
+        );
+        assert_mentions(&refusal.unwrap_err(), &["jobs[0]", "unindent"]);
+    }
+}
+
+#[test]
+fn size_with_blames_a_limit_or_revocable_cpus_rather_than_the_hosts() {
+    let shape = json!({"cpus": 8, "ram": 99, "disk": 99, "spread": {"rack": 1}});
+    for (line, words) in [
+        ("cpus=1 rack=limit:0", "limit of 0"),
+        ("cpus=1 tier=revocable", "`revocable_cpus`"),
+    ] {
+        let answer = plan(
+            &[agent("a cpus=4 rack=1")],
+            json!({"jobs": jobs(&[line]), "size_with": shape}),
+        );
+        assert_mentions(answer["hosts_to_add_reason"].as_str().unwrap(), &[words]);
+    }
+}

@@ -140,8 +140,13 @@ pub fn why_no_number(purchase: &Purchase) -> Option<String> {
             job,
             refusal: Refusal::Resource { name, needed, free },
         } => {
+            let hint = if name == resource::CPUS && *free == 0 {
+                " (a revocable job uses only `revocable_cpus`)"
+            } else {
+                ""
+            };
             let [needed, free] = [needed, free].map(|&amount| resource::describe(name, amount));
-            format!("One instance of {job} needs {needed}, and such a host has {free}.")
+            format!("One instance of {job} needs {needed}, and such a host has {free}{hint}.")
         }
         Purchase::Useless { job, .. } => {
             format!("Such hosts do not have the attributes that {job} asks for or limits.")

@@ -1,7 +1,7 @@
 //! Whether a deploy completes: its end state has room, and its update never stalls on the way
 //! there.
 
-mod release;
+mod curves;
 mod stall;
 
 use super::filter::{Fill, Filter, Occupancy};
@@ -107,7 +107,7 @@ impl DeployCheck {
             None
         } else {
             stall::find(
-                &release::Update {
+                &curves::Update {
                     filter,
                     supply,
                     running,

@@ -1,6 +1,6 @@
 //! Whether one update can wait for ever, whichever of its instances it stops first.
 
-use super::release::{Curve, Update};
+use super::curves::{Curve, Update};
 use crate::aurora::filter::{Fill, Limit, Room, nest, reach};
 use crate::aurora::job::Strategy;
 use crate::model::{PerHost, Progress, Stall};

@@ -8,18 +8,18 @@
 //! |---|---|---|
 //! | 1 to 3 | dedicated, maintenance, value constraints | [`vetoes`] |
 //! | 4 | limit constraints | [`limits`] |
-//! | 5 | resources | [`request`] |
+//! | 5 | resources | [`resource_request`] |
 
 mod crossing;
 mod fill;
 mod limits;
 mod refusals;
-mod request;
+mod resource_request;
 mod vetoes;
 
 pub use fill::{Fill, Occupancy};
 pub use limits::{Limit, Tally, nest, reach};
-pub use request::{ResourceRequest, Room};
+pub use resource_request::{ResourceRequest, Room};
 use vetoes::Vetoes;
 
 use super::job::Job;
@@ -79,7 +79,7 @@ impl<'a> Filter<'a> {
     /// How many instances an agent with this much free has room for, limits aside.
     #[inline]
     pub fn room_on(&self, agent: HostId, free: ResourceBag) -> u32 {
-        if self.vetoes.admit(agent) {
+        if self.vetoes.allow(agent) {
             self.request.room(agent, free).count()
         } else {
             0

@@ -195,7 +195,7 @@ impl<'a> Vetoes<'a> {
     /// Whether the agent could take the job at all, however much it has free and whatever runs
     /// there.
     #[inline]
-    pub fn admit(&self, agent: HostId) -> bool {
+    pub fn allow(&self, agent: HostId) -> bool {
         !self.snapshot.agents.flags()[agent].intersects(self.barred)
             && self.checks.iter().all(|check| check.rule.passes(agent))
             && !self.snapshot.is_unavailable(agent, self.now)
@@ -209,7 +209,7 @@ impl<'a> Vetoes<'a> {
             .min_by_key(Vec::len)
     }
 
-    /// Each agent's first veto, in Aurora's order, or [`code::NONE`] where [`Self::admit`] holds.
+    /// Each agent's first veto, in Aurora's order, or [`code::NONE`] where [`Self::allow`] holds.
     /// The `closed` agents count as drained.
     pub(super) fn first_of_each(&self, closed: &[HostId]) -> PerHost<u8> {
         let by_flags = |&flags: &AgentFlags| match flags & self.barred {

@@ -111,7 +111,13 @@ fn read_any_form<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
             ))),
         }
     } else if has_any(&["jobs", "drain", "size_with"]) {
-        Err(file.invalid("this is a plan, not a job; send it to `headroom plan` or /v1/plan"))
+        let advice = match file.path() {
+            "" => "this is a plan, not a job; send it to `headroom plan` or /v1/plan",
+            _ => {
+                "this job has `jobs`, `drain` or `size_with`, which are keys of a plan; unindent that"
+            }
+        };
+        Err(file.invalid(advice))
     } else {
         short::read(file)
     }

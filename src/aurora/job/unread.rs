@@ -57,6 +57,9 @@ fn mistake_in(
     if is_like_a_constraint(key, field, fields) {
         return Some("this looks like a constraint; indent it under `constraints`".into());
     }
+    if same_key(key, "together") {
+        return Some("`together` is a key of a plan, not of a job; unindent it".into());
+    }
     if same_key(key, "add") && field.number().is_ok() {
         return Some(
             "`add` is a parameter of `fit`, not a key of a job; give its size as `instances`"

@@ -46,7 +46,7 @@ impl Source {
         &self.path()[1..]
     }
 
-    pub fn path(self) -> &'static str {
+    pub const fn path(self) -> &'static str {
         match self {
             Self::Offers => "/offers",
             Self::Maintenance => "/maintenance",

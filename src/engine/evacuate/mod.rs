@@ -156,6 +156,12 @@ fn find_safe_sequence<S: Scheduler>(
     launches: &[Launch],
     orders: &Orders,
 ) -> Result<Option<Vec<GroupId>>> {
+    // A job that goes first cannot count on the room that a later update gives back.
+    let replacing_nothing = |launch: &Launch| Launch {
+        replaces: Vec::new(),
+        ..launch.clone()
+    };
+    let launches: &[Launch] = &launches.iter().map(replacing_nothing).collect::<Vec<_>>();
     for sequence in &orders.sensible_sequences {
         let in_sequence = |order: &Order| Order {
             sequence: sequence.clone(),

@@ -43,6 +43,7 @@ impl Orders {
         launches: &[Launch],
         hosts_lost: usize,
     ) -> Result<Self> {
+        let has_affinity = scenario.scheduler.has_affinity();
         let Scenario {
             simulation,
             rankings,
@@ -72,13 +73,14 @@ impl Orders {
         let mut largest_first = as_listed.clone();
         largest_first.sort_by(|&a, &b| amounts(b).cmp(amounts(a)));
 
-        // Each task spoils at most one host, so a launch with far more hosts than that is safe.
+        // Without affinity each task spoils at most one host, so a launch with far more is safe.
         let tasks: f64 = launches
             .iter()
             .map(|launch| f64::from(launch.size.launches()))
             .sum();
         let is_in_danger = |&number: &usize| {
-            launches.len() > 1 && openings[number].hosts - hosts_lost as f64 <= 2.0 * tasks
+            let has_few_hosts = openings[number].hosts - hosts_lost as f64 <= 2.0 * tasks;
+            launches.len() > 1 && (has_few_hosts || has_affinity)
         };
         let most_victims = if tasks > MANY_TASKS {
             MOST_VICTIMS / 2

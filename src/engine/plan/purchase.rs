@@ -91,12 +91,18 @@ impl<S: Scheduler> Planner<'_, S> {
         let simulation = cluster.simulation(&jobs, self.deadline)?;
         for (number, job) in outcome.jobs.iter().enumerate() {
             let group = GroupId::new(number);
-            if job.shortfall > 0 && simulation.potential(group, bought) == 0 {
-                let refusal = simulation.explain(group, bought);
-                return Ok(refusal.map(|refusal| Purchase::Useless {
-                    job: job.name.clone(),
-                    refusal,
-                }));
+            if job.shortfall == 0 || simulation.potential(group, bought) > 0 {
+                continue;
+            }
+            match simulation.explain(group, bought) {
+                // A limit is no fault of the host's.
+                None | Some(Refusal::Limit { .. }) => {}
+                Some(refusal) => {
+                    return Ok(Some(Purchase::Useless {
+                        job: job.name.clone(),
+                        refusal,
+                    }));
+                }
             }
         }
         Ok(None)
