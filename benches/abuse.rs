@@ -15,6 +15,9 @@ use common::support::*;
 use headroom::harness::files_of;
 
 const RUN: Duration = Duration::from_secs(10);
+/// The clients start over this time. Hundreds of threads that fill their sockets in one instant
+/// take both cores from the service and the probe alike, which says nothing of the service.
+const RAMP: Duration = Duration::from_secs(2);
 /// Well above the usual latency under load. Otherwise the probes would queue behind each other.
 const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -135,9 +138,13 @@ fn measure(service: &Service, load: &Load) -> (f64, BTreeMap<String, usize>) {
     let address = service.url.trim_start_matches("http://");
     let until = Instant::now() + RUN;
     std::thread::scope(|scope| {
-        let clients: Vec<_> = (0..load.clients)
-            .map(|_| scope.spawn(|| load.run_client(address, until)))
-            .collect();
+        let start_client = |number: usize| {
+            scope.spawn(move || {
+                std::thread::sleep(RAMP * number as u32 / load.clients as u32);
+                load.run_client(address, until)
+            })
+        };
+        let clients: Vec<_> = (0..load.clients).map(start_client).collect();
         let p99 = probe_health(address, until);
         let mut counts = BTreeMap::new();
         for status in clients
