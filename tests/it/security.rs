@@ -240,7 +240,7 @@ fn a_client_certificate_is_shown_to_configured_schedulers_only() {
 }
 
 #[test]
-fn our_own_door_has_tls_and_tokens_and_leaves_health_open() {
+fn our_own_server_has_tls_and_tokens_and_leaves_health_open() {
     let (certificates, cluster) = (Certificates::new(), folder(&files(&[agent("a cpus=4")])));
     let toml = format!(
         "auth.tokens_file = \"tokens\"\ntls = {{ cert_file = \"cert.pem\", key_file = \"key.pem\" }}\nclusters.main.from = {:?}",
