@@ -204,13 +204,8 @@ impl Blocked {
         capacity.blocked.iter().map(convert).collect()
     }
 
-    /// "no offer", "limit: rack".
     pub fn label(&self) -> String {
-        let reason = self.reason.to_string().replace('_', " ");
-        match &self.name {
-            Some(name) => format!("{reason}: {name}"),
-            None => reason,
-        }
+        wording::blocked_label(&self.reason.to_string(), self.name.as_deref())
     }
 }
 

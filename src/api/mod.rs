@@ -33,3 +33,4 @@ pub use report::{OfferReport, PrintableReport, RenderedReport};
 pub use resilience::Resilience;
 pub use table::{table, warning_lines};
 pub use watches::Watches;
+pub use wording::blocked_label;

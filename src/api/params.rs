@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::document::{Error, Result, Value};
-use crate::model::{FitOptions, Size};
-
-const MAX_SIZE: u32 = 1_000_000;
+use crate::model::{FitOptions, MAX_INSTANCES, Size};
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[into_params(parameter_in = Query)]
@@ -224,10 +222,10 @@ impl FitParams {
             (None, Some(more)) => ("add", Size::Add(more)),
             (instances, None) => ("instances", instances.map_or(in_file, Size::Total)),
         };
-        if !(1..=MAX_SIZE).contains(&size.launches()) {
+        if !(1..=MAX_INSTANCES).contains(&size.launches()) {
             return Err(Error::invalid(
                 name,
-                format!("must be from 1 to {MAX_SIZE}"),
+                format!("must be from 1 to {MAX_INSTANCES}"),
             ));
         }
         Ok(size)

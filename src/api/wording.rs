@@ -24,6 +24,15 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
     }
 }
 
+/// An entry of `blocked_by` as people read it: "no offer", "limit: rack".
+pub fn blocked_label(reason: &str, name: Option<&str>) -> String {
+    let reason = reason.replace('_', " ");
+    match name {
+        Some(name) => format!("{reason}: {name}"),
+        None => reason,
+    }
+}
+
 pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
     let QuotaCheck {
         role,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::answers::{Blocked, Conclusion, Fit, Plan, Resilience};
-use crate::api::table;
+use crate::api::{blocked_label, table};
 use crate::model::Resources;
 use crate::model::text::printable;
 
@@ -74,11 +74,7 @@ fn fit_facts(fit: &Fit) -> String {
 }
 
 fn label(blocked: &Blocked) -> String {
-    let reason = blocked.reason.replace('_', " ");
-    match &blocked.name {
-        Some(name) => format!("{reason}: {name}"),
-        None => reason,
-    }
+    blocked_label(&blocked.reason, blocked.name.as_deref())
 }
 
 pub fn plan(plan: &Plan) -> Vec<String> {

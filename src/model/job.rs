@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::{ConfigId, HostId};
 
+/// The largest size of a job that can be asked about.
+pub const MAX_INSTANCES: u32 = 1_000_000;
+
 /// A job as one scheduler describes it. All else about it is for that scheduler's rules to read.
 pub trait JobSpec {
     fn key(&self) -> &JobKey;

@@ -28,7 +28,7 @@ pub use error::{Deadline, Error, Result};
 pub use fit::{AtRisk, Capacity, Fit, FitOptions, Placement, Preemption, Stall};
 pub use hosts::Hosts;
 pub use ids::{ConfigId, GroupId, HostId, IdVec, JobId, PerHost, ResourceId};
-pub use job::{Deploy, JobKey, JobSpec, Progress, Size, Step, Task};
+pub use job::{Deploy, JobKey, JobSpec, MAX_INSTANCES, Progress, Size, Step, Task};
 pub use overview::{GroupTotals, Overview, RoleQuota, Totals};
 pub use plan::{Plan, Selector};
 pub use pool::Pool;

@@ -21,9 +21,10 @@ pub use update::Strategy;
 
 use super::resources::{ResourceBag, ResourceType};
 pub use crate::config::DEFAULT_EXECUTOR;
-use crate::model::{Code, JobKey, JobSpec, Progress, Size, Step, Thousandths, Warning};
+use crate::model::{
+    Code, JobKey, JobSpec, MAX_INSTANCES, Progress, Size, Step, Thousandths, Warning,
+};
 
-pub const MAX_INSTANCES: u32 = 1_000_000;
 pub const MAX_CONSTRAINTS: usize = 64;
 
 #[derive(Clone, Debug, Default)]
