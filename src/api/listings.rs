@@ -66,6 +66,8 @@ pub struct PendingJob {
 pub struct Capture {
     /// Each file's name and content.
     pub files: BTreeMap<String, String>,
+    /// The files of the sources that a scheduler may hide. A folder needs them too.
+    pub optional_files: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -13,6 +13,7 @@ mod plan_file;
 mod report;
 mod resilience;
 mod table;
+mod verdict;
 mod watches;
 mod wording;
 
@@ -25,7 +26,7 @@ pub use listings::{
 pub use names::Level;
 pub use params::{
     ClusterChoice, ClusterParams, FitParams, Format, JobParams, OfferParams, PlanParams,
-    ReportParams, ResilienceParams,
+    ReportParams, ResilienceParams, RigourParams,
 };
 pub use plan::PlanAnswer;
 pub use plan_file::read_plan;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::engine::Decision;
 use crate::model::{self, Uncertainty, Verdict};
 
 macro_rules! mirror {
@@ -62,6 +63,8 @@ mirror! {
         CountIgnored,
         AuroraWouldReject,
         Canary,
+        AssumedUpdate,
+        SettingDiffers,
         PendingTasks,
         PartialData,
         PollFailing,
@@ -70,7 +73,7 @@ mirror! {
     }
 }
 
-/// Why the answer is not a yes. The last two go with `ok: null`, and the others with `ok: false`.
+/// Why the answer is not a yes. The last three go with `ok: null`, and the others with `ok: false`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -80,6 +83,32 @@ pub enum Cause {
     Rejected,
     MissingData,
     OffersInFlux,
+    Unproved,
+}
+
+/// How sure a yes is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    /// No order of offers, launches and claims can fail.
+    Proved,
+    /// None that was tried does.
+    Sampled,
+}
+
+impl Certainty {
+    pub fn new(is_proved: bool) -> Self {
+        if is_proved {
+            Self::Proved
+        } else {
+            Self::Sampled
+        }
+    }
+
+    /// `None` unless it is a yes.
+    pub fn of(decision: Decision) -> Option<Self> {
+        (decision.verdict == Verdict::Yes).then(|| Self::new(decision.unproved.is_none()))
+    }
 }
 
 /// A verdict as the `ok` and the `cause` of an answer.
@@ -91,9 +120,15 @@ pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
         Verdict::No(model::Cause::Quota) => (Some(false), Cause::Quota),
         Verdict::No(model::Cause::Rejected) => (Some(false), Cause::Rejected),
         Verdict::CannotTell(
-            Uncertainty::Missing(_) | Uncertainty::Outdated(_) | Uncertainty::Unlisted(_),
+            Uncertainty::Missing(_)
+            | Uncertainty::Outdated(_)
+            | Uncertainty::Unlisted(_)
+            | Uncertainty::Unmatched(_),
         ) => (None, Cause::MissingData),
-        Verdict::CannotTell(Uncertainty::OffersInFlux) => (None, Cause::OffersInFlux),
+        Verdict::CannotTell(Uncertainty::OffersInFlux | Uncertainty::OffersWithdrawn) => {
+            (None, Cause::OffersInFlux)
+        }
+        Verdict::CannotTell(Uncertainty::Unproved(_)) => (None, Cause::Unproved),
     };
     (ok, Some(cause))
 }

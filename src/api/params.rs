@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::document::{Error, Result, Value};
-use crate::model::{FitOptions, MAX_INSTANCES, Size};
+use crate::model::{FitOptions, MAX_INSTANCES, Rigour, Size};
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[into_params(parameter_in = Query)]
@@ -55,6 +55,29 @@ pub struct FitParams {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct RigourParams {
+    /// With `false`, leave out pending tasks, drains and updates under way, which may take room first.
+    #[arg(long, value_name = "BOOL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<bool>,
+    /// Turn a yes that is not proved into `ok: null`.
+    #[arg(long, alias = "require_proof")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub require_proof: bool,
+}
+
+impl From<RigourParams> for Rigour {
+    fn from(params: RigourParams) -> Self {
+        Self {
+            counts_claims: params.claims.unwrap_or(true),
+            requires_proof: params.require_proof,
+        }
+    }
 }
 
 /// A short job or, beside a file, what to change in it.

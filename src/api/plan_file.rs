@@ -6,7 +6,7 @@ use crate::document::{Error, Field, Fields, Result, read_pool, read_pools, read_
 use crate::model::{Code, JobKey, JobSpec, Plan, Pool, Warning};
 
 const KEYS: [&str; 6] = ["add", "drain", "stop", "jobs", "together", "size_with"];
-const MAX_JOBS: usize = 200;
+const MAX_JOBS: usize = 2_000;
 const MAX_INSTANCES: u64 = 100_000;
 const MAX_CHANGES: usize = 10_000;
 const MAX_VIRTUAL_HOSTS: u32 = 50_000;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::names::{Cause, ok_and_cause};
+use super::names::{Cause, Certainty, ok_and_cause};
 use super::plan::StrandedJob;
 use super::wording;
 use crate::engine::{DomainLoss, ResilienceOutcome};
@@ -18,6 +18,10 @@ pub struct Resilience {
     pub ok: Option<bool>,
     #[schema(required)]
     pub cause: Option<Cause>,
+    /// With `ok: true`.
+    #[schema(required)]
+    pub certainty: Option<Certainty>,
+
     pub by: String,
     /// Worst first.
     pub domains: Vec<Domain>,
@@ -36,13 +40,14 @@ pub struct Domain {
 
 impl Resilience {
     pub fn new(by: &str, outcome: ResilienceOutcome) -> Self {
-        let (ok, cause) = ok_and_cause(outcome.verdict);
+        let (ok, cause) = ok_and_cause(outcome.decision.verdict);
         let summary = summary(by, &outcome);
         let domains = outcome.domains.into_iter().map(Domain::from).collect();
         Self {
             summary,
             ok,
             cause,
+            certainty: Certainty::of(outcome.decision),
             by: by.to_owned(),
             domains,
         }
@@ -51,7 +56,7 @@ impl Resilience {
 
 fn summary(by: &str, outcome: &ResilienceOutcome) -> String {
     let all = counted(outcome.domains.len() as u64, by);
-    match (outcome.verdict, outcome.domains.first()) {
+    match (outcome.decision.verdict, outcome.domains.first()) {
         (Verdict::CannotTell(uncertainty), _) => wording::cannot_tell(uncertainty),
         (Verdict::No(_), Some(worst)) => {
             let fragile = outcome
@@ -60,12 +65,17 @@ fn summary(by: &str, outcome: &ResilienceOutcome) -> String {
                 .filter(|domain| domain.stranded > 0)
                 .count();
             let stranded = counted(worst.stranded, "task");
+            let blame = |obstruction| format!(", since {}", wording::obstructed(obstruction));
+            let blame = worst.obstruction.as_ref().map(blame).unwrap_or_default();
             format!(
-                "{fragile} of {all} cannot be lost; losing {} strands {stranded}.",
+                "{fragile} of {all} cannot be lost; losing {} strands {stranded}{blame}.",
                 worst.value
             )
         }
-        _ => format!("Any one of the {all} can be lost."),
+        _ => format!(
+            "Any one of the {all} can be lost.{}",
+            wording::caveat(outcome.decision)
+        ),
     }
 }
 

@@ -25,6 +25,9 @@ pub struct WatchReading {
     /// How many more instances of the watch's job fit.
     #[schema(required)]
     pub fits: Option<u64>,
+    /// For a job that needs quota: how many more that allows. The indicator `fits` is the lesser of the two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quota_allows: Option<u64>,
     pub indicators: Vec<IndicatorReading>,
     /// What is doubtful about the job, or why the cluster refuses it.
     pub warnings: Vec<Warning>,
@@ -63,6 +66,7 @@ impl From<WatchOutcome> for WatchReading {
             level: watch.grade.level.into(),
             score: watch.grade.score,
             fits: watch.fits,
+            quota_allows: watch.quota_allows,
             indicators: watch
                 .indicators
                 .into_iter()

@@ -1,9 +1,15 @@
 //! The sentences that say what binds, and what to change.
 
+use itertools::Itertools;
+
+use crate::engine::{Claimant, Decision, Obstruction};
 use crate::model::text::{counted, plural};
 use crate::model::{
-    Blocked, Capacity, FullValues, QuotaCheck, Reason, Refusal, Stall, Uncertainty, resource,
+    Blocked, Capacity, ClaimKind, FullValues, QuotaCheck, Reason, Refusal, Stall, Uncertainty,
+    Unproved, resource,
 };
+
+const MOST_CLAIMANTS_NAMED: usize = 3;
 
 pub fn cannot_tell(uncertainty: Uncertainty) -> String {
     match uncertainty {
@@ -18,10 +24,71 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
             "Can't tell: the answer depends on where an agent is that {source} does not list, \
              as happens when two agents share a hostname."
         ),
-        Uncertainty::OffersInFlux => {
+        Uncertainty::Unmatched(source) => format!("Can't tell yet: the job's tasks have changed since {source} gave their instance ids; ask again shortly."),
+Uncertainty::OffersWithdrawn => "Can't tell yet: it does not fit now, but would if offers that have just vanished came back; ask again shortly.".into(),
+Uncertainty::Unproved(reason) => format!("Can't tell for sure: it seems to fit, but {}.", why_unproved(reason)),
+Uncertainty::OffersInFlux => {
             "Can't tell yet: it fits only if offers that have just vanished come back; ask again shortly.".into()
         }
     }
+}
+
+fn why_unproved(reason: Unproved) -> &'static str {
+    match reason {
+        Unproved::TooManyOrders => "there are too many orders to try them all",
+        Unproved::AssumedUpdate => "how the update runs is partly assumed",
+        Unproved::Coordinator => "an SLA coordinator decides when instances may stop",
+        Unproved::UnseenClaims => "what some pending tasks need is not known",
+        Unproved::RecentChanges => {
+            "tasks may have launched, or idle hosts begun to drain, since the details were read"
+        }
+    }
+}
+
+/// What to add to the summary of a yes.
+pub fn caveat(decision: Decision) -> String {
+    let sentence = |reason| format!(" This is not proved: {}.", why_unproved(reason));
+    decision.unproved.map(sentence).unwrap_or_default()
+}
+
+/// "2 pending tasks of www/prod/api can take the room first."
+pub fn obstructed(obstruction: &Obstruction) -> String {
+    let describe = |Claimant { job, kind, tasks }: &Claimant| match kind {
+        ClaimKind::Pending => format!("{} of {job}", counted(*tasks, "pending task")),
+        ClaimKind::Draining => format!("{} of {job} from a draining host", counted(*tasks, "task")),
+        ClaimKind::Update => format!("the update of {job}"),
+    };
+    let mut named = obstruction
+        .claimants
+        .iter()
+        .take(MOST_CLAIMANTS_NAMED)
+        .map(describe)
+        .collect_vec();
+    let others = obstruction.claimants.len() - named.len();
+    if others > 0 {
+        named.push(counted(others as u64, "other claim"));
+    }
+    let last = named.pop().unwrap_or_default();
+    let who = if named.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", named.join(", "))
+    };
+
+    if obstruction.is_race {
+        format!(
+            "{who} can take the room that the update frees. That is a race, which the update usually wins; `claims=false` accepts the risk"
+        )
+    } else {
+        format!("{who} can take the room first")
+    }
+}
+
+pub fn left_pending(instances: u64) -> String {
+    format!(
+        "{} that the deploy leaves unchanged may find no room",
+        counted(instances, "pending instance")
+    )
 }
 
 /// An entry of `blocked_by` as people read it: "no offer", "limit: rack".
@@ -60,11 +127,22 @@ pub fn stalling(stall: &Stall) -> String {
         stopped,
         placed,
         queue_that_completes,
+        is_sla_aware,
     } = stall;
+    if *is_sla_aware && *placed == *launched {
+        return format!(
+            "after stopping {stopped} the update waits for ever, since its SLA allows no further stop while instances are pending"
+        );
+    }
+    let (and_sla, without_sla) = if *is_sla_aware {
+        (" and its SLA", " that is not SLA-aware")
+    } else {
+        ("", "")
+    };
     let launched = counted(*launched, "new instance");
     format!(
-        "with {strategy} the update can stall, having room for {placed} of its first {launched} after stopping \
-         {stopped}; a queue of {queue_that_completes} gets through"
+        "with {strategy}{and_sla} the update can stall, having room for {placed} of its first {launched} after stopping \
+         {stopped}; a queue of {queue_that_completes}{without_sla} gets through"
     )
 }
 

@@ -41,6 +41,17 @@ pub enum Fault {
     Other(String),
 }
 
+impl Fault {
+    /// Whether this is how a proxy answers for a path that it does not let through.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::Unauthorized(_) | Self::NotTrusted(_) | Self::StrayRedirect | Self::Html => true,
+            Self::Status(status) => matches!(status.as_u16(), 404 | 405 | 410 | 501),
+            _ => false,
+        }
+    }
+}
+
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         if error.is_timeout() {

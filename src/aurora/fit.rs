@@ -8,7 +8,7 @@ use super::resources::{ResourceBag, ResourceType};
 use super::snapshot::Snapshot;
 use super::{Aurora, hints};
 use crate::model::{
-    Deadline, Deploy, Fit, FitOptions, HostId, Placement, Preemption, Scheduler, Size, Task,
+    Deadline, Deploy, Diff, Fit, FitOptions, HostId, Placement, Preemption, Scheduler, Task,
     Thousandths,
 };
 
@@ -19,7 +19,8 @@ impl Aurora {
         options: FitOptions,
         deadline: Deadline<'_>,
     ) -> Fit {
-        let &Deploy { job, size } = deploy;
+        let job = deploy.job;
+        let diff = &self.diff_of(deploy);
         let filter = self.filter(job, deadline);
         let running = self.tasks_of(&job.key);
         let free = self.free();
@@ -30,11 +31,15 @@ impl Aurora {
         };
         let instances = Instances {
             running: &running,
-            placed: &[],
+            placed: &self.unseen_instances(job),
         };
 
-        let mut check = DeployCheck::new(&filter, supply, instances, size);
-        let mut fit = check.to_fit(&filter, &free, running.len(), size);
+        let mut check = DeployCheck::new(&filter, supply, instances, diff);
+        let mut fit = check.to_fit(&filter, &free, running.len(), diff);
+        if !self.claims().is_empty() {
+            fit.open_hosts = check.open_hosts(&filter);
+        }
+
         if options.preemption {
             let may_evict = self.outlook.trusts_tasks;
             // Evicting the job's own instances brings a deploy no nearer.
@@ -52,10 +57,11 @@ impl Aurora {
                     debt: &|agent| victims.debt_after_evictions(agent),
                     closed: &[],
                 };
-                check = DeployCheck::new(&filter, supply, instances, size);
+                check = DeployCheck::new(&filter, supply, instances, diff);
                 fit = Fit {
                     now: fit.now,
-                    ..check.to_fit(&filter, &free, running.len(), size)
+                    spare_hosts: 0,
+                    ..check.to_fit(&filter, &free, running.len(), diff)
                 };
             }
             fit.preemption = Some(preemption);
@@ -64,7 +70,7 @@ impl Aurora {
             fit.largest_instance = largest_instance(&filter, check.end()).map(Into::into);
         }
         if options.placement {
-            fit.placement = Some(placement(&self.snapshot, &check, size));
+            fit.placement = Some(placement(&self.snapshot, &check, diff));
         }
         fit
     }
@@ -76,7 +82,9 @@ impl Aurora {
 
         let hosts = self.snapshot.hosts();
         let cells = hosts.len() * (2 + job.constraints.len());
-        if options.preemption || options.placement || cells > MOST_CELLS {
+        // A claim or a pending instance of its own may take a simulation.
+        let may_simulate = !self.claims().is_empty();
+        if options.preemption || options.placement || may_simulate || cells > MOST_CELLS {
             return false;
         }
         let mut limited = Vec::new();
@@ -96,7 +104,7 @@ fn fits_with_preemption(filter: &Filter<'_>, supply: Supply<'_>, running: &[Task
     let free = Victims::new(filter, supply, |_| true).all_evicted();
     let occupied: Vec<_> = running.iter().map(|task| task.host).collect();
     let fill = filter.fill(
-        &filter.request.rooms(&free),
+        &filter.rooms(&free),
         Occupancy {
             occupied: &occupied,
             closed: &[],
@@ -106,8 +114,8 @@ fn fits_with_preemption(filter: &Filter<'_>, supply: Supply<'_>, running: &[Task
 }
 
 /// The first instances of the end state's fill. Any part of a valid placement is valid.
-fn placement(snapshot: &Snapshot, check: &DeployCheck, size: Size) -> Vec<Placement> {
-    let mut left = size.launches() - check.shortfall as u32;
+fn placement(snapshot: &Snapshot, check: &DeployCheck, diff: &Diff) -> Vec<Placement> {
+    let mut left = diff.starts() - check.shortfall as u32;
     let mut placement = Vec::new();
     for (agent, &placed) in check.end().placed.with_ids() {
         let instances = placed.min(left);

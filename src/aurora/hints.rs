@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::job::{Constraint, Job, Test};
+use super::job::{Constraint, Job, Rejection, Test};
 use super::resources::ResourceType;
 use super::snapshot::{Snapshot, Source, Trust};
 use crate::model::storage::Names;
@@ -43,7 +43,7 @@ pub fn check_tier_and_executor(snapshot: &Snapshot, job: &Job) -> Result<()> {
 
 pub fn about(snapshot: &Snapshot, job: &Job) -> Vec<Warning> {
     let mut warnings = job.warnings.clone();
-    if let Some(rejection) = job.rejection() {
+    if let Some(rejection) = Rejection::sentence(&job.rejections) {
         warnings.push(Warning::new(Code::AuroraWouldReject, rejection));
     }
     warnings.extend(sizes_like_bytes(job));
@@ -130,16 +130,54 @@ fn named_values(constraint: &Constraint) -> &[String] {
     }
 }
 
-/// Warns that pending tasks may take the room first.
-pub fn competition(snapshot: &Snapshot) -> Option<Warning> {
-    let pending = snapshot.details.pending_tasks();
-    if pending == 0 {
+/// Warns of the pending tasks that compete, so many of which are `known` to.
+pub fn competition(snapshot: &Snapshot, known: u64, now: Moment) -> Option<Warning> {
+    let listed = snapshot.details.pending_tasks();
+    let message = if known > 0 {
+        format!(
+            "{} may take the same room first, which this answer allows for.",
+            counted(known, "pending task")
+        )
+    } else if listed > 0 && snapshot.trust(Source::Instances, now) == Trust::Off {
+        format!(
+            "Aurora has {} that may take the same room first. Without /apibeta, what they need is not known.",
+            counted(listed, "pending task")
+        )
+    } else {
         return None;
-    }
-    let tasks = counted(pending, "pending task");
-    let message =
-        format!("Aurora has {tasks} waiting for the same room, and a yes reserves nothing.");
+    };
     Some(Warning::new(Code::PendingTasks, message))
+}
+
+/// What an answer about an update assumes, where the scheduler does not show us everything.
+pub fn assumptions_about_update(snapshot: &Snapshot, now: Moment) -> Warning {
+    let is_off = |source| snapshot.trust(source, now) == Trust::Off;
+    let assumptions = [
+        (
+            Source::Instances,
+            "the instance ids have no gaps, no instance is pending, and each running one is replaced, in the least helpful order",
+        ),
+        (Source::Updates, "no other update is under way"),
+        (
+            Source::Flags,
+            "the scheduler's flags refuse nothing and reserve no agent",
+        ),
+    ];
+    let assumed = assumptions.iter().filter(|&&(source, _)| is_off(source));
+    let sentences = assumed.map(|(source, assumption)| {
+        format!(
+            "Without {}, it is assumed that {assumption}.",
+            source.path()
+        )
+    });
+    Warning::new(Code::AssumedUpdate, sentences.format(" ").to_string())
+}
+
+/// For a canary that had to be checked without instance ids.
+pub fn whole_canary(snapshot: &Snapshot, job: &Job, now: Moment) -> Option<Warning> {
+    let message = "This update covers only some instances. Without their ids, it was checked as a deploy of the whole job.";
+    let is_whole = !job.canary.is_empty() && snapshot.trust(Source::Instances, now) == Trust::Off;
+    is_whole.then(|| Warning::new(Code::Canary, message))
 }
 
 /// One warning for each of `sources` that is failing or stale.

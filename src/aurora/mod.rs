@@ -3,7 +3,9 @@
 //! [`Aurora`] is a snapshot under those rules, as the engine sees it.
 
 mod admission;
+mod claims;
 mod deploy;
+mod diff;
 mod doubts;
 mod fault;
 mod filter;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::deploy::Supply;
 use super::filter::{Fill, Filter};
 use super::job::Job;
-use super::snapshot::{Free, FreeColumns};
+use super::snapshot::{Free, FreeColumns, Snapshot};
 use crate::model::{AtRisk, ConfigId, HostId, IdVec};
 
 pub struct Victims<'a> {
@@ -21,7 +21,7 @@ impl<'a> Victims<'a> {
     pub fn new(filter: &'a Filter<'a>, supply: Supply<'a>, counts: impl Fn(&Job) -> bool) -> Self {
         let configs = filter.snapshot.configs().iter();
         let evictable = configs
-            .map(|victim| counts(victim) && may_evict(filter, victim))
+            .map(|victim| counts(victim) && may_evict(filter.snapshot, filter.job, victim))
             .collect();
         Self {
             filter,
@@ -88,17 +88,13 @@ impl<'a> Victims<'a> {
     }
 }
 
-fn may_evict(filter: &Filter<'_>, victim: &Job) -> bool {
-    let job = filter.job;
-    let tier = filter.snapshot.tier_of(job);
+pub(super) fn may_evict(snapshot: &Snapshot, job: &Job, victim: &Job) -> bool {
+    let tier = snapshot.tier_of(job);
     if tier.revocable {
         // Evictions free no revocable cpus, so they cannot be counted on to help.
         return false;
     }
-    match (
-        tier.preemptible,
-        filter.snapshot.tier_of(victim).preemptible,
-    ) {
+    match (tier.preemptible, snapshot.tier_of(victim).preemptible) {
         (false, true) => true,
         (true, false) => false,
         _ => job.key.role == victim.key.role && job.priority > victim.priority,

@@ -51,7 +51,7 @@ pub fn as_mesos_prints(Thousandths(amount): Thousandths) -> f64 {
 }
 
 /// An amount of each resource: thousandths of a cpu, MB of ram and disk, and counts of the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ResourceBag([u64; 6]);
 
 impl ResourceBag {

@@ -4,15 +4,20 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::doubts::{Offers, Outlook, Undescribed};
-use super::filter::{Assumptions, Filter};
+use super::filter::{Assumptions, Filter, ResourceRequest};
 use super::job::Job;
+use super::resources::ResourceBag;
 use super::simulation::AuroraSimulation;
 use super::snapshot::{AgentFlags, Free, FreeColumns, Snapshot, Source, Trust};
-use super::{hints, inventory, virtual_hosts};
+use super::{claims, diff, hints, inventory, preemption, virtual_hosts};
 use crate::model::{
-    Admission, Change, Claims, ConfigId, Deadline, Deploy, Doubt, Fit, FitOptions, HostId, Hosts,
-    IdVec, JobKey, Pool, Result, Scheduler, Task, Usage, Warning,
+    Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit, FitOptions,
+    HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result, Scheduler, Step, Task, Usage,
+    Warning,
 };
+
+/// No agent starts more tasks than this between two reads of `/state`.
+const MOST_UNSEEN_ON_AN_AGENT: u64 = 100;
 
 #[derive(Clone)]
 pub struct Aurora {
@@ -42,6 +47,13 @@ impl Aurora {
     pub(super) fn free(&self) -> Cow<'_, FreeColumns> {
         let snapshot = &self.snapshot;
         match self.outlook.offers {
+            Offers::WithdrawnToo => {
+                let mut free = snapshot.agents.free().clone();
+                for (&agent, whole) in &snapshot.movement.withdrawn {
+                    free.set(agent, whole.less(snapshot.held_on(agent)));
+                }
+                Cow::Owned(free)
+            }
             Offers::All => Cow::Borrowed(snapshot.agents.free()),
             Offers::Held => Cow::Borrowed(snapshot.free_without_carried()),
             Offers::HeldAndBusy => {
@@ -55,9 +67,13 @@ impl Aurora {
         }
     }
 
-    /// Of the room that an agent's listed tasks hold, how much is in its offer already.
+    /// Of the room that an agent's listed tasks hold, how much would not come free: it is in the offer already, or the agent cannot be reached.
     pub(super) fn debt(&self, agent: HostId) -> Free {
-        let Some(growth) = self.snapshot.growth.get(&agent) else {
+        if self.snapshot.partitioned.contains(&agent) {
+            let all = ResourceBag::from_fn(|_| u64::MAX);
+            return Free::of_views(all, all);
+        }
+        let Some(growth) = self.snapshot.movement.growth.get(&agent) else {
             return Free::default();
         };
         let grown = if self.outlook.holds_back_all_growth {
@@ -66,6 +82,38 @@ impl Aurora {
             growth.for_certain
         };
         Free::of_views(grown, grown)
+    }
+
+    /// Under an outlook that fears them: the agent of each instance of a job that may have launched since `/state` was read.
+    pub(super) fn unseen_instances(&self, job: &Job) -> Vec<HostId> {
+        let snapshot = &self.snapshot;
+        if !(self.outlook.fears_launches && job.key.is_complete() && job.has_limits()) {
+            return Vec::new();
+        }
+        let running = snapshot
+            .details
+            .tasks
+            .configs_of_job(&job.key)
+            .map(|config| &snapshot.configs()[config]);
+        let sizes: Vec<_> = running
+            .chain([job])
+            .map(|config| config.resources)
+            .collect();
+        let mut agents = Vec::new();
+        for (&agent, launched) in &snapshot.movement.launched {
+            let fitting = |size: &ResourceBag| {
+                size.present()
+                    .map(|(resource, need)| launched[resource] / need)
+                    .min()
+            };
+            let most = sizes.iter().filter_map(fitting).max().unwrap_or(0);
+            agents.extend(std::iter::repeat_n(
+                agent,
+                most.min(MOST_UNSEEN_ON_AN_AGENT) as usize,
+            ));
+        }
+        agents.sort_unstable();
+        agents
     }
 }
 
@@ -125,11 +173,31 @@ impl Scheduler for Aurora {
         self.admissions(change)
     }
 
-    fn claims(&self) -> Option<Claims> {
+    fn diff(&self, deploy: &Deploy<'_, Job>) -> Diff {
+        self.diff_of(deploy)
+    }
+
+    fn next_step(&self, job: &Job, progress: Progress) -> Option<Step> {
+        diff::next_step(job, &self.snapshot.policy, progress)
+    }
+
+    fn claims(&self) -> &IdVec<ClaimId, Claim<Job>> {
+        self.snapshot
+            .claims
+            .get_or_init(|| claims::of(&self.snapshot))
+    }
+
+    fn pending_tasks(&self) -> Option<u64> {
         let is_fresh = self.trust(Source::PendingTasks) == Trust::Fresh;
-        is_fresh.then(|| Claims {
-            pending: self.snapshot.details.pending_tasks(),
-        })
+        is_fresh.then(|| self.snapshot.details.pending_tasks())
+    }
+
+    fn needs(&self, job: &Job) -> Resources {
+        ResourceRequest::of(&self.snapshot, job).needs.into()
+    }
+
+    fn may_evict(&self, job: &Job, victim: &Job) -> bool {
+        preemption::may_evict(&self.snapshot, job, victim)
     }
 
     fn usage(&self, job: &Job) -> Option<Usage> {
@@ -148,6 +216,8 @@ impl Scheduler for Aurora {
         if pools.is_empty() {
             return self.clone();
         }
+        // The copy shares the claims, which must be those of the real hosts.
+        self.claims();
         let snapshot = self.snapshot.extended(|agents| {
             for &(pool, count) in pools {
                 virtual_hosts::add(agents, pool, count);

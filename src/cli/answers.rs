@@ -17,6 +17,16 @@ pub struct Conclusion {
     #[serde(deserialize_with = "Option::deserialize")]
     pub ok: Option<bool>,
     pub cause: Option<String>,
+    #[serde(default)]
+    pub failures: Vec<Failure>,
+    #[serde(default)]
+    pub claims: BTreeMap<String, u64>,
+}
+
+#[derive(Deserialize)]
+pub struct Failure {
+    pub job: Option<String>,
+    pub message: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +56,8 @@ pub struct SnapshotInfo {
 #[derive(Deserialize)]
 pub struct Capture {
     pub files: BTreeMap<String, String>,
+    #[serde(default)]
+    pub optional_files: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]

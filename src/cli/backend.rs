@@ -231,6 +231,14 @@ impl Backend {
     }
 }
 
+impl Call {
+    /// With more flags, named as their query parameters.
+    pub fn with(mut self, params: impl Serialize) -> anyhow::Result<Self> {
+        self.path = format!("{}&{}", self.path, serde_html_form::to_string(params)?);
+        Ok(self)
+    }
+}
+
 impl Reply {
     /// The body as `T` or, failing that, the problem that it describes.
     pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<T> {

@@ -24,7 +24,8 @@ pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
     let backend = target.connect(None).await?;
     let call = backend.call("capture", (), None)?;
     let reply = backend.send(&call).await?;
-    let capture: Capture = reply.parse()?;
+    let mut capture: Capture = reply.parse()?;
+    capture.files.append(&mut capture.optional_files);
     let replaced = earlier_capture(folder)?;
     write(folder, &capture.files)
         .with_context(|| format!("cannot write to {}", folder.display()))?;

@@ -20,7 +20,7 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::backend::Target;
-use crate::api::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::api::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams, RigourParams};
 use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
@@ -53,6 +53,8 @@ enum Command {
         #[command(flatten)]
         params: FitParams,
         #[command(flatten)]
+        rigour: RigourParams,
+        #[command(flatten)]
         target: Target,
         #[command(flatten, next_help_heading = "A short job")]
         job: Box<JobParams>,
@@ -61,8 +63,13 @@ enum Command {
     Plan {
         /// A plan file, or - for standard input
         file: PathBuf,
+        /// Keep asking until it succeeds, for this long, such as 10m
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        wait: Option<std::time::Duration>,
         #[command(flatten)]
         params: PlanParams,
+        #[command(flatten)]
+        rigour: RigourParams,
         #[command(flatten)]
         target: Target,
     },
@@ -77,6 +84,8 @@ enum Command {
     Resilience {
         #[command(flatten)]
         params: ResilienceParams,
+        #[command(flatten)]
+        rigour: RigourParams,
         #[command(flatten)]
         target: Target,
     },
@@ -121,16 +130,23 @@ impl Command {
                 file,
                 wait,
                 params,
+                rigour,
                 target,
                 job,
-            } => return query::fit(file, *job, params, wait, target).await,
+            } => return query::fit(file, *job, params, rigour, wait, target).await,
             Self::Plan {
                 file,
+                wait,
                 params,
+                rigour,
                 target,
-            } => return query::plan(&file, params, target).await,
+            } => return query::plan(&file, params, rigour, wait, target).await,
             Self::Report { params, target } => query::report(params, target).await?,
-            Self::Resilience { params, target } => query::resilience(params, target).await?,
+            Self::Resilience {
+                params,
+                rigour,
+                target,
+            } => query::resilience(params, rigour, target).await?,
             Self::Capture { folder, target } => capture::run(&folder, target).await?,
             Self::Serve(args) => serve::run(args).await?,
             Self::Simulate(args) => simulate::run(args).await?,

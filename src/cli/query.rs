@@ -5,13 +5,15 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
+
 use serde::de::DeserializeOwned;
 
 use super::answers::{Conclusion, Envelope};
 use super::backend::{Backend, Call, Reply, Target};
 use super::{CANNOT_TELL, note, print, read_input, text};
-use crate::api::{FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams};
+use crate::api::{
+    FitParams, Format, JobParams, PlanParams, ReportParams, ResilienceParams, RigourParams,
+};
 use crate::aurora::job::{INSPECT_HINT, parse_document};
 use crate::model::text::printable;
 use crate::service::{FitRequest, cluster_named_by_plan};
@@ -28,48 +30,56 @@ pub async fn fit(
     file: Option<PathBuf>,
     job: JobParams,
     params: FitParams,
+    rigour: RigourParams,
     wait: Option<Duration>,
     target: Target,
 ) -> anyhow::Result<ExitCode> {
-    #[derive(Serialize)]
-    struct Params {
-        #[serde(flatten)]
-        job: JobParams,
-        #[serde(flatten)]
-        fit: FitParams,
-    }
     let body = file.as_deref().map(read_question).transpose()?;
     let json = target.json;
     let request = FitRequest {
         file: body.as_deref(),
         job: job.clone(),
         params,
+        rigour: rigour.into(),
     };
     let own_cluster = request.own_cluster();
 
     let backend = target.connect(own_cluster.as_deref()).await?;
-    let call = backend.call("fit-tasks", Params { job, fit: params }, body)?;
+    let call = backend
+        .call("fit-tasks", params, body)?
+        .with(job)?
+        .with(rigour)?;
     let reply = ask_until_settled(&backend, &call, wait).await?;
     let conclusion = show(&reply, json, text::fit)?;
     Ok(exit_code(&conclusion))
 }
 
-pub async fn plan(file: &Path, params: PlanParams, target: Target) -> anyhow::Result<ExitCode> {
+pub async fn plan(
+    file: &Path,
+    params: PlanParams,
+    rigour: RigourParams,
+    wait: Option<Duration>,
+    target: Target,
+) -> anyhow::Result<ExitCode> {
     let body = read_question(file)?;
     let json = target.json;
     let own_cluster = cluster_named_by_plan(&body);
 
     let backend = target.connect(own_cluster.as_deref()).await?;
-    let call = backend.call("plan", params, Some(body))?;
-    let reply = ask_until_settled(&backend, &call, None).await?;
+    let call = backend.call("plan", params, Some(body))?.with(rigour)?;
+    let reply = ask_until_settled(&backend, &call, wait).await?;
     let conclusion = show(&reply, json, text::plan)?;
     Ok(exit_code(&conclusion))
 }
 
-pub async fn resilience(params: ResilienceParams, target: Target) -> anyhow::Result<()> {
+pub async fn resilience(
+    params: ResilienceParams,
+    rigour: RigourParams,
+    target: Target,
+) -> anyhow::Result<()> {
     let json = target.json;
     let backend = target.connect(None).await?;
-    let call = backend.call("resilience", params, None)?;
+    let call = backend.call("resilience", params, None)?.with(rigour)?;
     let reply = backend.send(&call).await?;
     show(&reply, json, text::resilience)?;
     Ok(())

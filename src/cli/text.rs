@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
-use super::answers::{Blocked, Conclusion, Fit, Plan, Resilience};
+use super::answers::{Blocked, Conclusion, Failure, Fit, Plan, Resilience};
 use crate::api::{blocked_label, table};
 use crate::model::Resources;
 use crate::model::text::printable;
+
+const MOST_FAILURES_SHOWN: usize = 5;
 
 /// The verdict, and then each section that has anything in it.
 pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {
@@ -15,9 +17,39 @@ pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {
         None => "unknown",
     };
     let mut paragraphs = vec![format!("{verdict}: {}\n", printable(&conclusion.summary))];
+    paragraphs.push(other_failures(conclusion));
     paragraphs.extend(sections);
+    paragraphs.push(claims(conclusion));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n")
+}
+
+/// The summary has told of the first.
+fn other_failures(conclusion: &Conclusion) -> String {
+    let line = |failure: &Failure| {
+        let unnamed = failure
+            .job
+            .as_ref()
+            .filter(|job| !failure.message.contains(*job));
+        let prefix = unnamed.map(|job| format!("{job}: ")).unwrap_or_default();
+        format!(
+            "also: {}{}\n",
+            printable(&prefix),
+            printable(&failure.message)
+        )
+    };
+    let others = conclusion.failures.iter().skip(1);
+    let mut text: String = others.clone().take(MOST_FAILURES_SHOWN).map(line).collect();
+    if let Some(more @ 1..) = others.len().checked_sub(MOST_FAILURES_SHOWN) {
+        text += &format!("and {more} more, which --json lists\n");
+    }
+    text
+}
+
+fn claims(conclusion: &Conclusion) -> String {
+    let present = conclusion.claims.iter().filter(|&(_, &count)| count > 0);
+    let rows = present.map(|(kind, count)| vec![kind.clone(), count.to_string()]);
+    table_if_any(&["MAY TAKE ROOM FIRST", "INSTANCES"], rows.collect())
 }
 
 fn table_if_any(header: &[&str], rows: Vec<Vec<String>>) -> String {

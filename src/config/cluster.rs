@@ -9,7 +9,7 @@ use reqwest::Url;
 use super::address::Location;
 use super::tables::{self, Table};
 use super::{
-    Credentials, Discovery, FlaggedCluster, MAIN, Notes, Schedule, SchedulerFlags, Upstream,
+    Credentials, Discovery, FlagSettings, FlaggedCluster, MAIN, Notes, Schedule, Upstream,
     WatchSettings, executors, guards, note_defaults, positive_size, section,
 };
 use crate::document::{Error, Field, Fields, Result, Value};
@@ -42,7 +42,7 @@ pub struct ClusterSettings {
     /// Attributes to break the allocatable gauges down by.
     pub metric_attributes: Vec<String>,
     pub watches: Vec<WatchSettings>,
-    pub flags: SchedulerFlags,
+    pub flags: FlagSettings,
 }
 
 impl ClusterSettings {
@@ -141,6 +141,7 @@ fn read(
         .unwrap_or(Duration::from_secs(60));
     let schedule = read_schedule(&mut fields, timeout, max_age)?;
     let unavailability_threshold = fields.read(&["unavailability_threshold"], Field::duration)?;
+    let min_offer_hold_time = fields.read(&["min_offer_hold_time"], Field::duration)?;
     let executors = fields
         .read(&["executors"], |table| executors::read(table, notes))?
         .unwrap_or_default();
@@ -194,9 +195,10 @@ fn read(
         max_age,
         metric_attributes,
         watches: Vec::new(),
-        flags: SchedulerFlags {
+        flags: FlagSettings {
             executors,
             unavailability_threshold,
+            min_offer_hold_time,
         },
     })
 }
@@ -245,14 +247,13 @@ fn read_schedule(
         Some(field) => Some(field.positive_duration()?),
         None => Some(Duration::from_secs(30)),
     };
-    let min_offer_hold_time = fields.read(&["min_offer_hold_time"], Field::duration)?;
     let offer_grace = fields.read(&["offer_grace"], Field::duration)?;
     Ok(Schedule {
         poll_interval: poll_interval.unwrap_or(Duration::from_secs(5)),
         detail_interval,
         // Quota is read over one interval and published until the end of the next.
         detail_max_age: max_age.max(3 * detail_interval.unwrap_or_default() + timeout),
-        min_offer_hold_time: min_offer_hold_time.unwrap_or(Duration::from_secs(300)),
+
         offer_grace: offer_grace.unwrap_or(Duration::from_secs(15)),
     })
 }

@@ -20,7 +20,7 @@ pub use cluster::{ClusterSettings, Feed};
 use config::{Config, File, FileFormat};
 pub use executors::DEFAULT_EXECUTOR;
 use itertools::Itertools;
-pub use upstream::{Credentials, Discovery, Schedule, SchedulerFlags, Upstream};
+pub use upstream::{Credentials, Discovery, FlagSettings, Schedule, Upstream};
 pub use watches::{WatchSettings, WatchedJob};
 
 use crate::document::{self, Field, Fields, Unit, Value};

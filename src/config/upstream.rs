@@ -38,14 +38,15 @@ pub struct Schedule {
     pub detail_interval: Option<Duration>,
     /// When a detail source counts as stale.
     pub detail_max_age: Duration,
-    pub min_offer_hold_time: Duration,
+
     pub offer_grace: Duration,
 }
 
-/// Flags of the scheduler that bear on placement, as far as the settings give them.
+/// Settings that take the place of the scheduler's own flags.
 #[derive(Clone, Default)]
-pub struct SchedulerFlags {
+pub struct FlagSettings {
     /// What each executor adds to a task. Only the amounts that were given are listed.
     pub executors: BTreeMap<String, Resources>,
     pub unavailability_threshold: Option<Duration>,
+    pub min_offer_hold_time: Option<Duration>,
 }

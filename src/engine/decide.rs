@@ -1,26 +1,95 @@
 //! "Never a false yes": the one place where a finding becomes a verdict.
 
-use crate::model::{Cause, Change, Result, Scheduler, Verdict};
+use crate::model::{Cause, Change, Result, Scheduler, Uncertainty, Unproved, Verdict};
 
-/// The verdict on the room for a change, given the `failure` that was found, if any.
+/// What a question comes to, taking the snapshot at its word.
+#[derive(Clone, Copy)]
+pub struct Finding {
+    pub failure: Option<Cause>,
+    /// For a success: whether every order is covered.
+    pub is_proved: bool,
+    /// For a success: it stands if fewer than so many hosts close.
+    pub spare_hosts: u64,
+}
+
+impl Finding {
+    pub fn new(failure: Option<Cause>, is_proved: bool) -> Self {
+        Self {
+            failure,
+            is_proved,
+            spare_hosts: 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Decision {
+    pub verdict: Verdict,
+    /// For a yes: why it is not proved, if it is not.
+    pub unproved: Option<Unproved>,
+}
+
+impl Decision {
+    /// With another condition that must hold.
+    pub fn and(self, other: Verdict) -> Self {
+        Self {
+            verdict: self.verdict.and(other),
+            ..self
+        }
+    }
+
+    fn without_proof(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            unproved: None,
+        }
+    }
+}
+
+/// The verdict on the room for a change.
 ///
-/// The finding stands only if no doubt could overturn it. Where the scheduler can show the cluster
-/// as it is if a doubt comes true, `succeeds_on` asks the same question of that cluster.
+/// A finding stands only if no doubt could overturn it. Where the scheduler can show the cluster
+/// as it is if a doubt comes true, `ask` puts the same question to that cluster.
 pub fn decide<S: Scheduler>(
     scheduler: &S,
     change: &Change<'_, S::Job>,
-    failure: Option<Cause>,
-    mut succeeds_on: impl FnMut(&S) -> Result<bool>,
-) -> Result<Verdict> {
-    let succeeds = failure.is_none();
+    finding: Finding,
+    mut ask: impl FnMut(&S) -> Result<Finding>,
+) -> Result<Decision> {
+    let succeeds = finding.failure.is_none();
+    let mut unproved = (!finding.is_proved).then_some(Unproved::TooManyOrders);
+
     for doubt in scheduler.doubts(change, succeeds) {
-        let is_harmless = match &doubt.if_true {
-            Some(cluster) => succeeds_on(cluster)? == succeeds,
-            None => false,
-        };
-        if !is_harmless {
-            return Ok(Verdict::CannotTell(doubt.uncertainty));
+        let is_too_small = doubt
+            .hosts_at_stake
+            .is_some_and(|hosts| succeeds && hosts < finding.spare_hosts);
+        let is_moot = unproved.is_some() && matches!(doubt.uncertainty, Uncertainty::Unproved(_));
+        if is_too_small || is_moot {
+            continue;
+        }
+
+        let if_true = doubt.if_true.as_ref().map(&mut ask).transpose()?;
+        match (if_true, doubt.uncertainty) {
+            (Some(other), _) if other.failure.is_none() == succeeds => {
+                if !other.is_proved {
+                    unproved.get_or_insert(Unproved::TooManyOrders);
+                }
+            }
+            (_, Uncertainty::Unproved(reason)) => unproved = Some(reason),
+            (_, uncertainty) => {
+                return Ok(Decision::without_proof(Verdict::CannotTell(uncertainty)));
+            }
         }
     }
-    Ok(failure.map_or(Verdict::Yes, Verdict::No))
+
+    Ok(match (finding.failure, unproved) {
+        (Some(cause), _) => Decision::without_proof(Verdict::No(cause)),
+        (None, Some(reason)) if change.rigour.requires_proof => {
+            Decision::without_proof(Verdict::CannotTell(Uncertainty::Unproved(reason)))
+        }
+        (None, unproved) => Decision {
+            verdict: Verdict::Yes,
+            unproved,
+        },
+    })
 }

@@ -3,19 +3,24 @@
 //! A question about one job (fit, a watch) uses the scheduler's own count, and any other uses
 //! `evacuate`. All end in `decide`.
 //!
-//! - [`evacuate::evacuate`] takes hosts away, and tries in several orders to place what needs a place.
-//! - [`rollout::rollout`] runs updates side by side, a step at a time.
+//! - [`evacuate::evacuate`] takes hosts away, and finds out whether all that needs a place gets one.
+//! - [`rollout::Rollout`] runs launches side by side, a move at a time.
+//! - [`proof::prove`] covers every order of those moves, or looks for one that fails.
 //! - [`decide::decide`] turns what was found, and what is in doubt, into a verdict.
 
 mod decide;
 mod evacuate;
 mod fit;
+mod launch;
 mod plan;
+mod proof;
 mod resilience;
 mod rollout;
 mod scenario;
 mod watch;
 
+pub use decide::Decision;
+pub use evacuate::{Claimant, Obstruction};
 pub use fit::{FitOutcome, fit};
 pub use plan::{JobOutcome, PlanOutcome, Purchase, plan};
 pub use resilience::{DomainLoss, ResilienceOutcome, resilience};

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::decide::decide;
-use super::evacuate::{Detail, Evacuation, evacuate};
+use super::decide::{Decision, Finding, decide};
+use super::evacuate::{Detail, Evacuation, Obstruction, evacuate};
 use super::scenario::Scenario;
 use crate::model::text::did_you_mean;
-use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Scheduler, Verdict};
+use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Rigour, Scheduler};
 
 const MOST_JOBS_LISTED: usize = 10;
 
 pub struct ResilienceOutcome {
-    pub verdict: Verdict,
+    pub decision: Decision,
     /// Worst first.
     pub domains: Vec<DomainLoss>,
 }
@@ -24,11 +24,14 @@ pub struct DomainLoss {
     pub stranded: u64,
     /// The jobs with the most stranded tasks, and how many those are.
     pub worst_hit: Vec<(String, u64)>,
+    /// If tasks are stranded only because of claims.
+    pub obstruction: Option<Obstruction>,
 }
 
 pub fn resilience<S: Scheduler>(
     scheduler: &S,
     by: &str,
+    rigour: Rigour,
     deadline: Deadline<'_>,
 ) -> Result<ResilienceOutcome> {
     let hosts = scheduler.hosts();
@@ -44,38 +47,36 @@ pub fn resilience<S: Scheduler>(
     let members: Vec<(&str, &[HostId])> = attribute.values.iter().zip(members).collect();
     let change = Change {
         drains: true,
-        ..Change::deploying(&[])
+        ..Change::deploying(&[], rigour)
     };
 
     let mut scenario = Scenario::new(scheduler, &change, scheduler.configs().ids(), deadline)?;
     let mut domains = Vec::new();
+    let mut is_proved = true;
     for &(value, lost) in &members {
         let evacuation = evacuate(&mut scenario, lost, Detail::Counts)?;
+        is_proved &= evacuation.is_proved;
         domains.push(describe(&scenario, value, lost, &evacuation));
     }
     drop(scenario);
     domains.sort_by(|a, b| (b.stranded, b.tasks, &a.value).cmp(&(a.stranded, a.tasks, &b.value)));
 
     let strands_any = domains.iter().any(|domain| domain.stranded > 0);
-    let succeeds_on = |cluster: &S| {
+    let finding = Finding::new(strands_any.then_some(Cause::Capacity), is_proved);
+    let ask = |cluster: &S| {
         let mut scenario = Scenario::new(cluster, &change, cluster.configs().ids(), deadline)?;
+        let mut is_proved = true;
         for &(_, lost) in &members {
-            if evacuate(&mut scenario, lost, Detail::Verdict)?
-                .failure()
-                .is_some()
-            {
-                return Ok(false);
+            let finding = evacuate(&mut scenario, lost, Detail::Verdict)?.finding();
+            if finding.failure.is_some() {
+                return Ok(finding);
             }
+            is_proved &= finding.is_proved;
         }
-        Ok(true)
+        Ok(Finding::new(None, is_proved))
     };
-    let verdict = decide(
-        scheduler,
-        &change,
-        strands_any.then_some(Cause::Capacity),
-        succeeds_on,
-    )?;
-    Ok(ResilienceOutcome { verdict, domains })
+    let decision = decide(scheduler, &change, finding, ask)?;
+    Ok(ResilienceOutcome { decision, domains })
 }
 
 fn describe<S: Scheduler>(
@@ -108,5 +109,6 @@ fn describe<S: Scheduler>(
             .sum(),
         stranded,
         worst_hit,
+        obstruction: evacuation.obstruction.clone(),
     }
 }

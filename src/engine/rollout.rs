@@ -1,194 +1,232 @@
-//! Runs launches side by side, a task at a time.
+//! Launches side by side, a move at a time. It allows only what the scheduler could do.
 //!
 //! An end state can have room while the way there has none: two updates may each wait for the
-//! other's old tasks to stop, or one may take the room that another has just made for itself.
+//! other's old tasks to stop, or a claim may take the room that an update has just made for itself.
+//! Which moves to try is for its callers to say.
 
-use fastrand::Rng;
-use itertools::Itertools;
+use super::launch::Launch;
+use super::scenario::Scenario;
+use crate::model::{
+    Checkpoint, GroupId, HostId, OldInstance, Progress, Scheduler, Simulation, Step, Task,
+};
 
-use super::scenario::{Launch, Scenario};
-use crate::model::{GroupId, HostId, JobSpec, Progress, Result, Scheduler, Simulation, Step, Task};
-
-/// A run costs about one of these for each host, and ten for each task. Small plans are run most
-/// often.
-const BUDGET: usize = 200_000;
-const FEWEST_RUNS: usize = 2;
-const MOST_RUNS: usize = 200;
-/// A task is offered so many random hosts before those on which something has stopped.
-const RANDOM_HOSTS_FIRST: usize = 64;
-
-/// The groups that are left waiting in the first run that gets stuck. The simulation is left as it
-/// was.
-pub fn rollout<S: Scheduler>(
-    scenario: &mut Scenario<'_, S>,
-    launches: &[Launch],
-) -> Result<Vec<GroupId>> {
-    // For one update alone, the scheduler's own count has covered every order.
-    let has_update = launches.iter().any(|launch| !launch.replaces.is_empty());
-    if launches.len() < 2 || !has_update {
-        return Ok(Vec::new());
-    }
-    let tasks_of = |launch: &Launch| launch.replaces.len().max(launch.size.launches() as usize);
-    let tasks: usize = launches.iter().map(tasks_of).sum();
-    let hosts: Vec<_> = scenario.scheduler.hosts().all().collect();
-    let runs = (BUDGET / (hosts.len() + 10 * tasks)).clamp(FEWEST_RUNS, MOST_RUNS);
-
-    let before = scenario.simulation.checkpoint();
-    let mut run = Run {
-        scenario,
-        hosts,
-        random: Rng::with_seed(0),
-        stops: Vec::new(),
-    };
-    for number in 0..runs {
-        let stuck = run.until_still(launches, number)?;
-        run.scenario.simulation.rewind(before);
-        if !stuck.is_empty() {
-            return Ok(stuck);
-        }
-    }
-    Ok(Vec::new())
+/// Launches are known by their numbers.
+pub struct Rollout<'r, 'a, S: Scheduler> {
+    pub scenario: &'r mut Scenario<'a, S>,
+    pub launches: &'r [Launch],
+    /// Every placement so far.
+    pub moves: Vec<Move>,
+    states: Vec<State>,
+    /// For each launch, its old instances in the order in which they stop.
+    old: Vec<Vec<OldInstance>>,
+    /// What each change of a state replaced, oldest first.
+    undo: Vec<(usize, State)>,
 }
 
-struct Run<'r, 'a, S: Scheduler> {
-    scenario: &'r mut Scenario<'a, S>,
-    /// In this run's random order.
-    hosts: Vec<HostId>,
-    random: Rng,
-    /// The host of each stop so far.
-    stops: Vec<HostId>,
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub launch: usize,
+    pub host: HostId,
+    pub count: u32,
 }
 
-/// One launch on its way.
-struct Update {
-    group: GroupId,
+#[derive(Clone, Copy)]
+struct State {
     progress: Progress,
-    /// The tasks that have yet to stop, the next one last.
-    old: Vec<Task>,
-    /// Every host has refused it. Without affinity, only a stop can change that.
-    is_refused_everywhere: bool,
-    /// How many of the run's stops it has tried the host of.
-    stops_seen: usize,
+    /// How many old instances have gone. It lags behind `progress` while a step is under way.
+    stopped: usize,
 }
 
-impl Update {
-    fn new(launch: &Launch, random: &mut Rng) -> Self {
-        let mut old = launch.replaces.clone();
-        random.shuffle(&mut old);
-        let mut progress = Progress::new(old.len() as u32, launch.size.launches());
-        if old.is_empty() {
-            // What replaces nothing is no update, and starts whole.
-            progress.take(Step {
-                stop: 0,
-                start: progress.to_start,
-            });
-        }
+/// A point that a rollout can be rewound to.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    checkpoint: Checkpoint,
+    moves: usize,
+    changes: usize,
+}
+
+impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
+    /// It is for the caller to rewind the simulation in the end.
+    pub fn new(scenario: &'r mut Scenario<'a, S>, launches: &'r [Launch]) -> Self {
+        let state = |launch: &Launch| {
+            let mut progress = Progress::new(&launch.diff);
+            if !launch.is_update() {
+                let start = progress.to_start;
+                progress.take(Step { stop: 0, start }, &launch.diff);
+            }
+            State {
+                progress,
+                stopped: 0,
+            }
+        };
         Self {
-            group: launch.group,
-            progress,
-            old,
-            is_refused_everywhere: false,
-            stops_seen: 0,
+            scenario,
+            launches,
+            moves: Vec::new(),
+            states: launches.iter().map(state).collect(),
+            old: launches
+                .iter()
+                .map(|launch| launch.diff.old.clone())
+                .collect(),
+            undo: Vec::new(),
         }
     }
 
-    fn is_done(&self) -> bool {
-        !self.progress.has_steps_left() && self.progress.pending == 0
-    }
-}
-
-impl<S: Scheduler> Run<'_, '_, S> {
-    /// Gives the updates turns until none can go on, and returns those that are not done.
-    fn until_still(&mut self, launches: &[Launch], number: usize) -> Result<Vec<GroupId>> {
-        self.random.shuffle(&mut self.hosts);
-        self.stops.clear();
-        let mut updates: Vec<_> = launches
-            .iter()
-            .map(|launch| Update::new(launch, &mut self.random))
-            .collect();
-        loop {
-            self.scenario.deadline.check()?;
-            self.random.shuffle(&mut updates);
-            let mut has_moved = false;
-            for update in &mut updates {
-                for step in 0..self.length_of_turn(number) {
-                    if step % 64 == 63 {
-                        self.scenario.deadline.check()?;
-                    }
-                    if !self.advance(update) {
-                        break;
-                    }
-                    has_moved = true;
-                }
-            }
-            updates.retain(|update| !update.is_done());
-            if !has_moved {
-                return Ok(updates.iter().map(|update| update.group).sorted().collect());
-            }
-        }
+    pub fn all(&self) -> std::ops::Range<usize> {
+        0..self.launches.len()
     }
 
-    /// In the first run the updates keep pace, in the second each goes as far as it can, and then
-    /// it varies.
-    fn length_of_turn(&mut self, run: usize) -> usize {
-        match run {
-            0 => 1,
-            1 => usize::MAX,
-            _ => self.random.usize(1..=2 << (run % 4)),
-        }
+    pub fn simulation(&self) -> &S::Simulation<'a> {
+        &self.scenario.simulation
     }
 
-    /// Takes the step that the scheduler allows or, failing that, places one task. Returns whether
-    /// it could.
-    fn advance(&mut self, update: &mut Update) -> bool {
-        let job = self.scenario.jobs[update.group];
-        if let Some(step) = job.next_step(update.progress) {
-            update.progress.take(step);
-            for task in update.old.drain(update.progress.to_stop as usize..) {
-                self.scenario.simulation.stop(task);
-                self.stops.push(task.host);
-                // Its own limits may have opened on other hosts too.
-                update.is_refused_everywhere = false;
-            }
-            return true;
-        }
-        if update.progress.pending == 0 {
-            return false;
-        }
-        let Some(host) = self.find_host(update) else {
+    pub fn group(&self, launch: usize) -> GroupId {
+        self.launches[launch].group
+    }
+
+    pub fn room(&self, launch: usize, host: HostId) -> u32 {
+        self.simulation().room(self.group(launch), host)
+    }
+
+    pub fn are_of_one_job(&self, launch: usize, other: usize) -> bool {
+        let job = |launch| self.simulation().job_of(self.group(launch));
+        job(launch) == job(other)
+    }
+
+    pub fn progress(&self, launch: usize) -> Progress {
+        self.states[launch].progress
+    }
+
+    /// How many of its tasks may be placed now.
+    pub fn pending(&self, launch: usize) -> u32 {
+        self.progress(launch)
+            .pending
+            .saturating_sub(self.expired(launch))
+    }
+
+    /// How many of its tasks may be placed, now or later.
+    pub fn unplaced(&self, launch: usize) -> u32 {
+        self.pending(launch) + self.progress(launch).to_start
+    }
+
+    fn expired(&self, launch: usize) -> u32 {
+        let Some(expiry) = &self.launches[launch].expiry else {
+            return 0;
+        };
+        let stopped = self.states[expiry.update].stopped as u32;
+        expiry.turns.partition_point(|&turn| turn < stopped) as u32
+    }
+
+    /// Whether an old instance was given a place that it should have given up by now. Such a rollout could not happen.
+    pub fn has_overstayed(&self) -> bool {
+        self.all()
+            .any(|launch| self.expired(launch) > self.progress(launch).pending)
+    }
+
+    pub fn has_steps_left(&self, launch: usize) -> bool {
+        self.progress(launch).has_steps_left()
+    }
+
+    /// Whether the question needs a launch to finish, and it has not.
+    pub fn is_unfinished(&self, launch: usize) -> bool {
+        let has_work = self.has_steps_left(launch) || self.pending(launch) > 0;
+        has_work && self.launches[launch].is_required()
+    }
+
+    /// Its old instances that have yet to stop.
+    pub fn unstopped(&self, launch: usize) -> &[OldInstance] {
+        &self.old[launch][self.states[launch].stopped..]
+    }
+
+    /// Those that have.
+    pub fn stopped(&self, launch: usize) -> &[OldInstance] {
+        &self.old[launch][..self.states[launch].stopped]
+    }
+
+    pub fn place(&mut self, launch: usize, host: HostId, count: u32) {
+        self.scenario
+            .simulation
+            .place(self.group(launch), host, count);
+        self.change(launch).progress.pending -= count;
+        self.moves.push(Move {
+            launch,
+            host,
+            count,
+        });
+    }
+
+    pub fn next_step(&self, launch: usize) -> Option<Step> {
+        let job = self.scenario.jobs[self.group(launch)];
+        let progress = Some(self.progress(launch)).filter(|progress| progress.has_steps_left())?;
+        self.scenario.scheduler.next_step(job, progress)
+    }
+
+    /// Begins the next step, if the scheduler allows one. Its stops are then owed.
+    pub fn begin_step(&mut self, launch: usize) -> bool {
+        let Some(step) = self.next_step(launch) else {
             return false;
         };
-        self.scenario.simulation.place(update.group, host, 1);
-        update.progress.pending -= 1;
+        let diff = &self.launches[launch].diff;
+        self.change(launch).progress.take(step, diff);
         true
     }
 
-    fn find_host(&mut self, update: &mut Update) -> Option<HostId> {
-        let simulation = &self.scenario.simulation;
-        let group = update.group;
-        let has_room = |&host: &HostId| simulation.room(group, host) > 0;
+    pub fn owes_a_stop(&self, launch: usize) -> bool {
+        self.unstopped(launch).len() > self.progress(launch).to_stop as usize
+    }
 
-        let may_skip_search =
-            update.is_refused_everywhere && !self.scenario.scheduler.has_affinity();
-        let hosts = if may_skip_search {
-            &[]
-        } else {
-            simulation.candidates(group).unwrap_or(&self.hosts)
-        };
-        let (before, after) = hosts.split_at(self.random.usize(..=hosts.len()));
-        let mut search = after.iter().chain(before).copied();
-        if let Some(host) = search.by_ref().take(RANDOM_HOSTS_FIRST).find(has_room) {
-            return Some(host);
+    /// Stops the next old instance, and returns its host if it had one.
+    pub fn stop_next(&mut self, launch: usize) -> Option<HostId> {
+        let old = self.unstopped(launch)[0];
+        self.change(launch).stopped += 1;
+        let task = old.task?;
+        self.scenario.simulation.stop(task);
+        if old.keeps_place && self.pending(launch) > 0 && self.room(launch, task.host) > 0 {
+            self.place(launch, task.host, 1);
         }
-        while let Some(host) = self.stops.get(update.stops_seen) {
-            // A host that takes one stays unseen, since it may take another.
-            if has_room(host) {
-                return Some(*host);
-            }
-            update.stops_seen += 1;
+        Some(task.host)
+    }
+
+    /// For a launch whose order is unknown: makes this the old instance that stops next.
+    pub fn choose_next_stop(&mut self, launch: usize, task: Option<Task>) {
+        let unstopped = &mut self.old[launch][self.states[launch].stopped..];
+        if let Some(position) = unstopped.iter().position(|old| old.task == task) {
+            unstopped.swap(0, position);
         }
-        let found = search.find(has_room);
-        update.is_refused_everywhere = found.is_none();
-        found
+    }
+
+    /// Gives each launch whose order is unknown a random one.
+    pub fn shuffle_stops(&mut self, random: &mut fastrand::Rng) {
+        for launch in self
+            .all()
+            .filter(|&launch| !self.launches[launch].diff.is_ordered)
+        {
+            random.shuffle(&mut self.old[launch][self.states[launch].stopped..]);
+        }
+    }
+
+    fn change(&mut self, launch: usize) -> &mut State {
+        self.undo.push((launch, self.states[launch]));
+        &mut self.states[launch]
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            checkpoint: self.simulation().checkpoint(),
+            moves: self.moves.len(),
+            changes: self.undo.len(),
+        }
+    }
+
+    pub fn moves_since(&self, mark: Mark) -> &[Move] {
+        &self.moves[mark.moves..]
+    }
+
+    pub fn rewind(&mut self, mark: Mark) {
+        self.scenario.simulation.rewind(mark.checkpoint);
+        self.moves.truncate(mark.moves);
+        for (launch, state) in self.undo.drain(mark.changes..).rev() {
+            self.states[launch] = state;
+        }
     }
 }

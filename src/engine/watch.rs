@@ -1,9 +1,9 @@
 //! Watches: how much headroom a job has, as a level and a score.
 
-use super::decide::decide;
+use super::decide::{Finding, decide};
 use crate::model::{
-    Bounds, Cause, Change, Code, Deadline, Deploy, FitOptions, Indicator, Scheduler, Size, Usage,
-    Verdict, Warning, Watch, resource,
+    Bounds, Cause, Change, Code, Deadline, Deploy, FitOptions, Indicator, Rigour, Scheduler, Size,
+    Usage, Verdict, Warning, Watch, resource,
 };
 
 /// From best to worst.
@@ -27,6 +27,8 @@ pub struct WatchOutcome {
     pub name: String,
     pub grade: Grade,
     pub fits: Option<u64>,
+    /// For a job that needs quota.
+    pub quota_allows: Option<u64>,
     pub indicators: Vec<IndicatorOutcome>,
     pub warnings: Vec<Warning>,
 }
@@ -42,10 +44,25 @@ pub struct IndicatorOutcome {
 #[derive(Default)]
 struct Measures {
     fits: Option<u64>,
+    quota: Quota,
     pending_tasks: Option<u64>,
     usage: Option<Usage>,
     warnings: Vec<Warning>,
 }
+
+#[derive(Clone, Copy, Default)]
+enum Quota {
+    #[default]
+    Unknown,
+    NotNeeded,
+    Allows(u64),
+}
+
+/// A watch is about what is free now.
+const WITHOUT_CLAIMS: Rigour = Rigour {
+    counts_claims: false,
+    requires_proof: false,
+};
 
 pub fn watch<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> WatchOutcome {
     let wants_usage = watch
@@ -55,7 +72,8 @@ pub fn watch<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> WatchOutcome
     let measures = match scheduler.review_job(&watch.job) {
         Ok(warnings) => Measures {
             fits: count_fits(scheduler, watch),
-            pending_tasks: scheduler.claims().map(|claims| claims.pending),
+            quota: read_quota(scheduler, &watch.job),
+            pending_tasks: scheduler.pending_tasks(),
             usage: wants_usage.then(|| scheduler.usage(&watch.job)).flatten(),
             warnings,
         },
@@ -75,7 +93,22 @@ pub fn unknown_watch<Job>(watch: &Watch<Job>) -> WatchOutcome {
     grade(watch, Measures::default())
 }
 
-/// A level is a claim that so many more instances fit, so it is known only if that deploy's verdict
+fn read_quota<S: Scheduler>(scheduler: &S, job: &S::Job) -> Quota {
+    let deploys = [Deploy {
+        job,
+        size: Size::Add(1),
+    }];
+    let admission = scheduler
+        .admit(&Change::deploying(&deploys, WITHOUT_CLAIMS))
+        .pop();
+    match admission.map(|admission| (admission.quota_verdict, admission.quota)) {
+        Some((Verdict::CannotTell(_), _)) => Quota::Unknown,
+        Some((_, Some(quota))) => Quota::Allows(quota.allows),
+        _ => Quota::NotNeeded,
+    }
+}
+
+/// A level is a promise that so many more instances fit, so it is known only if that deploy's verdict
 /// is.
 fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64> {
     let count_on = |cluster: &S| {
@@ -89,16 +122,16 @@ fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64>
             .guaranteed
     };
     let fits = count_on(scheduler);
-    let claimed = instances_claimed(watch, fits);
+    let promised = instances_promised(watch, fits);
     let deploys = [Deploy {
         job: &watch.job,
-        size: Size::Add(claimed),
+        size: Size::Add(promised),
     }];
-    let failure = (fits < claimed.into()).then_some(Cause::Capacity);
-    let succeeds_on = |cluster: &S| Ok(count_on(cluster) >= claimed.into());
-
-    let change = Change::deploying(&deploys);
-    match decide(scheduler, &change, failure, succeeds_on).ok()? {
+    let finding =
+        |fits: u64| Finding::new((fits < promised.into()).then_some(Cause::Capacity), true);
+    let ask = |cluster: &S| Ok(finding(count_on(cluster)));
+    let change = Change::deploying(&deploys, WITHOUT_CLAIMS);
+    match decide(scheduler, &change, finding(fits), ask).ok()?.verdict {
         // Offers come and go all the time, and must not make a gauge flap.
         Verdict::CannotTell(uncertainty) if !uncertainty.is_routine() => return None,
         _ => {}
@@ -111,7 +144,7 @@ fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64>
 }
 
 /// The count on which the level turns: the least above `perfect` if that many fit, or else `poor`.
-fn instances_claimed<Job>(watch: &Watch<Job>, fits: u64) -> u32 {
+fn instances_promised<Job>(watch: &Watch<Job>, fits: u64) -> u32 {
     let bounds = watch
         .bounds
         .iter()
@@ -139,6 +172,10 @@ fn grade<Job>(watch: &Watch<Job>, measures: Measures) -> WatchOutcome {
         name: watch.name.clone(),
         grade: Grade::worst(indicators.iter().map(|indicator| indicator.grade)),
         fits: measures.fits,
+        quota_allows: match measures.quota {
+            Quota::Allows(count) => Some(count),
+            Quota::Unknown | Quota::NotNeeded => None,
+        },
         indicators,
         warnings: measures.warnings,
     }
@@ -148,7 +185,11 @@ impl Measures {
     fn value_of(&self, indicator: Indicator) -> Option<f64> {
         let usage = self.usage.as_ref();
         match indicator {
-            Indicator::Fits => self.fits.map(|count| count as f64),
+            Indicator::Fits => match self.quota {
+                Quota::Unknown => None,
+                Quota::NotNeeded => self.fits.map(|count| count as f64),
+                Quota::Allows(most) => self.fits.map(|count| count.min(most) as f64),
+            },
             Indicator::PendingTasks => self.pending_tasks.map(|count| count as f64),
             Indicator::CpuUtilization => usage.map(|usage| utilization(usage, resource::CPUS)),
             Indicator::MemoryUtilization => usage.map(|usage| utilization(usage, resource::MEMORY)),

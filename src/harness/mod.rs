@@ -17,7 +17,7 @@ pub use crate::aurora::simulator::{Misbehaviour, Simulator};
 use crate::aurora::snapshot::{Poll, Snapshot, Source};
 use crate::aurora::{Assumptions, Aurora, inventory, saved, wire};
 use crate::engine;
-use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Moment};
+use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Moment, Rigour};
 use crate::service::parse_plan;
 
 /// The files of a saved cluster, by name.
@@ -25,10 +25,20 @@ pub type Files = BTreeMap<String, String>;
 
 /// What a simulator's leader serves now.
 pub fn files_of(simulator: &Simulator) -> Files {
+    let every_task = br#"{"query": {}}"#;
+    let with_bare_docker = || {
+        simulator.reply(
+            &format!("/{}", wire::instances::GET_TASKS_STATUS),
+            every_task,
+        )
+    };
     let file = |source: Source| {
+        let reply = simulator.reply(source.path(), every_task);
         Some((
             saved::file_name(source),
-            simulator.reply(source.path(), &[])?,
+            reply
+                .filter(|reply| !reply.is_empty())
+                .or_else(with_bare_docker)?,
         ))
     };
     Source::ALL.into_iter().filter_map(file).collect()
@@ -49,7 +59,7 @@ pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
                 skipped_offers: offers.skipped,
                 maintenance: Default::default(),
                 details: Default::default(),
-                growth: Default::default(),
+                movement: Default::default(),
                 policy: Default::default(),
             });
         }
@@ -59,6 +69,13 @@ pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
         Some(Source::Tiers) => drop(wire::tiers::read(&mut body)?),
         Some(Source::PendingTasks) => drop(wire::pending::read(&mut body)?),
         Some(Source::Quotas) => drop(wire::quotas::read(&mut body)?),
+        Some(Source::Instances) => {
+            wire::instances::read_unsettled(&mut &*body)?;
+            wire::instances::read_placed(&mut body)?;
+        }
+        Some(Source::Updates) => drop(wire::updates::read(&mut body)?),
+        Some(Source::CronJobs) => drop(wire::cron_jobs::read(&mut body)?),
+        Some(Source::Flags) => drop(wire::vars::read(&mut body)?),
         None => drop(wire::quotas::read_role(&mut body)?),
     }
     Ok(())
@@ -111,17 +128,28 @@ impl Cluster {
             job: &ask.job,
             size: ask.job.size(),
         };
-        let outcome = engine::fit(&self.aurora, &deploy, ask.options, Deadline::NONE)?;
+        let outcome = engine::fit(
+            &self.aurora,
+            &deploy,
+            ask.options,
+            Rigour::default(),
+            Deadline::NONE,
+        )?;
         Ok(Fit::from(&outcome))
     }
 
     pub fn plan(&self, plan: &[u8], placement: bool) -> anyhow::Result<impl Serialize + use<>> {
-        let outcome = engine::plan(&self.aurora, &parse_plan(plan)?, Deadline::NONE)?;
+        let outcome = engine::plan(
+            &self.aurora,
+            &parse_plan(plan)?,
+            Rigour::default(),
+            Deadline::NONE,
+        )?;
         Ok(PlanAnswer::new(&outcome, placement))
     }
 
     pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
-        let outcome = engine::resilience(&self.aurora, by, Deadline::NONE)?;
+        let outcome = engine::resilience(&self.aurora, by, Rigour::default(), Deadline::NONE)?;
         Ok(Resilience::new(by, outcome))
     }
 

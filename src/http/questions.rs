@@ -13,7 +13,7 @@ use super::upload::Upload;
 use super::{App, Problem, State};
 use crate::api::{
     Answer, ClusterParams, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
-    ResilienceParams,
+    ResilienceParams, RigourParams,
 };
 use crate::model::Deadline;
 use crate::service::{FitQuestion, FitRequest};
@@ -23,7 +23,7 @@ const LONGEST_QUICK_QUESTION: usize = 1024;
 
 /// Whether a job's deploy will complete, how many instances fit, and why no more do.
 #[utoipa::path(
-    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, JobParams, ClusterParams), request_body = JobFile,
+    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, RigourParams, JobParams, ClusterParams), request_body = JobFile,
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
@@ -36,7 +36,7 @@ pub async fn post_fit(app: State, query: Query, upload: Upload) -> Result<Respon
 
 /// The same for a short job that is given as parameters.
 #[utoipa::path(
-    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, ClusterParams),
+    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, RigourParams, ClusterParams),
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
@@ -67,9 +67,18 @@ async fn fit(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<Resp
 fn read_fit(app: &App, mut query: Query, upload: Option<Upload>) -> Result<FitQuestion, Problem> {
     let job: JobParams = query.take()?;
     let params: FitParams = query.take()?;
+    let rigour = query.take::<RigourParams>()?.into();
     let choice = query.finish()?;
     let file = upload.as_ref().map(Upload::file).transpose()?;
-    Ok(app.service.fit(FitRequest { file, job, params }, &choice)?)
+    Ok(app.service.fit(
+        FitRequest {
+            file,
+            job,
+            params,
+            rigour,
+        },
+        &choice,
+    )?)
 }
 
 fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response, Problem> {
@@ -84,7 +93,7 @@ fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response
 
 /// What if hosts were added or drained, jobs stopped, and several jobs launched at once.
 #[utoipa::path(
-    post, path = "/v1/plan", tag = "planning", params(PlanParams, ClusterParams), request_body = PlanFile,
+    post, path = "/v1/plan", tag = "planning", params(PlanParams, RigourParams, ClusterParams), request_body = PlanFile,
     responses(
         (status = OK, body = Answer<PlanAnswer>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
@@ -93,10 +102,11 @@ fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response
 )]
 pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Response, Problem> {
     let params: PlanParams = query.take()?;
+    let rigour = query.take::<RigourParams>()?.into();
     let choice = query.finish()?;
     let service = app.service.clone();
     let work = move |deadline: Deadline<'_>| {
-        let answer = service.plan(upload.file()?, params, &choice, deadline)?;
+        let answer = service.plan(upload.file()?, params, rigour, &choice, deadline)?;
         Ok(respond(
             params.require,
             answer.body.ok,
@@ -109,14 +119,16 @@ pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Respon
 
 /// For each value of an attribute, whether its tasks could all be placed elsewhere if it were lost.
 #[utoipa::path(
-    get, path = "/v1/resilience", tag = "planning", params(ResilienceParams, ClusterParams),
+    get, path = "/v1/resilience", tag = "planning", params(ResilienceParams, RigourParams, ClusterParams),
     responses((status = OK, body = Answer<Resilience>, description = "The domains, worst first.")),
 )]
 pub async fn resilience(app: State, mut query: Query) -> Result<Response, Problem> {
     let params: ResilienceParams = query.take()?;
+    let rigour = query.take::<RigourParams>()?.into();
     let view = app.service.view(&query.finish()?)?;
-    let work =
-        move |deadline: Deadline<'_>| Ok(Json(view.resilience(&params, deadline)?).into_response());
+    let work = move |deadline: Deadline<'_>| {
+        Ok(Json(view.resilience(&params, rigour, deadline)?).into_response())
+    };
     app.plans.reply(work).await
 }
 

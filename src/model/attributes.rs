@@ -46,6 +46,7 @@ pub struct Column {
     complete: bool,
     /// The hosts of each value. Built on first use.
     members: OnceLock<Rows<HostId>>,
+    most_hosts_of_a_value: u32,
 }
 
 impl Column {
@@ -71,6 +72,10 @@ impl Column {
     /// Whether no two hosts share a value, as is usual for `host`.
     pub fn is_unique(&self) -> bool {
         self.unique
+    }
+
+    pub fn most_hosts_of_a_value(&self) -> u64 {
+        self.most_hosts_of_a_value.into()
     }
 
     /// Whether every host has the attribute.
@@ -219,6 +224,7 @@ impl Attributes {
         let mut classes = Vec::with_capacity(self.by_host.len());
         let mut memberships = 0;
         let mut width = 0;
+        let mut hosts_by_value = vec![0; lacking as usize];
         let mut set = Vec::new();
         for row in 0..self.by_host.len() {
             set.clear();
@@ -226,6 +232,9 @@ impl Attributes {
                 if name == attribute.number && !set.contains(&value) {
                     set.push(value);
                 }
+            }
+            for &value in &set {
+                hosts_by_value[value as usize] += 1;
             }
             memberships += set.len();
             width = width.max(set.len());
@@ -248,6 +257,7 @@ impl Attributes {
             sets,
             width,
             members: OnceLock::new(),
+            most_hosts_of_a_value: hosts_by_value.into_iter().max().unwrap_or(0),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a scheduler finds when it is asked about one job.
 
-use super::{Blocked, Cause, HostId, Hosts, Resources};
+use super::{Blocked, Cause, HostId, HostSet, Hosts, Resources};
 
 #[derive(Clone, Copy, Default)]
 pub struct FitOptions {
@@ -23,6 +23,12 @@ pub struct Fit {
     /// How many instances the end state has no room for.
     pub shortfall: u64,
     pub stall: Option<Stall>,
+    /// If not, a failure rests on a count that errs low.
+    pub is_exact: bool,
+    /// So many hosts still take the last instance, wherever the others go and with nothing stopped. It may err low.
+    pub spare_hosts: u64,
+    /// The hosts that take an instance now. It may be left empty if there is no claim.
+    pub open_hosts: HostSet,
     /// For a job that is too large for every host: the nearest instance that is not.
     pub largest_instance: Option<Resources>,
     pub preemption: Option<Preemption>,
@@ -60,6 +66,8 @@ pub struct Stall {
     pub placed: u64,
     /// The smallest queue that gets through.
     pub queue_that_completes: u64,
+    /// Whether the job's SLA has a say in how many may stop, so that no queue is wide enough alone.
+    pub is_sla_aware: bool,
 }
 
 #[derive(Clone)]

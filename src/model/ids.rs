@@ -53,7 +53,11 @@ id! {
     JobId
 }
 id! {
-    /// One of a scheduler's resources.
+/// One of the claims on a snapshot.
+ClaimId
+}
+id! {
+/// One of a scheduler's resources.
     ResourceId
 }
 

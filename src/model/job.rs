@@ -1,4 +1,4 @@
-//! What the engine knows of a job: its key, its size, and how far its rollout has got.
+//! What the engine knows of a job: its key and its size.
 
 use std::fmt;
 
@@ -13,9 +13,6 @@ pub trait JobSpec {
 
     /// The size that its file asks for.
     fn size(&self) -> Size;
-
-    /// What a rolling update to this job does next, or `None` while it has to wait.
-    fn next_step(&self, progress: Progress) -> Option<Step>;
 }
 
 /// Role, environment and name. A question may leave any of them empty.
@@ -94,43 +91,20 @@ pub struct Task {
     pub config: ConfigId,
 }
 
-/// How far a rolling update has got.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    /// Old instances that have yet to stop.
-    pub to_stop: u32,
-    /// New instances that have yet to start.
-    pub to_start: u32,
-    /// New instances that have been started, and have no place yet.
-    pub pending: u32,
-    pub steps_taken: u32,
-}
-
-/// So many old instances stop, and so many new ones become pending.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    pub stop: u32,
-    pub start: u32,
-}
-
-impl Progress {
-    pub fn new(old: u32, new: u32) -> Self {
-        Self {
-            to_stop: old,
-            to_start: new,
-            pending: 0,
-            steps_taken: 0,
+impl Task {
+    /// `tasks` in their order, less one for each of `gone`. Alike tasks on one host are equal.
+    pub fn all_but(tasks: &[Self], gone: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut unmatched = foldhash::HashMap::<Self, u32>::default();
+        for task in gone {
+            *unmatched.entry(task).or_default() += 1;
         }
-    }
-
-    pub fn take(&mut self, step: Step) {
-        self.to_stop -= step.stop;
-        self.to_start -= step.start;
-        self.pending += step.start;
-        self.steps_taken += 1;
-    }
-
-    pub fn has_steps_left(self) -> bool {
-        self.to_stop > 0 || self.to_start > 0
+        let stays = |task: &&Self| match unmatched.get_mut(task) {
+            Some(count @ 1..) => {
+                *count -= 1;
+                false
+            }
+            _ => true,
+        };
+        tasks.iter().filter(stays).copied().collect()
     }
 }

@@ -3,11 +3,15 @@
 //! Nothing here does I/O, or knows any one scheduler.
 
 mod attributes;
+mod claim;
+mod diff;
 mod error;
 mod fit;
+mod host_set;
 mod hosts;
 mod ids;
 mod job;
+mod limit;
 mod overview;
 mod plan;
 mod pool;
@@ -24,20 +28,24 @@ mod warning;
 mod watch;
 
 pub use attributes::{Attribute, Attributes, Column};
+pub use claim::{Claim, ClaimCounts, ClaimKind};
+pub use diff::{Diff, OldInstance, Progress, Step};
 pub use error::{Deadline, Error, Result};
 pub use fit::{AtRisk, Capacity, Fit, FitOptions, Placement, Preemption, Stall};
+pub use host_set::HostSet;
 pub use hosts::Hosts;
-pub use ids::{ConfigId, GroupId, HostId, IdVec, JobId, PerHost, ResourceId};
-pub use job::{Deploy, JobKey, JobSpec, MAX_INSTANCES, Progress, Size, Step, Task};
+pub use ids::{ClaimId, ConfigId, GroupId, HostId, IdVec, JobId, PerHost, ResourceId};
+pub use job::{Deploy, JobKey, JobSpec, MAX_INSTANCES, Size, Task};
+pub use limit::Limit;
 pub use overview::{GroupTotals, Overview, RoleQuota, Totals};
 pub use plan::{Plan, Selector};
 pub use pool::Pool;
 pub use refusal::{Blocked, FullValues, Reason, Refusal};
 pub use report::{Histogram, Report, ReportGroup};
 pub use resources::{Resources, Thousandths, resource};
-pub use scheduler::{Change, Claims, Doubt, Scheduler, Usage};
+pub use scheduler::{Change, Doubt, Rigour, Scheduler, Usage};
 pub use simulation::{Checkpoint, Simulation};
 pub use time::Moment;
-pub use verdict::{Admission, Cause, QuotaCheck, Uncertainty, Verdict};
+pub use verdict::{Admission, Cause, QuotaCheck, Uncertainty, Unproved, Verdict};
 pub use warning::{Code, Warning};
 pub use watch::{Bounds, Indicator, Watch};

@@ -1,6 +1,6 @@
 //! A what-if question.
 
-use super::{JobKey, JobSpec, Pool, Warning};
+use super::{Deploy, JobKey, JobSpec, Pool, Warning};
 
 pub struct Plan<Job> {
     pub add: Vec<Pool>,
@@ -18,6 +18,16 @@ pub struct Plan<Job> {
 }
 
 impl<Job: JobSpec> Plan<Job> {
+    pub fn deploys(&self) -> Vec<Deploy<'_, Job>> {
+        self.jobs
+            .iter()
+            .map(|job| Deploy {
+                job,
+                size: job.size(),
+            })
+            .collect()
+    }
+
     pub fn launches(&self) -> u64 {
         self.jobs
             .iter()

@@ -1,8 +1,9 @@
 //! The first of the two traits: one snapshot, under one scheduler's rules.
 
 use super::{
-    Admission, ConfigId, Deadline, Deploy, Fit, FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec,
-    Pool, Resources, Result, Simulation, Task, Uncertainty, Warning,
+    Admission, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit, FitOptions, HostId, Hosts,
+    IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result, Simulation, Step, Task, Uncertainty,
+    Warning,
 };
 
 /// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
@@ -51,7 +52,13 @@ pub trait Scheduler: Sized {
         Ok(())
     }
 
-    /// The fast count for one job. Past the deadline it may err low.
+    /// Which instances a deploy moves.
+    fn diff(&self, deploy: &Deploy<'_, Self::Job>) -> Diff;
+
+    /// What a rolling update to a job does next, or `None` while it has to wait. A step that is allowed stays so when more of the job's instances find a place.
+    fn next_step(&self, job: &Self::Job, progress: Progress) -> Option<Step>;
+
+    /// The fast count for one job, with no regard to claims. Past the deadline it may err low.
     fn fit(
         &self,
         deploy: &Deploy<'_, Self::Job>,
@@ -62,8 +69,19 @@ pub trait Scheduler: Sized {
     /// For each of a change's deploys, whether it passes validation and quota beside the others.
     fn admit(&self, change: &Change<'_, Self::Job>) -> Vec<Admission>;
 
-    /// What is on its way, or `None` if that is not known.
-    fn claims(&self) -> Option<Claims>;
+    /// What is known to be on its way.
+    fn claims(&self) -> &IdVec<ClaimId, Claim<Self::Job>>;
+
+    /// In the whole cluster, or `None` if that is not known.
+    fn pending_tasks(&self) -> Option<u64>;
+
+    /// What one instance takes from a host.
+    fn needs(&self, job: &Self::Job) -> Resources;
+
+    /// Whether the scheduler would evict a task of `victim` to make room for `job`.
+    fn may_evict(&self, _job: &Self::Job, _victim: &Self::Job) -> bool {
+        false
+    }
 
     /// How full the hosts are that a job may use, or `None` if that is not known.
     fn usage(&self, job: &Self::Job) -> Option<Usage>;
@@ -90,12 +108,32 @@ pub struct Change<'a, Job> {
     pub drains: bool,
     /// Whether the deploys may evict other tasks.
     pub preempts: bool,
+    pub rigour: Rigour,
+}
+
+/// What a yes has to stand up to.
+#[derive(Clone, Copy)]
+pub struct Rigour {
+    /// Whether what is on its way takes room first.
+    pub counts_claims: bool,
+    /// Whether a yes that is not proved is "can't tell".
+    pub requires_proof: bool,
+}
+
+impl Default for Rigour {
+    fn default() -> Self {
+        Self {
+            counts_claims: true,
+            requires_proof: false,
+        }
+    }
 }
 
 impl<'a, Job> Change<'a, Job> {
-    pub fn deploying(deploys: &'a [Deploy<'a, Job>]) -> Self {
+    pub fn deploying(deploys: &'a [Deploy<'a, Job>], rigour: Rigour) -> Self {
         Self {
             deploys,
+            rigour,
             stops: &[],
             drains: false,
             preempts: false,
@@ -108,11 +146,8 @@ pub struct Doubt<S> {
     /// The cluster as it is if the doubt comes true. `None` if there is no telling what that is.
     /// Its hosts and configs keep their ids.
     pub if_true: Option<S>,
-}
-
-/// Instances that may take room first.
-pub struct Claims {
-    pub pending: u64,
+    /// If the worst that it can do is to close some hosts, the most that those are. It spares a second count.
+    pub hosts_at_stake: Option<u64>,
 }
 
 pub struct Usage {

@@ -1,6 +1,6 @@
 //! The second of the two traits: a cluster that can be changed, and changed back.
 
-use super::{Fit, GroupId, HostId, Refusal, ResourceId, Size, Task};
+use super::{Diff, Fit, GroupId, HostId, JobId, Limit, Refusal, ResourceId, Task};
 
 /// A state that a simulation can be rewound to.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub trait Simulation<'a> {
     fn explain(&self, group: GroupId, host: HostId) -> Option<Refusal>;
 
     /// [`super::Scheduler::fit`], on the cluster as it is now. It takes a pass over all hosts.
-    fn fit(&self, group: GroupId, size: Size) -> Fit;
+    fn fit(&self, group: GroupId, diff: &Diff) -> Fit;
 
     /// Puts tasks on a host without a check. What they overdraw is made up by later stops.
     fn place(&mut self, group: GroupId, host: HostId, count: u32);
@@ -40,12 +40,40 @@ pub trait Simulation<'a> {
     /// What one task takes of each resource that it uses, the main ones first.
     fn request(&self, group: GroupId) -> &[(ResourceId, u64)];
 
+    /// The most that one task takes from what is [`Self::free`] of a resource, whether or not it asks for it by that id.
+    fn takes(&self, group: GroupId, resource: ResourceId) -> u64;
+
     /// Resources are numbered from zero, the main ones first. An unknown one is never free.
     fn free(&self, host: HostId, resource: ResourceId) -> u64;
 
     /// The room that a host's own resources and attributes leave, wherever other tasks are.
     /// It is never less than [`Self::room`].
     fn potential(&self, group: GroupId, host: HostId) -> u32;
+
+    /// Whether a host could take a group at all, if enough were stopped.
+    fn admits(&self, group: GroupId, host: HostId) -> bool;
+
+    fn job_of(&self, group: GroupId) -> JobId;
+
+    /// Without affinity, these are all that keeps [`Self::room`] below [`Self::potential`].
+    fn limits(&self, _group: GroupId) -> &[Limit<'a>] {
+        &[]
+    }
+
+    /// How many instances of a group's job count against one value of one of its limits.
+    fn counted(&self, _group: GroupId, _limit: &Limit<'_>, _value: u32) -> u32 {
+        0
+    }
+
+    /// How many instances of a group's job have a place. Only limits need it.
+    fn instances(&self, _group: GroupId) -> u32 {
+        0
+    }
+
+    /// Those of them that could count against any value, since it is not known where they are.
+    fn unlocated(&self, _group: GroupId) -> u32 {
+        0
+    }
 
     /// If a group can only ever use a few hosts, those. It spares the engine a search.
     fn candidates(&self, _group: GroupId) -> Option<&[HostId]> {
@@ -62,6 +90,6 @@ pub trait Simulation<'a> {
 
     /// Of `count` more tasks, how many find no place in the worst order of hosts.
     fn worst_shortfall(&mut self, group: GroupId, count: u32) -> u64 {
-        self.fit(group, Size::Add(count)).shortfall
+        self.fit(group, &Diff::adding(count)).shortfall
     }
 }

@@ -24,16 +24,40 @@ pub enum Uncertainty {
     Missing(&'static str),
     /// Room has come free since this source listed the tasks, and it is not known whose it was.
     Outdated(&'static str),
+    /// A job's tasks have changed since this source gave their instance ids.
+    Unmatched(&'static str),
     /// A host runs tasks, and this source does not say where that host is.
     Unlisted(&'static str),
     /// A yes would rest on offers that have vanished, and are only expected back.
     OffersInFlux,
+    /// A no would rest on offers that have vanished early, and may yet come back.
+    OffersWithdrawn,
+    /// It takes only the proof from a yes, unless proof is required.
+    Unproved(Unproved),
+}
+
+/// Why a yes is not proved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unproved {
+    /// No order that was tried fails, but there are too many to try them all.
+    TooManyOrders,
+    /// Which instances an update moves, or in what order, is not known.
+    AssumedUpdate,
+    /// An outside service decides when an instance may stop.
+    Coordinator,
+    /// Tasks are pending, and what they need is not known.
+    UnseenClaims,
+    /// Tasks have launched since the details were read, or an idle host may have begun to drain.
+    RecentChanges,
 }
 
 impl Uncertainty {
     /// Whether it is part of a healthy cluster's life, and passes by itself within seconds.
     pub fn is_routine(self) -> bool {
-        self == Self::OffersInFlux
+        matches!(
+            self,
+            Self::OffersInFlux | Self::OffersWithdrawn | Self::Unproved(_)
+        )
     }
 }
 
@@ -66,6 +90,8 @@ pub struct Admission {
     pub verdict: Verdict,
     /// Why it is rejected, as a sentence.
     pub rejection: Option<String>,
+    /// On quota alone.
+    pub quota_verdict: Verdict,
     /// For a job that needs quota.
     pub quota: Option<QuotaCheck>,
     /// What could not be checked.
@@ -76,6 +102,7 @@ impl Admission {
     pub const ACCEPTED: Self = Self {
         verdict: Verdict::Yes,
         rejection: None,
+        quota_verdict: Verdict::Yes,
         quota: None,
         warning: None,
     };

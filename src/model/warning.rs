@@ -24,6 +24,8 @@ pub enum Code {
     CountIgnored,
     AuroraWouldReject,
     Canary,
+    AssumedUpdate,
+    SettingDiffers,
     PendingTasks,
     PartialData,
     PollFailing,
@@ -52,6 +54,8 @@ impl Code {
             | Self::CountIgnored => true,
             Self::AuroraWouldReject
             | Self::Canary
+            | Self::AssumedUpdate
+            | Self::SettingDiffers
             | Self::PendingTasks
             | Self::PartialData
             | Self::PollFailing

@@ -15,7 +15,7 @@ use crate::api::Watches;
 use crate::aurora::job::Job;
 use crate::aurora::poll::{Client, Observer, Traffic, poll};
 use crate::aurora::saved;
-use crate::aurora::snapshot::{Policy, Snapshot, Source};
+use crate::aurora::snapshot::{Snapshot, Source};
 use crate::config::{ClusterSettings, Feed};
 use crate::engine;
 use crate::model::Watch;
@@ -77,11 +77,10 @@ impl ServedCluster {
             Feed::Live(upstream) => {
                 let client = Client::new((**upstream).clone(), traffic.clone());
                 let client = client.with_context(|| format!("clusters.{}.tls", settings.name))?;
-                let policy = Policy::default().overridden_by(&settings.flags);
                 pollers.spawn(poll(
                     client,
                     settings.schedule,
-                    Arc::new(policy),
+                    settings.flags.clone(),
                     self.clone(),
                 ));
             }

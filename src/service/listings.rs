@@ -121,8 +121,15 @@ impl View {
     }
 
     pub fn capture(&self) -> Answer<Capture> {
-        let files = saved::save(self.snapshot(), self.now);
-        self.answer(Capture { files }, self.partial_data(&Source::DETAILS))
+        let all = saved::save(self.snapshot(), self.now).into_iter();
+        let (files, optional_files) = all.partition(|(name, _)| saved::is_basic(name));
+        self.answer(
+            Capture {
+                files,
+                optional_files,
+            },
+            self.partial_data(Source::DETAILS),
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use crate::aurora::job::{DEDICATED, Job};
 use crate::aurora::snapshot::Snapshot;
 use crate::aurora::{Assumptions, Aurora, inventory};
 use crate::engine;
-use crate::model::{HostId, Moment, Overview, Watch};
+use crate::model::{HostId, Moment, Overview, Scheduler, Watch};
 
 /// A report with a group for each host is as large as the snapshot, and is not kept.
 const MOST_GROUPS_CACHED: usize = 5_000;
@@ -36,6 +36,8 @@ impl Published {
                 include_scheduled: false,
             },
         );
+        // Worked out now, so that no request has to.
+        aurora.claims();
         Self {
             overview: inventory::overview(&snapshot, metric_attributes, now),
             watches: watches

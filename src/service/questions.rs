@@ -11,13 +11,14 @@ use crate::aurora::job::{Job, Overrides, parse_document};
 use crate::aurora::snapshot::Source;
 use crate::aurora::{Aurora, hints};
 use crate::engine;
-use crate::model::{Deadline, Deploy, JobSpec, Plan, Size, Warning};
+use crate::model::{Deadline, Deploy, JobSpec, Plan, Rigour, Size, Warning};
 
 pub struct FitRequest<'a> {
     pub file: Option<&'a [u8]>,
     /// A short job or, beside a file, what to change in it.
     pub job: JobParams,
     pub params: FitParams,
+    pub rigour: Rigour,
 }
 
 /// A fit that has been read, and knows its snapshot.
@@ -25,6 +26,7 @@ pub struct FitQuestion {
     view: View,
     job: Job,
     size: Size,
+    rigour: Rigour,
     pub params: FitParams,
 }
 
@@ -59,15 +61,23 @@ impl FitQuestion {
             job: &self.job,
             size: self.size,
         };
-        let outcome = engine::fit(&scheduler, &deploy, self.params.options(), deadline)?;
+        let outcome = engine::fit(
+            &scheduler,
+            &deploy,
+            self.params.options(),
+            self.rigour,
+            deadline,
+        )?;
         let body = Fit::from(&outcome);
 
         let mut warnings = outcome.warnings;
-        warnings.extend(
-            self.view
-                .caveats(&scheduler, std::slice::from_ref(&self.job)),
-        );
-        if outcome.fit.running == 0 && !self.size.replaces() {
+        warnings.extend(self.view.caveats(
+            &scheduler,
+            &[deploy],
+            outcome.room.claims.pending,
+            self.rigour,
+        ));
+        if outcome.room.fit.running == 0 && !self.size.replaces() {
             warnings.extend(hints::similar_job(self.view.snapshot(), &self.job.key));
         }
         if self.params.strict {
@@ -83,7 +93,7 @@ impl FitQuestion {
 
 impl Service {
     pub fn fit(&self, request: FitRequest<'_>, choice: &ClusterChoice) -> Result<FitQuestion> {
-        let params = request.params;
+        let (params, rigour) = (request.params, request.rigour);
         let mut job = request.into_job()?;
         let view = self.view_for(std::slice::from_mut(&mut job), choice)?;
         Ok(FitQuestion {
@@ -91,6 +101,7 @@ impl Service {
             size: params.size(job.size())?,
             job,
             params,
+            rigour,
         })
     }
 
@@ -98,17 +109,18 @@ impl Service {
         &self,
         file: &[u8],
         params: PlanParams,
+        rigour: Rigour,
         choice: &ClusterChoice,
         deadline: Deadline<'_>,
     ) -> Result<Answer<PlanAnswer>> {
         let mut plan = parse_plan(file)?;
         let view = self.view_for(&mut plan.jobs, choice)?;
         let scheduler = view.scheduler(params.include_scheduled);
-        let outcome = engine::plan(&scheduler, &plan, deadline)?;
+        let outcome = engine::plan(&scheduler, &plan, rigour, deadline)?;
         let body = PlanAnswer::new(&outcome, params.placement);
 
         let mut warnings = outcome.warnings;
-        warnings.extend(view.caveats(&scheduler, &plan.jobs));
+        warnings.extend(view.caveats(&scheduler, &plan.deploys(), outcome.claims.pending, rigour));
         if params.strict {
             refuse_doubts_about_the_file(&warnings)?;
         }
@@ -132,21 +144,56 @@ impl View {
     pub fn resilience(
         &self,
         params: &ResilienceParams,
+        rigour: Rigour,
         deadline: Deadline<'_>,
     ) -> Result<Answer<Resilience>> {
         let by = params.by.as_deref().unwrap_or("rack");
-        let outcome = engine::resilience(&self.scheduler(params.include_scheduled), by, deadline)?;
+        let outcome = engine::resilience(
+            &self.scheduler(params.include_scheduled),
+            by,
+            rigour,
+            deadline,
+        )?;
         Ok(self.answer(
             Resilience::new(by, outcome),
             self.partial_data(&Source::OF_PLACEMENT),
         ))
     }
 
-    /// What a yes for these jobs does not allow for, and which of its sources are in trouble.
-    fn caveats(&self, scheduler: &Aurora, jobs: &[Job]) -> Vec<Warning> {
-        let mut warnings = Vec::from_iter(hints::competition(self.snapshot()));
+    /// What an answer about these deploys assumes, and which of its sources are in trouble. `pending` tasks are known to compete.
+    fn caveats(
+        &self,
+        scheduler: &Aurora,
+        deploys: &[Deploy<'_, Job>],
+        pending: u64,
+        rigour: Rigour,
+    ) -> Vec<Warning> {
+        let snapshot = self.snapshot();
+        let mut warnings = Vec::new();
+        if rigour.counts_claims {
+            warnings.extend(hints::competition(snapshot, pending, self.now));
+        }
+        let mut updates = deploys
+            .iter()
+            .filter(|deploy| deploy.size.replaces())
+            .map(|deploy| deploy.job);
+        warnings.extend(
+            updates
+                .clone()
+                .find_map(|job| hints::whole_canary(snapshot, job, self.now)),
+        );
+        if updates.any(|job| scheduler.assumes_update(job)) {
+            warnings.push(hints::assumptions_about_update(snapshot, self.now));
+        }
+
         warnings.extend(self.partial_data(&Source::OF_PLACEMENT));
-        if jobs.iter().any(|job| scheduler.checks_quota_of(job)) {
+        if deploys.iter().any(|deploy| deploy.job.key.is_complete()) {
+            warnings.extend(self.partial_data(&[Source::CronJobs]));
+        }
+        if deploys
+            .iter()
+            .any(|deploy| scheduler.checks_quota_of(deploy.job))
+        {
             warnings.extend(self.partial_data(&[Source::Quotas]));
         }
         warnings

@@ -35,7 +35,8 @@ impl Service {
     }
 
     pub fn watches(&self, choice: &ClusterChoice) -> Result<Answer<Watches>> {
-        const SOURCES: [Source; 4] = [
+        const SOURCES: [Source; 5] = [
+            Source::Flags,
             Source::State,
             Source::Agents,
             Source::Tiers,
@@ -56,7 +57,7 @@ impl Service {
 impl ServedCluster {
     /// Whatever is wrong with the cluster's data.
     pub fn troubles(self: &Arc<Self>, max_age: Option<Duration>) -> Vec<api::Warning> {
-        self.troubles_with(&Source::DETAILS, max_age)
+        self.troubles_with(Source::DETAILS, max_age)
     }
 
     fn troubles_with(

@@ -89,6 +89,8 @@ impl View {
             let message = format!("{skipped} skipped, so there may be more room than this.");
             warnings.push(Warning::new(Code::SkippedOffers, message));
         }
+        let differences = self.snapshot().policy.differences.iter();
+        warnings.extend(differences.map(|sentence| Warning::new(Code::SettingDiffers, sentence)));
         if let Health::Down { error } = self.cluster.health() {
             let message = format!("This is the last good snapshot; the last poll failed: {error}.");
             warnings.push(Warning::new(Code::PollFailing, message));

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use self::charts::GroupCharts;
 use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, Warning, Watches};
-use crate::model::{Deadline, Resources};
+use crate::model::{Deadline, Resources, Rigour};
 use crate::service::{self, FitRequest, ServedCluster, Service, View};
 
 /// The page's `Content-Security-Policy`.
@@ -99,6 +99,7 @@ impl Form {
             ..FitParams::default()
         };
         FitRequest {
+            rigour: Rigour::default(),
             file: Some(self.job.as_bytes()),
             job: JobParams::default(),
             params,

@@ -29,7 +29,7 @@ fn a_redeploy_on_a_full_cluster_is_ok_and_one_more_is_not() {
     let line = "www/prod/web cpus=2 executor host=limit:1 rack=limit:2";
     let agents = ["a rack=1", "b rack=1", "c rack=2"].map(|host| agent(host).running(1, line));
     let service = Service::saved(&files(&agents));
-    let summary = "All 3 fit in place of the 3 running, with no room to spare.";
+    let summary = "All 3 fit in place of the 3 running, with no room to spare. This is not proved: how the update runs is partly assumed.";
     assert_has(
         &ask(&service, "instances=3", line),
         json!({"ok": true, "cause": null, "fits": 0, "running": 3, "summary": summary}),

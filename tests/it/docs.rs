@@ -49,7 +49,7 @@ fn every_example_gets_its_verdict_from_the_demo() {
             );
             assert_has(
                 &serde_json::from_str(&output).unwrap(),
-                json!({"warnings": [{"code": "pending_tasks"}]}),
+                json!({"warnings": []}),
             );
         }
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::support::raw::{RawServer, response};
+use crate::support::raw::{RawServer, reply_of, response};
 use crate::support::*;
 
 const UP: &str = r#"headroom_aurora_up{cluster="main"}"#;
@@ -287,9 +287,7 @@ fn a_hung_cluster_or_detail_source_holds_up_nothing_else() {
 #[test]
 fn requests_put_no_load_on_the_scheduler() {
     let simulator = Simulator::new(POOLS).unwrap();
-    let server = RawServer::start(None, move |path, _| {
-        response(200, "", simulator.reply(path, &[]).unwrap())
-    });
+    let server = RawServer::start(None, move |path, _| reply_of(&simulator, path));
     let service = Service::polling(
         &[&server.url()],
         "poll_interval = \"1h\"\ndetail_interval = \"1h\"",

@@ -383,8 +383,8 @@ fn a_plan_that_is_wrong_or_too_large_is_refused_by_name() {
         (json!({"add": [{"cpus": 1}]}), &["add[0]", "count"]),
         (json!({"add": [{"count": 50_001, "cpus": 1}]}), &["50000"]),
         (
-            json!({"jobs": vec![json!({"cpu": 1}); 201]}),
-            &["jobs", "200"],
+            json!({"jobs": vec![json!({"cpu": 1}); 2001]}),
+            &["jobs", "2000"],
         ),
         (
             json!({"jobs": jobs(&["instances=100001 cpus=1"])}),

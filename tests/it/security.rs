@@ -7,7 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 
-use crate::support::raw::{RawServer, response};
+use crate::support::raw::{RawServer, reply_of, response};
 use crate::support::*;
 
 /// A CA, and a certificate for 127.0.0.1 that it signed, in PEM.
@@ -89,7 +89,7 @@ impl Certificates {
 fn leader(tls: Option<rustls::ServerConfig>, wanted: &'static str) -> RawServer {
     let simulator = Simulator::new("[{count: 1, cpus: 4}]").unwrap();
     RawServer::start(tls, move |path, head| match head.contains(wanted) {
-        true => response(200, "", simulator.reply(path, &[]).unwrap()),
+        true => reply_of(&simulator, path),
         false => response(401, "", head),
     })
 }

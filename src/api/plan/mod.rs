@@ -9,18 +9,26 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::fit::{Blocked, Placement};
-use super::names::{Cause, ok_and_cause};
+use super::names::{Cause, Certainty, ok_and_cause};
+use super::verdict::{Claims, Failure};
 use super::wording;
 use crate::engine::{JobOutcome, PlanOutcome, Purchase};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PlanAnswer {
     pub summary: String,
-    /// Whether the plan as given succeeds in every order tried. `null` is "can't tell".
+    /// Whether the plan as given succeeds. `null` is "can't tell".
     #[schema(required)]
     pub ok: Option<bool>,
     #[schema(required)]
     pub cause: Option<Cause>,
+    /// With `ok: true`.
+    #[schema(required)]
+    pub certainty: Option<Certainty>,
+    /// Every check that fails. `cause` is that of the first.
+    pub failures: Vec<Failure>,
+    pub claims: Claims,
+
     /// In the worst order tried.
     pub jobs: Vec<PlannedJob>,
     pub displaced: Displaced,
@@ -29,6 +37,9 @@ pub struct PlanAnswer {
     /// The fewest hosts of `size_with` that make the plan `ok`. `null` if no number helps, or none was asked for.
     #[schema(required)]
     pub hosts_to_add: Option<u32>,
+    /// How sure it is that so many do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts_to_add_certainty: Option<Certainty>,
     /// Why no number of hosts helps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hosts_to_add_reason: Option<String>,
@@ -88,19 +99,29 @@ pub struct OrdersTried {
     /// If only some succeed: an order of jobs that did, each being placed before the next starts.
     #[schema(required)]
     pub launch_order: Option<Vec<String>>,
+    /// How sure it is that this order succeeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch_order_certainty: Option<Certainty>,
 }
 
 impl PlanAnswer {
     pub fn new(outcome: &PlanOutcome, with_placement: bool) -> Self {
-        let (ok, cause) = ok_and_cause(outcome.verdict);
+        let (ok, cause) = ok_and_cause(outcome.decision.verdict);
         let displaced = Displaced::new(&outcome.displaced, with_placement);
         let mut summary = summary::of_plan(outcome, &displaced);
         let purchase = outcome.purchase.as_ref();
         summary.extend(purchase.map(summary::of_purchase));
+        let bought = match purchase {
+            Some(&Purchase::Hosts { count, is_proved }) => Some((count, Certainty::new(is_proved))),
+            _ => None,
+        };
         Self {
             summary,
             ok,
             cause,
+            certainty: Certainty::of(outcome.decision),
+            failures: summary::failures(outcome, &displaced),
+            claims: outcome.claims.into(),
             jobs: outcome
                 .jobs
                 .iter()
@@ -111,15 +132,17 @@ impl PlanAnswer {
                 .together
                 .clone()
                 .map(|(name, value)| Together::new(name, value)),
-            hosts_to_add: match purchase {
-                Some(&Purchase::Hosts(hosts)) => Some(hosts),
-                _ => None,
-            },
+            hosts_to_add: bought.map(|(count, _)| count),
+            hosts_to_add_certainty: bought.map(|(_, certainty)| certainty),
             hosts_to_add_reason: purchase.and_then(summary::why_no_number),
             orders: OrdersTried {
                 tried: outcome.orders_tried,
                 succeeded: outcome.orders_succeeded,
                 launch_order: outcome.launch_order.clone(),
+                launch_order_certainty: outcome
+                    .launch_order
+                    .is_some()
+                    .then(|| Certainty::new(outcome.is_launch_order_proved)),
             },
         }
     }

@@ -3,23 +3,113 @@
 use itertools::Itertools;
 
 use super::Displaced;
+use crate::api::verdict::{Failure, Failures};
 use crate::api::wording;
-use crate::engine::{PlanOutcome, Purchase};
+use crate::engine::{JobOutcome, PlanOutcome, Purchase};
 use crate::model::text::counted;
 use crate::model::{Cause, Refusal, Verdict, resource};
 
 const MOST_JOBS_NAMED: usize = 5;
+const WAITS_FOR_EVER: &str =
+    "can wait for ever for room that another job has taken, or has yet to give back";
 
 pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
-    match outcome.verdict {
+    match outcome.decision.verdict {
         Verdict::Yes => success(outcome, displaced),
         Verdict::CannotTell(uncertainty) => wording::cannot_tell(uncertainty),
         Verdict::No(Cause::Quota | Cause::Rejected) => objection(outcome).unwrap_or_default(),
         Verdict::No(Cause::Capacity | Cause::Stall) => {
             let failure = first_failure(outcome, displaced);
-            format!("{} {failure}.{}", opening(outcome), advice(outcome))
+            format!(
+                "{} {failure}.{}{}",
+                opening(outcome),
+                blame(outcome),
+                advice(outcome)
+            )
         }
     }
+}
+
+pub fn failures(outcome: &PlanOutcome, displaced: &Displaced) -> Vec<Failure> {
+    let mut failures = Failures::default();
+    match outcome.room_verdict {
+        Verdict::Yes => {}
+        Verdict::CannotTell(uncertainty) => failures.add(
+            outcome.room_verdict,
+            None,
+            wording::cannot_tell(uncertainty),
+        ),
+        Verdict::No(_) => {
+            let blame = blame(outcome);
+            for (cause, job, clause) in lacks_of_room(outcome, displaced) {
+                failures.add(Verdict::No(cause), Some(job), format!("{clause}.{blame}"));
+            }
+        }
+    }
+    for (job, admission) in outcome.jobs.iter().zip(&outcome.admissions) {
+        failures.add_admission(admission, &job.name, job.instances);
+    }
+    failures.sorted(outcome.decision.verdict)
+}
+
+fn lacks_of_room<'a>(
+    outcome: &'a PlanOutcome,
+    displaced: &'a Displaced,
+) -> Vec<(Cause, &'a str, String)> {
+    let mut lacks = Vec::new();
+    for job in &outcome.jobs {
+        if job.shortfall > 0 {
+            lacks.push((Cause::Capacity, job.name.as_str(), falls_short(job)));
+        } else if let Some(stall) = &job.stall {
+            lacks.push((
+                Cause::Stall,
+                &job.name,
+                format!("{} fits, but {}", job.name, wording::stalling(stall)),
+            ));
+        }
+    }
+    for job in &displaced.jobs {
+        let reason = job.reason.as_deref().unwrap_or_default();
+        let tasks = counted(job.stranded, "task");
+        lacks.push((
+            Cause::Capacity,
+            &job.job,
+            format!("{tasks} of {} would be stranded: {reason}", job.job),
+        ));
+    }
+    for job in &outcome.stuck {
+        lacks.push((Cause::Stall, job, format!("{job} {WAITS_FOR_EVER}")));
+    }
+    lacks
+}
+
+fn falls_short(job: &JobOutcome) -> String {
+    let binds = match &job.capacity {
+        _ if job.left_pending == job.shortfall => wording::left_pending(job.left_pending),
+        Some(capacity) => wording::what_binds(capacity),
+        None => "no agent takes another".into(),
+    };
+    format!(
+        "{} gets {} of {}: {binds}",
+        job.name,
+        job.instances - job.shortfall,
+        job.instances
+    )
+}
+
+/// A sentence on the claims, if they are why the plan fails.
+fn blame(outcome: &PlanOutcome) -> String {
+    let sentence = |obstruction| {
+        format!(
+            " There is room now, but {}.",
+            wording::obstructed(obstruction)
+        )
+    };
+    outcome
+        .obstruction
+        .as_ref()
+        .map(sentence)
+        .unwrap_or_default()
 }
 
 fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
@@ -37,16 +127,20 @@ fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         Some((name, Some(value))) => format!(" within {name} {value}"),
         _ => String::new(),
     };
-    format!(
-        "There is room for {placed}{within}, in all {} orders tried.",
-        outcome.orders_tried
-    )
+    match outcome.decision.unproved {
+        None => format!("There is room for {placed}{within}, in any order."),
+        Some(_) => format!(
+            "There is room for {placed}{within}, in every order tried.{}",
+            wording::caveat(outcome.decision)
+        ),
+    }
 }
 
 /// Why the scheduler would not accept the first job that the verdict is about.
 fn objection(outcome: &PlanOutcome) -> Option<String> {
     let mut jobs = outcome.jobs.iter().zip(&outcome.admissions);
-    let (job, admission) = jobs.find(|(_, admission)| admission.verdict == outcome.verdict)?;
+    let (job, admission) =
+        jobs.find(|(_, admission)| admission.verdict == outcome.decision.verdict)?;
     let objection = match &admission.rejection {
         Some(rejection) => rejection.clone(),
         None => wording::over_quota(admission.quota.as_ref()?, job.instances),
@@ -72,13 +166,7 @@ fn opening(outcome: &PlanOutcome) -> String {
 /// A lack of room comes before a stall.
 fn first_failure(outcome: &PlanOutcome, displaced: &Displaced) -> String {
     if let Some(job) = outcome.jobs.iter().find(|job| job.shortfall > 0) {
-        let placed = job.instances - job.shortfall;
-        let binds = job
-            .capacity
-            .as_ref()
-            .map(wording::what_binds)
-            .unwrap_or_default();
-        return format!("{} gets {placed} of {}: {binds}", job.name, job.instances);
+        return falls_short(job);
     }
     if let Some(worst) = displaced.jobs.first() {
         let tasks = counted(displaced.tasks, "displaced task");
@@ -94,9 +182,7 @@ fn first_failure(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         }
     }
     let jobs = outcome.stuck.iter().take(MOST_JOBS_NAMED).join(", ");
-    format!(
-        "deployed side by side, {jobs} can wait for ever for room that another job has taken, or has yet to give back"
-    )
+    format!("deployed side by side, {jobs} {WAITS_FOR_EVER}")
 }
 
 fn advice(outcome: &PlanOutcome) -> String {
@@ -115,15 +201,15 @@ fn advice(outcome: &PlanOutcome) -> String {
 /// What to add to the summary.
 pub fn of_purchase(purchase: &Purchase) -> String {
     let is_hopeless = match purchase {
-        Purchase::Hosts(0) => return String::new(),
-        &Purchase::Hosts(hosts) => {
+        Purchase::Hosts { count: 0, .. } => return String::new(),
+        &Purchase::Hosts { count: hosts, .. } => {
             return format!(" With {} more it succeeds.", counted(hosts.into(), "host"));
         }
         Purchase::CannotTell(_) => false,
         Purchase::Useless { .. } => true,
         Purchase::NotEnough {
             is_capped, outcome, ..
-        } => !is_capped && matches!(outcome.verdict, Verdict::No(_)),
+        } => !is_capped && matches!(outcome.decision.verdict, Verdict::No(_)),
     };
     if is_hopeless {
         " No number of such hosts helps.".into()
@@ -134,7 +220,7 @@ pub fn of_purchase(purchase: &Purchase) -> String {
 
 pub fn why_no_number(purchase: &Purchase) -> Option<String> {
     let reason = match purchase {
-        Purchase::Hosts(_) => return None,
+        Purchase::Hosts { .. } => return None,
         Purchase::CannotTell(uncertainty) => wording::cannot_tell(*uncertainty),
         Purchase::Useless {
             job,

@@ -1,6 +1,6 @@
 //! How much room comes free as running instances stop, in the least helpful order.
 //!
-//! `/state` has no instance ids, so which instances an update stops first is unknown. A *curve*
+//! Without instance ids, or where an SLA holds stops back, it is unknown which come first. A *curve*
 //! gives, for each number stopped, room that is there whichever they are. With 1 place free and two
 //! instances that each leave one, it is `[1, 2, 3]`.
 
@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Supply;
-use crate::aurora::filter::{Fill, Filter, Limit, Room, Tally};
+use crate::aurora::filter::{Fill, Filter, Room, Tally};
 use crate::aurora::resources::{ResourceBag, ResourceType};
-use crate::model::{HostId, PerHost, Task};
+use crate::model::{Diff, HostId, Limit, PerHost, Task};
 
 /// Combining uneven curves exactly is quadratic, so beyond this many instances they are evened
 /// out, on the safe side.
@@ -22,9 +22,11 @@ pub type Curve = Vec<u64>;
 pub struct Update<'a> {
     pub filter: &'a Filter<'a>,
     pub supply: Supply<'a>,
-    /// In order of agent.
-    pub running: &'a [Task],
-    pub launches: u32,
+    pub diff: &'a Diff,
+    /// The tasks that it stops, in order of agent.
+    pub leaving: &'a [Task],
+    /// The agent of each other instance of the job.
+    pub staying: &'a [HostId],
 }
 
 impl Update<'_> {
@@ -41,13 +43,13 @@ impl Update<'_> {
         let mut steady: PerHost<u64> = rooms.with_ids().map(room_of).collect();
         // Each curve goes with one agent of those that it covers, which tells its values.
         let mut curves: Vec<(HostId, Curve)> = Vec::new();
-        for on_agent in self.running.chunk_by(|a, b| a.host == b.host) {
+        for on_agent in self.leaving.chunk_by(|a, b| a.host == b.host) {
             let agent = on_agent[0].host;
             steady[agent] = 0;
             curves.push((agent, self.agent_curve(on_agent)));
         }
         for limit in limits {
-            apply_limit(limit, &mut curves, &mut steady);
+            apply_limit(limit, self.staying, &mut curves, &mut steady);
         }
         let curves = curves.into_iter().map(|(_, curve)| curve).collect();
         combine(curves, steady.iter().sum())
@@ -56,8 +58,11 @@ impl Update<'_> {
     /// How many running instances do not leave a place that a new one could take.
     pub fn irreplaceable(&self, limits: &[Limit<'_>]) -> u64 {
         let mut tally = Tally::default();
-        for task in self.running {
+        for task in self.leaving {
             tally.add(limits, task.host, 1);
+        }
+        for &agent in self.staying {
+            tally.add(limits, agent, 1);
         }
         let is_over = |limit: &Limit<'_>, agent| {
             let values = limit.column.values_of(agent);
@@ -70,7 +75,7 @@ impl Update<'_> {
             limits.iter().any(|limit| is_over(limit, task.host))
                 || self.filter.room_on(task.host, freed) == 0
         };
-        self.running.iter().filter(is_irreplaceable).count() as u64
+        self.leaving.iter().filter(is_irreplaceable).count() as u64
     }
 
     /// Takes the smallest amount of each resource to come free first.
@@ -101,20 +106,25 @@ impl Update<'_> {
     }
 
     /// What a running instance holds, as the new instances see it.
-    fn held(&self, task: &Task) -> ResourceBag {
+    pub(super) fn held(&self, task: &Task) -> ResourceBag {
         self.filter
             .snapshot
             .held_by(task.config)
             .seen_by(self.filter.request.kind)
     }
 
-    fn debt(&self, agent: HostId) -> ResourceBag {
+    pub(super) fn debt(&self, agent: HostId) -> ResourceBag {
         (self.supply.debt)(agent).seen_by(self.filter.request.kind)
     }
 }
 
 /// Joins the curves within each value of a limit into one, and caps that and the steady room.
-fn apply_limit(limit: &Limit<'_>, curves: &mut Vec<(HostId, Curve)>, steady: &mut [u64]) {
+fn apply_limit(
+    limit: &Limit<'_>,
+    staying: &[HostId],
+    curves: &mut Vec<(HostId, Curve)>,
+    steady: &mut [u64],
+) {
     let classes = &limit.column.classes;
     let mut by_value = BTreeMap::<u32, (HostId, Vec<Curve>)>::new();
     for (agent, curve) in
@@ -132,7 +142,7 @@ fn apply_limit(limit: &Limit<'_>, curves: &mut Vec<(HostId, Curve)>, steady: &mu
     for &class in by_value.keys() {
         absorbed[class as usize] = Some(0);
     }
-    let mut left = limit.left(&[]);
+    let mut left = limit.left(staying);
     for (room, &class) in steady.iter_mut().zip(classes.iter()) {
         if let Some(absorbed) = &mut absorbed[class as usize] {
             *absorbed += std::mem::take(room);
@@ -145,7 +155,7 @@ fn apply_limit(limit: &Limit<'_>, curves: &mut Vec<(HostId, Curve)>, steady: &mu
     for (class, (agent, members)) in by_value {
         let mut curve = combine(members, absorbed[class as usize].unwrap_or(0));
         for (still_running, room) in curve.iter_mut().rev().enumerate() {
-            let allowed = u64::from(limit.most).saturating_sub(still_running as u64);
+            let allowed = u64::from(left[class as usize]).saturating_sub(still_running as u64);
             *room = allowed.min(*room);
         }
         curves.push((agent, curve));

@@ -2,11 +2,14 @@
 //! there.
 
 mod curves;
+mod ordered;
 mod stall;
 
-use super::filter::{Fill, Filter, Occupancy};
+use itertools::Itertools;
+
+use super::filter::{Fill, Filter, Occupancy, Room};
 use super::snapshot::{Free, FreeColumns, Snapshot};
-use crate::model::{ConfigId, Fit, HostId, Size, Stall, Task};
+use crate::model::{ConfigId, Diff, Fit, HostId, HostSet, PerHost, Stall, Task};
 
 /// The room that a deploy draws on.
 #[derive(Clone, Copy)]
@@ -39,7 +42,7 @@ impl Supply<'_> {
 pub struct Instances<'a> {
     /// In order of agent.
     pub running: &'a [Task],
-    /// The agent of each that a what-if has placed. Only a deploy that replaces nothing has any.
+    /// The agent of each other one that counts against the job's limits: a what-if has placed it, or it may have launched unseen.
     pub placed: &'a [HostId],
 }
 
@@ -50,6 +53,11 @@ pub struct DeployCheck {
     end: Option<(Fill, FreeColumns)>,
     pub shortfall: u64,
     pub stall: Option<Stall>,
+    is_exact: bool,
+    spare_hosts: u64,
+    /// What `now` was filled from.
+    rooms: PerHost<Room>,
+    occupied: Vec<HostId>,
 }
 
 impl DeployCheck {
@@ -57,33 +65,51 @@ impl DeployCheck {
         filter: &Filter<'_>,
         supply: Supply<'_>,
         instances: Instances<'_>,
-        size: Size,
+        diff: &Diff,
     ) -> Self {
-        let Instances { running, placed } = instances;
-        let launches = u64::from(size.launches());
-        let occupied: Vec<_> = running
-            .iter()
-            .map(|task| task.host)
-            .chain(placed.iter().copied())
-            .collect();
+        let hosts_of = |tasks: &[Task]| {
+            let running = tasks.iter().map(|task| task.host);
+            running
+                .chain(instances.placed.iter().copied())
+                .collect_vec()
+        };
+        let starts = u64::from(diff.starts());
+        let occupied = hosts_of(instances.running);
+        let rooms = filter.rooms(supply.free);
         let now = filter.fill(
-            &filter.request.rooms(supply.free),
+            &rooms,
             Occupancy {
                 occupied: &occupied,
                 closed: supply.closed,
             },
         );
-        if running.is_empty() || !size.replaces() {
-            return Self {
-                shortfall: launches.saturating_sub(now.guaranteed),
-                now,
-                end: None,
-                stall: None,
-            };
+
+        let beside_the_last = (occupied.len() as u64 + starts).saturating_sub(1);
+        let shut: u64 = filter
+            .limits
+            .iter()
+            .map(|limit| limit.hosts_shut_by(beside_the_last))
+            .sum();
+        let mut check = Self {
+            shortfall: starts.saturating_sub(now.guaranteed),
+            is_exact: now.nested || now.at_most < starts,
+            spare_hosts: now
+                .agents_with_room
+                .saturating_sub(shut + starts.saturating_sub(1)),
+            now,
+            end: None,
+            stall: None,
+            rooms,
+            occupied,
+        };
+        if diff.old.is_empty() {
+            return check;
         }
 
+        let leaving = diff.stops().sorted_unstable().collect_vec();
+        let staying = hosts_of(&Task::all_but(instances.running, diff.stops()));
         let mut free_in_the_end = supply.free.clone();
-        for on_agent in running.chunk_by(|a, b| a.host == b.host) {
+        for on_agent in leaving.chunk_by(|a, b| a.host == b.host) {
             let agent = on_agent[0].host;
             let configs = on_agent.iter().map(|task| task.config);
             free_in_the_end.set(
@@ -91,38 +117,43 @@ impl DeployCheck {
                 supply.after_stopping(filter.snapshot, agent, configs),
             );
         }
-        let rooms = filter.request.rooms(&free_in_the_end);
+        let rooms = filter.rooms(&free_in_the_end);
         let end = filter.fill(
             &rooms,
             Occupancy {
-                occupied: &[],
+                occupied: &staying,
                 closed: supply.closed,
             },
         );
-        let shortfall = launches.saturating_sub(end.guaranteed);
+        check.shortfall = starts.saturating_sub(end.guaranteed);
+        check.is_exact = end.nested || end.at_most < starts;
 
         // Where limits nest, stopping an instance never leaves less room than before.
-        let has_room_from_the_start = end.nested && now.guaranteed >= launches;
-        let stall = if shortfall > 0 || has_room_from_the_start {
-            None
-        } else {
-            stall::find(
-                &curves::Update {
-                    filter,
-                    supply,
-                    running,
-                    launches: size.launches(),
-                },
-                &now,
-                &rooms,
-            )
-        };
-        Self {
-            now,
-            end: Some((end, free_in_the_end)),
-            shortfall,
-            stall,
+        let has_room_from_the_start =
+            end.nested && check.now.guaranteed >= starts && !filter.job.is_sla_aware;
+        if check.shortfall == 0 && !has_room_from_the_start {
+            let update = curves::Update {
+                filter,
+                supply,
+                diff,
+                leaving: &leaving,
+                staying: &staying,
+            };
+            (check.stall, check.is_exact) = stall::find(&update, &check.now, &rooms);
         }
+        check.end = Some((end, free_in_the_end));
+        check
+    }
+
+    /// The agents that take an instance now, if none is closed.
+    pub fn open_hosts(&self, filter: &Filter<'_>) -> HostSet {
+        filter.open_hosts(
+            &self.rooms,
+            Occupancy {
+                occupied: &self.occupied,
+                closed: &[],
+            },
+        )
     }
 
     pub fn completes(&self) -> bool {
@@ -140,9 +171,9 @@ impl DeployCheck {
         filter: &Filter<'_>,
         free: &FreeColumns,
         running: usize,
-        size: Size,
+        diff: &Diff,
     ) -> Fit {
-        let wanted = size.launches().into();
+        let wanted = diff.starts().into();
         let now = filter.capacity(&self.now, free, wanted);
         let end = match &self.end {
             Some((fill, free)) => filter.capacity(fill, free, wanted),
@@ -155,6 +186,8 @@ impl DeployCheck {
             end,
             shortfall: self.shortfall,
             stall: self.stall.clone(),
+            is_exact: self.is_exact,
+            spare_hosts: self.spare_hosts,
             ..Fit::default()
         }
     }

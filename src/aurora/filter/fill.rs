@@ -7,9 +7,9 @@
 use std::hint::select_unpredictable;
 
 use super::refusals::code;
-use super::{Filter, Limit, Room, crossing, nest};
+use super::{Filter, Room, crossing, nest};
 use crate::aurora::snapshot::AgentFlags;
-use crate::model::{HostId, PerHost};
+use crate::model::{HostId, HostSet, Limit, PerHost};
 
 /// Where a job's instances already are, and where none may go.
 #[derive(Clone, Copy)]
@@ -31,6 +31,8 @@ pub struct Fill {
     pub nested: bool,
     /// See [`Filter::unlocated_places`].
     pub unlocated: u64,
+    /// How many agents had room at first, were it not for the limits that they share.
+    pub agents_with_room: u64,
     /// Why each agent takes no more, after `placed`.
     pub(super) codes: PerHost<u8>,
 }
@@ -39,9 +41,7 @@ impl Filter<'_> {
     /// Places instances until no agent takes another. `rooms` is what resources alone allow.
     pub fn fill(&self, rooms: &[Room], Occupancy { occupied, closed }: Occupancy<'_>) -> Fill {
         let mut codes = self.vetoes.first_of_each(closed);
-        let if_admitted =
-            |(room, &veto): (&Room, &u8)| select_unpredictable(veto == code::NONE, room.count(), 0);
-        let mut placed: PerHost<u32> = rooms.iter().zip(codes.iter()).map(if_admitted).collect();
+        let mut placed = where_admitted(rooms, &codes);
         self.blame_resources(&mut codes, rooms);
 
         // A limit on an attribute that no two agents share, such as `host`, is just less room.
@@ -59,6 +59,7 @@ impl Filter<'_> {
             }
         }
 
+        let agents_with_room: u32 = placed.iter().map(|&room| u32::from(room > 0)).sum();
         let mut shared_left: Vec<_> = shared.iter().map(|limit| limit.left(occupied)).collect();
         let nested = nest(shared, placed.ids().filter(|&agent| placed[agent] > 0));
         let bounds =
@@ -66,7 +67,7 @@ impl Filter<'_> {
         if nested {
             // Trimming to the finest limit first leaves a packing to which nothing can be added.
             for (limit, left) in shared.iter().zip(&mut shared_left) {
-                trim(&mut placed, limit, left);
+                placed = trimmed(&placed, limit, left);
             }
         } else {
             trim_together(&mut placed, shared, &mut shared_left);
@@ -83,7 +84,10 @@ impl Filter<'_> {
             blame_limit(&mut codes, code, is_full.collect());
         }
         for ((limit, left), code) in shared.iter().zip(&shared_left).zip(limit_codes) {
-            if left.contains(&0) {
+            let values = &left[..limit.column.lacking() as usize];
+            if values.iter().all(|&left| left == 0) {
+                blame_limit(&mut codes, code, vec![true; placed.len()]);
+            } else if values.contains(&0) {
                 let full_classes = limit
                     .column
                     .classes_where(left.iter().map(|&left| left == 0));
@@ -105,8 +109,31 @@ impl Filter<'_> {
             placed,
             nested,
             unlocated,
+            agents_with_room: agents_with_room.into(),
             codes,
         }
+    }
+
+    /// The agents that take a first instance.
+    pub fn open_hosts(
+        &self,
+        rooms: &[Room],
+        Occupancy { occupied, closed }: Occupancy<'_>,
+    ) -> HostSet {
+        let mut open = where_admitted(rooms, &self.vetoes.first_of_each(closed));
+        for limit in self
+            .limits
+            .iter()
+            .filter(|limit| limit.most as usize <= occupied.len())
+        {
+            let is_full = limit
+                .column
+                .classes_where(limit.left(occupied).into_iter().map(|left| left == 0));
+            for (room, &class) in open.iter_mut().zip(limit.column.classes.iter()) {
+                *room = select_unpredictable(is_full[class as usize], 0, *room);
+            }
+        }
+        HostSet::with_any(&open)
     }
 
     /// The places that instances on undescribed agents may take, since they could count against any
@@ -147,16 +174,28 @@ impl Fill {
     }
 }
 
-/// Cuts each agent's instances down to what its value has left, first come first served.
-fn trim(placed: &mut [u32], limit: &Limit<'_>, left: &mut [u32]) {
-    for (placed, &class) in placed.iter_mut().zip(limit.column.classes.iter()) {
-        let left = &mut left[class as usize];
-        *placed = (*placed).min(*left);
-        *left -= *placed;
-    }
+fn where_admitted(rooms: &[Room], vetoes: &[u8]) -> PerHost<u32> {
+    let if_admitted =
+        |(room, &veto): (&Room, &u8)| select_unpredictable(veto == code::NONE, room.count(), 0);
+    rooms.iter().zip(vetoes).map(if_admitted).collect()
 }
 
-/// [`trim`] for limits that cross, which have to be looked at together.
+/// Cuts each agent's instances down to what its value has left, first come first served. Most agents of a full value are never looked at.
+fn trimmed(placed: &PerHost<u32>, limit: &Limit<'_>, left: &mut [u32]) -> PerHost<u32> {
+    let mut trimmed: PerHost<u32> = vec![0; placed.len()].into();
+    for (value, left) in (0..limit.column.lacking()).zip(left) {
+        for &agent in limit.column.hosts_with(value) {
+            if *left == 0 {
+                break;
+            }
+            trimmed[agent] = placed[agent].min(*left);
+            *left -= trimmed[agent];
+        }
+    }
+    trimmed
+}
+
+/// [`trimmed`] for limits that cross, which have to be looked at together.
 fn trim_together(placed: &mut PerHost<u32>, limits: &[Limit<'_>], left: &mut [Vec<u32>]) {
     for agent in placed.ids() {
         for (limit, left) in limits.iter().zip(&*left) {

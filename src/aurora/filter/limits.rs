@@ -6,15 +6,7 @@ use itertools::Itertools;
 
 use crate::aurora::job::{Job, MAX_CONSTRAINTS, Test};
 use crate::aurora::snapshot::Snapshot;
-use crate::model::{Column, HostId, PerHost};
-
-#[derive(Clone, Copy)]
-pub struct Limit<'a> {
-    pub name: &'a str,
-    pub column: &'a Column,
-    /// Instances for each value.
-    pub most: u32,
-}
+use crate::model::{Column, HostId, Limit};
 
 /// The job's limits, finest first. Of two on one attribute the smaller holds.
 pub(super) fn of<'a>(snapshot: &'a Snapshot, job: &'a Job) -> Vec<Limit<'a>> {
@@ -86,29 +78,6 @@ fn lies_within(finer: &Column, coarser: &Column, mut agents: impl Iterator<Item 
         let parent = coarser.classes[agent];
         class == finer.lacking() || *parents[class as usize].get_or_insert(parent) == parent
     })
-}
-
-impl Limit<'_> {
-    /// For each value, how many more instances it may have beside those on `occupied`.
-    pub fn left(&self, occupied: &[HostId]) -> Vec<u32> {
-        let mut left = vec![self.most; self.column.class_count()];
-        for &value in occupied
-            .iter()
-            .flat_map(|&agent| self.column.values_of(agent))
-        {
-            left[value as usize] = left[value as usize].saturating_sub(1);
-        }
-        left
-    }
-
-    /// The same for each agent, where no two share a value.
-    pub(super) fn left_by_agent(&self, occupied: &[HostId]) -> PerHost<u32> {
-        let mut left: PerHost<_> = vec![self.most; self.column.classes.len()].into();
-        for &agent in occupied {
-            left[agent] = left[agent].saturating_sub(1);
-        }
-        left
-    }
 }
 
 /// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for

@@ -18,14 +18,14 @@ mod resource_request;
 mod vetoes;
 
 pub use fill::{Fill, Occupancy};
-pub use limits::{Limit, Tally, nest, reach};
+pub use limits::{Tally, nest, reach};
 pub use resource_request::{ResourceRequest, Room};
 use vetoes::Vetoes;
 
 use super::job::Job;
 use super::resources::ResourceBag;
-use super::snapshot::Snapshot;
-use crate::model::{Deadline, HostId, Moment};
+use super::snapshot::{FreeColumns, Snapshot};
+use crate::model::{Deadline, HostId, Limit, Moment, PerHost};
 
 pub struct Filter<'a> {
     pub snapshot: &'a Snapshot,
@@ -74,6 +74,16 @@ impl<'a> Filter<'a> {
             .map(|limit| limit.most)
             .min()
             .unwrap_or(u32::MAX)
+    }
+
+    /// What resources allow on each agent. Past the one instance that a limit on `host` may allow, it does not count on.
+    pub fn rooms(&self, free: &FreeColumns) -> PerHost<Room> {
+        let is_one_per_agent = |limit: &Limit<'_>| limit.most == 1 && limit.column.is_unique();
+        if self.limits.iter().any(is_one_per_agent) {
+            self.request.rooms_for_one(free)
+        } else {
+            self.request.rooms(free)
+        }
     }
 
     /// How many instances an agent with this much free has room for, limits aside.

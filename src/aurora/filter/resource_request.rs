@@ -143,19 +143,42 @@ impl<'a> ResourceRequest<'a> {
     }
 
     /// [`Self::room`] for every agent.
-    pub fn rooms(&self, free: &FreeColumns) -> PerHost<Room> {
+    pub(super) fn rooms(&self, free: &FreeColumns) -> PerHost<Room> {
+        self.rooms_by(free, |divisor, exact_fits| {
+            let divisor = divisor.on_exact_fit(exact_fits);
+            move |amount| divisor.room(amount)
+        })
+    }
+
+    /// The same, but only as none or one. Comparing is several times as quick as dividing.
+    pub(super) fn rooms_for_one(&self, free: &FreeColumns) -> PerHost<Room> {
+        self.rooms_by(free, |Divisor { resource, .. }, exact_fits| {
+            let too_little =
+                (self.needs[resource] - u64::from(exact_fits)).min(Free::MOST.into()) as i32;
+            move |amount| Room::new((amount as i32 > too_little).into(), resource)
+        })
+    }
+
+    /// `rule` makes the function from an amount to its room, given whether an exact fit does fit.
+    fn rooms_by<F: Fn(u32) -> Room>(
+        &self,
+        free: &FreeColumns,
+        rule: impl Fn(Divisor, bool) -> F,
+    ) -> PerHost<Room> {
         let mut rooms = vec![Room::ENDLESS; self.agents.len()];
         for (block, rooms) in rooms.chunks_mut(BLOCK).enumerate() {
-            for divisor in &self.divisors {
-                let divisor = divisor.on_exact_fit(
+            for &divisor in &self.divisors {
+                let room_in = rule(
+                    divisor,
                     divisor.resource != ResourceType::Cpus || self.last_thousandth_fits,
                 );
                 let amounts = &free.column(self.kind, divisor.resource)[block * BLOCK..];
                 for (room, &amount) in rooms.iter_mut().zip(amounts) {
-                    *room = divisor.room(amount).tighter(*room);
+                    *room = room_in(amount).tighter(*room);
                 }
             }
         }
+
         let cpus = free.column(self.kind, ResourceType::Cpus);
         let mut rooms = PerHost::from(rooms);
         for &agent in self.agents.split_cpus() {

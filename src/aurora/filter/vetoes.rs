@@ -155,7 +155,10 @@ impl<'a> Vetoes<'a> {
     pub(super) fn new(snapshot: &'a Snapshot, job: &'a Job, assumptions: Assumptions) -> Self {
         let mut barred = AgentFlags::DRAINING | AgentFlags::DRAINED | AgentFlags::UNDESCRIBED;
         barred.set(AgentFlags::DEDICATED, !job.is_dedicated());
-        barred.set(AgentFlags::SCHEDULED, !assumptions.include_scheduled);
+        barred.set(
+            AgentFlags::SCHEDULED,
+            !(assumptions.include_scheduled || job.is_claim),
+        );
 
         let check = |Constraint { name, test }: &'a Constraint| match test {
             Test::Values { values, negated } => Some(Check::of_values(

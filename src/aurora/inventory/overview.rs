@@ -24,7 +24,8 @@ pub fn overview(snapshot: &Snapshot, attributes: &[String], now: Moment) -> Over
     };
     let by_attribute = attributes.iter().filter(has_few_values);
     let turned_on = Source::DETAILS
-        .into_iter()
+        .iter()
+        .copied()
         .filter(|&source| snapshot.trust(source, now) != Trust::Off);
     let quotas = snapshot
         .quotas(now)

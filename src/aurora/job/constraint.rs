@@ -19,6 +19,28 @@ impl Constraint {
     pub fn is_limit(&self) -> bool {
         matches!(self.test, Test::Limit(_))
     }
+
+    /// Whether they differ at most in the order of their values.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.name == other.name
+            && match (&self.test, &other.test) {
+                (
+                    Test::Values { values, negated },
+                    Test::Values {
+                        values: others,
+                        negated: also_negated,
+                    },
+                ) => {
+                    negated == also_negated
+                        && values
+                            .iter()
+                            .sorted()
+                            .dedup()
+                            .eq(others.iter().sorted().dedup())
+                }
+                (own, other) => own == other,
+            }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

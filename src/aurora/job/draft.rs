@@ -1,6 +1,6 @@
 //! A job while its file is being read, with what only the readers and their checks need to know.
 
-use super::{DEFAULT_EXECUTOR, Job, MAX_INSTANCES, constraint};
+use super::{DEFAULT_EXECUTOR, Digest, Job, MAX_INSTANCES, SlaPolicy, constraint};
 use crate::document::{Field, Fields, Result};
 use crate::model::{Code, JobKey, Warning};
 
@@ -24,10 +24,7 @@ pub struct Draft<'a> {
     pub form: Form,
     /// Whether the size is the default of the form, and not the file's own.
     pub has_default_size: bool,
-    pub is_service: bool,
-    pub is_cron: bool,
-    pub is_sla_aware: bool,
-    pub has_sla_policy: bool,
+
     /// Whether the file itself gives an executor or a Docker container.
     pub has_payload: bool,
     /// Whether australis would send the file, with an empty tier if it has none.
@@ -67,13 +64,15 @@ impl<'a> Draft<'a> {
     /// Whether a `container` is a Docker one.
     pub fn read_container(&mut self, container: &Field<'a>) -> Result<bool> {
         if let Some((choice, _)) = union_in_state(container)? {
-            return Ok(choice.eq_ignore_ascii_case("docker"));
+            self.job.is_docker = choice.eq_ignore_ascii_case("docker");
+            return Ok(self.job.is_docker);
         }
         let mut fields = container.fields()?;
         fields.ignore(&["mesos", "docker"]);
         self.unread.extend(fields.ignored());
         fields.finish_strictly()?;
-        Ok(container.has("docker"))
+        self.job.is_docker = container.has("docker");
+        Ok(self.job.is_docker)
     }
 
     pub fn warn(&mut self, code: Code, message: impl Into<String>) {
@@ -125,6 +124,16 @@ pub fn executor_name(executor: &Field<'_>) -> Result<Option<String>> {
     fields.accept_blank(&["name"]);
     fields.finish_strictly()?;
     Ok(name)
+}
+
+/// The digest of the `data` in an executor's `{name, data}`.
+pub fn executor_data(executor: &Field<'_>) -> Option<Digest> {
+    let data = executor.entry("data")?.verbatim().ok()?;
+    Some(Digest::of_text(data))
+}
+
+pub fn read_sla(policy: &Field<'_>) -> Result<SlaPolicy> {
+    Ok(SlaPolicy::read(&policy.to_json()))
 }
 
 /// `/state` prints a Thrift union as `{"setField": "NUM_CPUS", "value": 0.75}`. Gives those two, if this is one.

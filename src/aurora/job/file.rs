@@ -80,8 +80,9 @@ impl Job {
         let mut job = draft.job;
         // A size of zero has been rejected. What is left to answer is how many would fit.
         job.instances = job.instances.filter(|&instances| instances > 0);
-        if draft.is_cron {
+        if job.is_cron {
             job.strategy = Strategy::ALL_AT_ONCE;
+            job.digest = None;
         }
         Ok(job)
     }

@@ -1,7 +1,7 @@
 //! The JSON of Aurora's own client: what `aurora job inspect --write-json` prints, and
 //! `--read-json` takes.
 
-use super::draft::{Draft, Form, executor_name, read_key, read_size};
+use super::draft::{Draft, Form, executor_name, read_key, read_size, read_sla};
 use super::{DEFAULT_EXECUTOR, Job, Strategy, constraint, ports, unread, update};
 use crate::aurora::resources::ResourceType;
 use crate::document::{Field, Result, Unit};
@@ -20,10 +20,17 @@ pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     draft.read_placement(&mut fields)?;
     fields.read(&["constraints"], constraint::refuse_loosely_spelt_limits)?;
     draft.job.production_chooses_tier = true;
-    draft.is_service = fields.flag(&["service"])?;
-    draft.is_cron = fields.get(&["cron_schedule"])?.is_some();
+    draft.job.is_service = fields.flag(&["service"])?;
+    draft.job.is_cron = fields.get(&["cron_schedule"])?.is_some();
     fields.accept_blank(&["cron_schedule"]);
-    draft.has_sla_policy = fields.get(&["sla_policy"])?.is_some();
+    draft.job.sla = fields.read(&["sla_policy"], read_sla)?;
+    // The client takes a Docker container bare, or under `docker`. A Mesos one has a map for its image.
+    draft.job.is_docker = file.entry("container").is_some_and(|container| {
+        container.has("docker")
+            || container
+                .entry("image")
+                .is_some_and(|image| image.text().is_ok())
+    });
 
     // Aurora's client gives every job an executor, Docker or not.
     let executor = fields.read(&["executor_config"], executor_name)?.flatten();
@@ -133,9 +140,9 @@ fn read_update_config<'a>(config: &Field<'a>, draft: &mut Draft<'a>) -> Result<(
     let strategy = variable.unwrap_or(Strategy::of_groups(size, waits));
     update::set_strategy(strategy, draft);
 
-    draft.is_sla_aware = fields.flag(&["sla_aware"])?;
+    draft.job.is_sla_aware = fields.flag(&["sla_aware"])?;
     // The file does not say how it is to be deployed, but a service is deployed by an update.
-    if draft.is_service {
+    if draft.job.is_service {
         draft.form = Form::Update;
     }
     fields.ignore(&[

@@ -153,8 +153,8 @@ fn job_lacks(meaning: Meaning, draft: &Draft<'_>) -> bool {
         Meaning::Strategy => job.strategy == Default::default(),
         Meaning::Tier => job.tier.is_none(),
         Meaning::KeyPart(part) => job.key.parts()[part].is_empty(),
-        Meaning::Service => !draft.is_service,
-        Meaning::Schedule => !draft.is_cron,
+        Meaning::Service => !draft.job.is_service,
+        Meaning::Schedule => !draft.job.is_cron,
     }
 }
 

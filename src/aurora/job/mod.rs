@@ -1,6 +1,7 @@
 //! One [`Job`], whichever form its file has. This module knows nothing of clusters.
 
 mod constraint;
+pub mod digest;
 mod draft;
 mod file;
 mod inspect;
@@ -9,21 +10,22 @@ mod overrides;
 mod ports;
 mod rejection;
 mod short;
+mod sla;
 mod thrift;
 mod unread;
 mod update;
 
 pub use constraint::{Constraint, DEDICATED, Test};
+pub use digest::Digest;
 pub use file::{INSPECT_HINT, parse_document};
 pub use overrides::Overrides;
 pub use rejection::Rejection;
-pub use update::Strategy;
+pub use sla::SlaPolicy;
+pub use update::{IdRange, Strategy};
 
 use super::resources::{ResourceBag, ResourceType};
 pub use crate::config::DEFAULT_EXECUTOR;
-use crate::model::{
-    Code, JobKey, JobSpec, MAX_INSTANCES, Progress, Size, Step, Thousandths, Warning,
-};
+use crate::model::{Code, JobKey, JobSpec, MAX_INSTANCES, Size, Thousandths, Warning};
 
 pub const MAX_CONSTRAINTS: usize = 64;
 
@@ -47,7 +49,19 @@ pub struct Job {
     pub priority: i32,
     pub production: bool,
     pub constraints: Vec<Constraint>,
+    pub is_service: bool,
+    pub is_cron: bool,
+    pub is_docker: bool,
+    pub sla: Option<SlaPolicy>,
+    /// Of the rest of its config. `None` if the file does not say enough.
+    pub digest: Option<Digest>,
     pub strategy: Strategy,
+    /// Whether its update asks the SLA before each stop.
+    pub is_sla_aware: bool,
+    /// The only instances that its update may touch, if it is a canary.
+    pub canary: Vec<IdRange>,
+    /// It is the scheduler's own to place, so no question can keep it off SCHEDULED hosts.
+    pub is_claim: bool,
     /// Why Aurora would refuse the file, on any cluster.
     pub rejections: Vec<Rejection>,
     /// What the reader had to say about the file.
@@ -62,20 +76,26 @@ impl JobSpec for Job {
     fn size(&self) -> Size {
         self.instances.map_or(Size::Add(1), Size::Total)
     }
-
-    fn next_step(&self, progress: Progress) -> Option<Step> {
-        self.strategy.next_step(progress)
-    }
 }
 
 impl Job {
-    /// Why Aurora would refuse the file, as a sentence.
-    pub fn rejection(&self) -> Option<String> {
-        if self.rejections.is_empty() {
-            return None;
-        }
-        let reasons = itertools::join(&self.rejections, "; ");
-        Some(format!("Aurora would reject this task: {reasons}."))
+    /// Whether a task of the other job needs just the same room, under just the same rules.
+    pub fn is_placed_like(&self, other: &Self) -> bool {
+        self.resources == other.resources
+            && self.exact_cpus == other.exact_cpus
+            && self.executor == other.executor
+            && self.priority == other.priority
+            && self.has_constraints_of(other)
+    }
+
+    /// Aurora holds constraints, and the values of each, in sets.
+    pub fn has_constraints_of(&self, other: &Self) -> bool {
+        let is_within = |job: &Self, other: &Self| {
+            let is_shared =
+                |own: &Constraint| other.constraints.iter().any(|other| own.is_same_as(other));
+            job.constraints.iter().all(is_shared)
+        };
+        is_within(self, other) && is_within(other, self)
     }
 
     pub fn set_cpus(&mut self, cpus: f64) {

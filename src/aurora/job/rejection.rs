@@ -1,4 +1,4 @@
-//! What Aurora refuses from the file alone, whatever its flags (`ConfigurationManager`,
+//! Why Aurora refuses a job, and the checks that need only the file (`ConfigurationManager`,
 //! `SchedulerThriftInterface`).
 
 use std::fmt;
@@ -7,7 +7,7 @@ use super::draft::{Draft, Form};
 use crate::aurora::resources::ResourceType;
 use crate::model::{Code, JobKey};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rejection {
     Lacks(&'static str),
     /// This part of the key has a character that Aurora does not allow.
@@ -18,6 +18,40 @@ pub enum Rejection {
     UpdateOfNonService,
     ServiceOnCronSchedule,
     SlaAwareWithoutPolicy,
+    // The rest depend on the cluster, and are found on admission.
+    SlaLeavesNoStop,
+    SlaOutsideProduction,
+    SlaForTooFew {
+        least: u32,
+    },
+    SlaTooLong {
+        most_seconds: u64,
+    },
+    TooManyInstances {
+        most: u32,
+    },
+    Environment {
+        pattern: String,
+    },
+    /// What the scheduler's flag does not allow.
+    NotAllowed {
+        what: &'static str,
+        flag: &'static str,
+    },
+    KeyOfCronJob,
+    KeyOfRunningJob,
+    CanaryOutOfScope {
+        id: u32,
+    },
+    UpdateUnderWay,
+}
+
+impl Rejection {
+    /// All of them as one sentence, if there is any.
+    pub fn sentence(rejections: &[Self]) -> Option<String> {
+        let reasons = itertools::join(rejections, "; ");
+        (!reasons.is_empty()).then(|| format!("Aurora would reject this task: {reasons}."))
+    }
 }
 
 impl fmt::Display for Rejection {
@@ -35,6 +69,36 @@ impl fmt::Display for Rejection {
                 f.write_str("only a service can be updated, and it lacks `service: true`")
             }
             Self::ServiceOnCronSchedule => f.write_str("a service cannot have a cron schedule"),
+            Self::SlaLeavesNoStop => f.write_str("its SLA policy allows no instance to stop"),
+            Self::SlaOutsideProduction => {
+                f.write_str("only a production tier may have an SLA policy")
+            }
+            Self::SlaForTooFew { least } => write!(
+                f,
+                "a count or percentage SLA policy takes at least {least} instances"
+            ),
+            Self::SlaTooLong { most_seconds } => {
+                write!(f, "an SLA's duration may be at most {most_seconds} seconds")
+            }
+            Self::TooManyInstances { most } => {
+                write!(f, "`-max_tasks_per_job` allows {most} instances")
+            }
+            Self::Environment { pattern } => write!(
+                f,
+                "`-allowed_job_environments` wants an `environment` that matches {pattern}"
+            ),
+            Self::NotAllowed { what, flag } => write!(f, "`-{flag}` does not allow {what}"),
+            Self::KeyOfCronJob => f.write_str("a cron job has the same key"),
+            Self::KeyOfRunningJob => {
+                f.write_str("it is a cron job, and another job with its key is running")
+            }
+            Self::CanaryOutOfScope { id } => write!(
+                f,
+                "its canary names instance {id}, which the job neither has nor is to have"
+            ),
+            Self::UpdateUnderWay => f.write_str(
+                "an update of the job is under way, and must finish or be aborted first",
+            ),
             Self::SlaAwareWithoutPolicy => {
                 f.write_str("its update is SLA-aware, and it has no SLA policy")
             }
@@ -74,13 +138,13 @@ pub(super) fn check(draft: &mut Draft<'_>) {
 fn bad_settings(draft: &Draft<'_>) -> Vec<Rejection> {
     let is_update = draft.form == Form::Update;
     let mut rejections = Vec::new();
-    if is_update && !draft.is_service {
+    if is_update && !draft.job.is_service {
         rejections.push(Rejection::UpdateOfNonService);
     }
-    if draft.is_service && draft.is_cron {
+    if draft.job.is_service && draft.job.is_cron {
         rejections.push(Rejection::ServiceOnCronSchedule);
     }
-    if is_update && draft.is_sla_aware && !draft.has_sla_policy {
+    if is_update && draft.job.is_sla_aware && draft.job.sla.is_none() {
         rejections.push(Rejection::SlaAwareWithoutPolicy);
     }
     if draft.has_group_size_zero {

@@ -1,10 +1,15 @@
 //! The australis form, and the short form that extends it.
 
-use super::draft::{Draft, Form, executor_name, read_key, read_size};
-use super::{DEFAULT_EXECUTOR, MAX_INSTANCES, constraint, misplaced, unread, update};
+use serde_json::{Value, json};
+
+use super::draft::{Draft, Form, executor_data, executor_name, read_key, read_size};
+use super::{
+    DEFAULT_EXECUTOR, Digest, Job, MAX_INSTANCES, constraint, digest, misplaced, unread, update,
+};
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::document::{Field, Fields, Result};
 
+const MOST_PORTS_NAMED: u64 = 1_000;
 const PORTS: &[&str] = &["port", "ports"];
 const GPUS: &[&str] = &["gpu", "gpus"];
 const IPS: &[&str] = &["ip", "ips"];
@@ -55,8 +60,8 @@ fn read_job<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
     draft.read_placement(fields)?;
     // australis has no such key, so the file is not meant for it.
     draft.is_for_australis = fields.written("constraints").is_none();
-    draft.is_service = fields.flag(&["service"])?;
-    draft.is_cron = fields.get(&["cronSchedule"])?.is_some();
+    draft.job.is_service = fields.flag(&["service"])?;
+    draft.job.is_cron = fields.get(&["cronSchedule"])?.is_some();
     fields.accept_blank(&["cronSchedule"]);
 
     read_resources(fields, draft)?;
@@ -68,6 +73,7 @@ fn read_job<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
         constraints.push(constraint::read_named(&limit, constraint::read_limit)?);
     }
     read_payload(fields, draft)?;
+    draft.job.digest = digest_as_australis_sends(fields, &draft.job);
 
     let worth_a_warning = [
         &["instances"],
@@ -114,8 +120,52 @@ fn read_payload<'a>(fields: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
         named
     };
     let is_docker = fields.read(&["container"], |container| draft.read_container(container))?;
+    // It sends no container beside an executor.
+    draft.job.is_docker &= executor.is_none();
     draft.set_executor(executor, is_docker.unwrap_or(false));
     Ok(())
+}
+
+/// Only for an executor with its data. What australis makes of `thermos` is its own affair.
+fn digest_as_australis_sends(fields: &Fields<'_>, job: &Job) -> Option<Digest> {
+    let executor_data = executor_data(&fields.written("executor")?)?;
+    let written = |name| fields.written(name).filter(|field| !field.is_empty());
+    let has_named_ports = PORTS
+        .iter()
+        .filter_map(|name| written(name))
+        .any(|ports| ports.is_list());
+    let count = job.resources[ResourceType::Ports];
+    if written("thermos").is_some() || has_named_ports || count > MOST_PORTS_NAMED {
+        return None;
+    }
+
+    let json = |name| {
+        written(name)
+            .map(|field| field.to_json())
+            .unwrap_or_default()
+    };
+    let uri = |uri: &Value| json!({"value": uri["uri"], "extract": uri["extract"], "cache": uri["cache"]});
+    let uris: Value = json("uris")
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(uri)
+        .collect();
+    let mut labels = Vec::new();
+    for (key, value) in written("labels")
+        .map_or(Ok(Vec::new()), |labels| labels.entries())
+        .ok()?
+    {
+        labels.push(json!({"key": key, "value": value.verbatim().ok()?}));
+    }
+    let config = json!({"owner": {"user": job.key.role}, "isService": job.is_service, "maxTaskFailures": json("maxFailures"), "mesosFetcherUris": uris, "metadata": labels});
+
+    let ports: Vec<_> = (0..count)
+        .map(|port| format!("org.apache.aurora.port.{port}"))
+        .collect();
+    let ports: Vec<_> = ports.iter().map(String::as_str).collect();
+    let fields = digest::FIELDS.map(|name| config[name].clone());
+    Some(Digest::of_config(fields, &ports, Some(executor_data)))
 }
 
 /// A count, or a list of names.

@@ -4,7 +4,7 @@
 use foldhash::HashSet;
 
 use super::draft::{self, Draft, Form, HASH_CODE, executor_name, read_size, union_in_state};
-use super::{unread, update};
+use super::{Digest, digest, unread, update};
 use crate::aurora::resources::ResourceType;
 use crate::document::{Field, Fields, Result, Unit, same_key};
 use crate::model::JobKey;
@@ -49,7 +49,7 @@ pub(super) fn read_job<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     if file.has("settings") {
         draft.form = Form::Update;
     }
-    draft.is_cron = fields.get(&["cronSchedule"])?.is_some();
+    draft.job.is_cron = fields.get(&["cronSchedule"])?.is_some();
     fields.accept_blank(&["cronSchedule"]);
     fields.ignore(&["owner", "cronCollisionPolicy", "metadata", HASH_CODE]);
     draft.warn_of_null(&fields, SIZE);
@@ -108,10 +108,11 @@ pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
     draft.job.instances = fields.read(SIZE, read_size)?;
     draft.read_placement(&mut fields)?;
     draft.has_empty_tier = !fields.accept_blank(&["tier"]).is_empty();
-    draft.is_service = fields.flag(&["isService"])?;
-    draft.has_sla_policy = fields.get(&["slaPolicy"])?.is_some();
-    read_resources(&mut fields, &mut draft)?;
+    draft.job.is_service = fields.flag(&["isService"])?;
+    draft.job.sla = fields.read(&["slaPolicy"], draft::read_sla)?;
+    let ports = read_resources(&mut fields, &mut draft)?;
     read_payload(&mut fields, &mut draft)?;
+    draft.job.digest = digest_of(task, &ports);
     if let Some(settings) = fields.get(&["updateSettings"])? {
         update::read_beside_size(&settings, &mut draft)?;
     }
@@ -133,6 +134,23 @@ pub(super) fn read_task<'a>(task: &Field<'a>) -> Result<Draft<'a>> {
     draft.warn_of_null(&fields, SIZE);
     unread::finish(fields, &mut draft)?;
     Ok(draft)
+}
+
+/// `None` if it has an executor, and not that executor's data.
+fn digest_of(task: &Field<'_>, ports: &[&str]) -> Option<Digest> {
+    let executor_data = match task
+        .entry("executorConfig")
+        .filter(|executor| !executor.is_empty())
+    {
+        Some(executor) => Some(draft::executor_data(&executor)?),
+        None => None,
+    };
+    let fields = digest::FIELDS.map(|name| {
+        task.entry(name)
+            .map(|field| field.to_json())
+            .unwrap_or_default()
+    });
+    Some(Digest::of_config(fields, ports, executor_data))
 }
 
 /// What the task runs: an executor, a Docker container, or both.
@@ -158,8 +176,8 @@ fn read_key(key: &Field<'_>) -> Result<JobKey> {
     Ok(read)
 }
 
-/// A Thrift set: equal entries are one entry, and only ports may have several.
-fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()> {
+/// A Thrift set: equal entries are one entry, and only ports may have several. Returns their names.
+fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<Vec<&'a str>> {
     let mut ports = HashSet::default();
     let mut amounts = [None; ResourceType::ALL.len()];
     for (resource, field) in read_resource_entries(task)? {
@@ -184,7 +202,7 @@ fn read_resources<'a>(task: &mut Fields<'a>, draft: &mut Draft<'a>) -> Result<()
         }
     }
     draft.job.resources[ResourceType::Ports] = ports.len() as u64;
-    Ok(())
+    Ok(ports.into_iter().collect())
 }
 
 fn read_resource_entries<'a>(task: &mut Fields<'a>) -> Result<Vec<(ResourceType, Field<'a>)>> {

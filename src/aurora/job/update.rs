@@ -1,10 +1,14 @@
 //! Update strategies: how many instances an update replaces at a time.
 
-use super::draft::{Draft, read_size};
+use serde::{Deserialize, Serialize};
+
+use super::draft::{Draft, HASH_CODE, read_size};
 use super::unread;
 use crate::document::{Field, Fields, Result};
 use crate::model::text::counted;
 use crate::model::{Code, Progress, Step};
+
+const MOST_RANGES: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -25,7 +29,7 @@ impl Strategy {
     /// gone.
     pub const ALL_AT_ONCE: Self = Self::Queue(u32::MAX);
 
-    pub(super) fn of_groups(size: u32, waits_for_each: bool) -> Self {
+    pub fn of_groups(size: u32, waits_for_each: bool) -> Self {
         if waits_for_each {
             Self::Batches(vec![size])
         } else {
@@ -36,21 +40,27 @@ impl Strategy {
     /// Aurora first creates the new instances, then replaces the existing ones, and last removes
     /// the surplus. Each of those is one move, and the strategy says how many it may make now.
     ///
-    /// With 5 to start and 3 to stop, 2 are new. So a step of 3 moves creates 2 and replaces 1: it
-    /// stops 1 and starts 3.
-    pub fn next_step(&self, progress: Progress) -> Option<Step> {
+    /// With 2 to create and 3 to replace, a step of 3 moves stops 1 and starts 3.
+    pub fn next_step(&self, progress: Progress, most_moves: u32) -> Option<Step> {
         let allowed = match self {
             Self::Queue(size) => size.saturating_sub(progress.pending),
-            Self::Batches(_) if progress.pending > 0 => 0,
-            Self::Batches(sizes) => *sizes.get(progress.steps_taken as usize).or(sizes.last())?,
+            Self::Batches(sizes) => left_of_batch(sizes, progress)?,
         };
-        let moves = allowed.min(progress.to_start.max(progress.to_stop));
-        let to_create = progress.to_start.saturating_sub(progress.to_stop);
+        let moves = allowed.min(most_moves).min(progress.moves_left());
+        let to_create = progress.to_start - progress.to_replace;
         let step = Step {
             stop: moves.saturating_sub(to_create),
             start: moves.min(progress.to_start),
         };
         (moves > 0).then_some(step)
+    }
+
+    /// The most moves that are ever under way at once.
+    pub fn width(&self) -> u32 {
+        match self {
+            Self::Queue(size) => *size,
+            Self::Batches(sizes) => sizes.iter().copied().max().unwrap_or(1),
+        }
     }
 
     pub fn describe(&self) -> String {
@@ -60,6 +70,50 @@ impl Strategy {
             Self::Batches(sizes) => format!("batches of {}", sizes.first().unwrap_or(&1)),
         }
     }
+}
+
+/// The moves of the batch that is under way or, once all its instances have a place, of the next.
+fn left_of_batch(sizes: &[u32], progress: Progress) -> Option<u32> {
+    let (&repeating, first) = sizes.split_last()?;
+    let mut done = progress.moves_done;
+    let mut size = repeating;
+    for &earlier in first {
+        if done < earlier {
+            size = earlier;
+            break;
+        }
+        done -= earlier;
+    }
+    let into_batch = done.checked_rem(size)?;
+    (into_batch > 0 || progress.pending == 0).then_some(size - into_batch)
+}
+
+/// Instance ids from `first` to `last`, both included.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct IdRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+impl IdRange {
+    pub fn any_has(ranges: &[Self], id: u32) -> bool {
+        ranges
+            .iter()
+            .any(|range| (range.first..=range.last).contains(&id))
+    }
+}
+
+fn read_range(range: &Field<'_>) -> Result<IdRange> {
+    let mut fields = range.fields()?;
+    // Go takes a number that is left out for zero.
+    let first = fields.read(&["first"], Field::count)?.unwrap_or(0);
+    let last = fields.read(&["last"], Field::count)?.unwrap_or(0);
+    fields.ignore(&[HASH_CODE]);
+    fields.finish_strictly()?;
+    if first > last {
+        return Err(range.invalid("its `first` comes after its `last`"));
+    }
+    Ok(IdRange { first, last })
 }
 
 pub(super) fn set_strategy(strategy: Strategy, draft: &mut Draft<'_>) {
@@ -96,13 +150,14 @@ pub(super) fn read_settings<'a>(
     set_strategy(chosen.unwrap_or(fallback), draft);
 
     let only_instances = fields.items(&["instanceRanges", "updateOnlyTheseInstances"])?;
-    if !only_instances.is_empty() {
-        draft.warn(
-            Code::Canary,
-            "This update covers only some instances. It was checked as a deploy of the whole job.",
-        );
+    if only_instances.len() > MOST_RANGES {
+        return Err(settings.invalid(format!("a canary may have at most {MOST_RANGES} ranges")));
     }
-    draft.is_sla_aware = fields.flag(&["slaAware"])?;
+    draft.job.canary = only_instances
+        .iter()
+        .map(read_range)
+        .collect::<Result<_>>()?;
+    draft.job.is_sla_aware = fields.flag(&["slaAware"])?;
     let instances = fields.read(&["instanceCount"], read_size)?;
     fields.ignore(&[
         "maxPerInstanceFailures",

@@ -13,40 +13,36 @@ use super::throttle::{Throttle, Traffic};
 use super::worker::Workers;
 use crate::aurora::Fault;
 use crate::aurora::snapshot::Source;
-use crate::aurora::wire::{self, Decode};
+use crate::aurora::wire::Decode;
 use crate::config::{Credentials, Upstream};
 use crate::net::{ClientTls, http_client};
 
 const MOST_REDIRECTS: usize = 5;
-/// Most of `/state` is skipped, so it may be this many times larger than other replies.
+/// Most of `/state` and of `getJobs` is skipped, so they may be this many times larger than other replies.
 const STATE_ALLOWANCE: u64 = 16;
 
 #[derive(Clone, Copy)]
-pub(super) enum Endpoint<'a> {
-    Get(Source),
-    Quota { role: &'a str },
+pub(super) struct Endpoint<'a> {
+    pub source: Source,
+    /// Without its first slash.
+    pub path: &'static str,
+    /// What to POST. `None` for a GET.
+    pub body: Option<&'a serde_json::Value>,
 }
 
-impl Endpoint<'_> {
-    pub fn source(self) -> Source {
-        match self {
-            Self::Get(source) => source,
-            Self::Quota { .. } => Source::Quotas,
+impl<'a> Endpoint<'a> {
+    pub fn get(source: Source) -> Self {
+        Self {
+            source,
+            path: &source.path()[1..],
+            body: None,
         }
     }
 
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Get(source) => source.name(),
-            Self::Quota { .. } => wire::quotas::GET_QUOTA,
-        }
-    }
-
-    /// What to POST. `None` for a GET.
-    fn body(self) -> Option<serde_json::Value> {
-        match self {
-            Self::Get(_) => None,
-            Self::Quota { role } => Some(serde_json::json!({"ownerRole": role})),
+    pub fn post(source: Source, body: &'a serde_json::Value) -> Self {
+        Self {
+            body: Some(body),
+            ..Self::get(source)
         }
     }
 }
@@ -87,7 +83,7 @@ impl Client {
         endpoint: Endpoint<'_>,
         decode: impl Decode<T>,
     ) -> Result<T, Fault> {
-        let source = endpoint.source();
+        let source = endpoint.source;
         let response = self.follow_redirects(base, avoid, endpoint).await?;
 
         let limit_mb = self.size_limit_mb(source);
@@ -112,7 +108,7 @@ impl Client {
     fn size_limit_mb(&self, source: Source) -> u64 {
         let limit_mb = self.upstream.max_response_mb;
         match source {
-            Source::State => limit_mb.saturating_mul(STATE_ALLOWANCE),
+            Source::State | Source::CronJobs => limit_mb.saturating_mul(STATE_ALLOWANCE),
             _ => limit_mb,
         }
     }
@@ -143,7 +139,7 @@ impl Client {
             if !status.is_redirection() {
                 return Err(self.fault_for(status, is_trusted));
             }
-            *base = redirect_base(&response, endpoint.path()).ok_or(Fault::StrayRedirect)?;
+            *base = redirect_base(&response, endpoint.path).ok_or(Fault::StrayRedirect)?;
             if avoid.contains(base) {
                 break;
             }
@@ -158,16 +154,14 @@ impl Client {
         endpoint: Endpoint<'_>,
         is_trusted: bool,
     ) -> Result<RequestBuilder, Fault> {
-        let url = base
-            .join(endpoint.path())
-            .map_err(|_| Fault::StrayRedirect)?;
+        let url = base.join(endpoint.path).map_err(|_| Fault::StrayRedirect)?;
         let client = if is_trusted {
             &self.trusting
         } else {
             &self.anonymous
         };
-        let request = match endpoint.body() {
-            Some(body) => client.post(url).json(&body),
+        let request = match endpoint.body {
+            Some(body) => client.post(url).json(body),
             None => client.get(url),
         };
         match &self.upstream.credentials {

@@ -1,5 +1,6 @@
 //! Turns a running scheduler into a series of snapshots.
 
+mod changes;
 mod client;
 mod details;
 mod leader;

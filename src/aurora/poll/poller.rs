@@ -10,14 +10,17 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::Client;
 use super::client::Endpoint;
 use super::details::DetailReader;
-use super::recycling::OfferTracker;
+use super::recycling::{OfferTracker, Timing};
 use crate::aurora::Fault;
 use crate::aurora::snapshot::{Maintenance, Policy, Poll, Snapshot, Source};
 use crate::aurora::wire::offers::Offers;
 use crate::aurora::wire::{self, Body};
-use crate::config::Schedule;
+use crate::config::{FlagSettings, Schedule};
 use crate::model::Moment;
 use crate::model::storage::EmptyLike;
+
+/// `/agents` vouches for an idle host for two polls, or for this long if that is longer.
+const SHORTEST_FRESHNESS: Duration = Duration::from_secs(1);
 
 /// Hears how polling goes.
 pub trait Observer: Send + Sync + 'static {
@@ -32,7 +35,7 @@ pub trait Observer: Send + Sync + 'static {
 pub async fn poll(
     client: Client,
     schedule: Schedule,
-    policy: Arc<Policy>,
+    settings: FlagSettings,
     observer: Arc<dyn Observer>,
 ) {
     let details = DetailReader::new(&client, &schedule, &*observer);
@@ -40,7 +43,7 @@ pub async fn poll(
         client: &client,
         details: &details,
         schedule,
-        policy,
+        settings,
         observer: &observer,
         tracker: OfferTracker::default(),
     };
@@ -58,7 +61,7 @@ struct Poller<'a> {
     client: &'a Client,
     details: &'a DetailReader<'a>,
     schedule: Schedule,
-    policy: Arc<Policy>,
+    settings: FlagSettings,
     observer: &'a Arc<dyn Observer>,
     tracker: OfferTracker,
 }
@@ -120,16 +123,27 @@ impl Poller<'_> {
         // The worker thread takes the tracker, and hands it back.
         let mut tracker = std::mem::take(&mut self.tracker);
         let schedule = self.schedule;
-        let policy = self.policy.clone();
+        let policy = Arc::new(Policy::new(details.flags.clone()).overridden_by(&self.settings));
+        let agents_age = details
+            .read_at(Source::Agents)
+            .map(|read_at| taken_at.since(read_at));
+        let freshness = (2 * schedule.poll_interval).max(SHORTEST_FRESHNESS);
         let observer = self.observer.clone();
         let mut throttle = self.client.throttle();
         let build_snapshot = move || {
             let mut agents = offers.agents;
-            tracker.follow(&mut agents, &schedule, leader_changed, &mut throttle);
+            agents.set_revocable(policy.revocable());
+            let timing = Timing {
+                hold_time: policy.offer_hold_time,
+                grace: schedule.offer_grace,
+                leader_changed,
+            };
+            let has_launches = tracker.follow(&mut agents, timing, &mut throttle);
             throttle.give_way();
 
-            let growth =
-                tracker.growth_since_listing(&details, schedule.detail_max_age, Moment::now());
+            let mut movement =
+                tracker.movement_since(&details, schedule.detail_max_age, Moment::now());
+            movement.idle_hosts_may_drain = agents_age.is_some_and(|age| age > freshness);
             let snapshot = Arc::new(Snapshot::new(Poll {
                 taken_at,
                 saved: false,
@@ -137,7 +151,7 @@ impl Poller<'_> {
                 skipped_offers: offers.skipped,
                 maintenance,
                 details,
-                growth,
+                movement,
                 policy,
             }));
             if publish == Publish::Yes {
@@ -147,15 +161,35 @@ impl Poller<'_> {
 
             throttle.give_way();
             // This frees the last snapshot, which takes a while too.
+            let has_idle_agents = snapshot.idle_agents > 0;
             tracker.remember(snapshot, started);
-            tracker
+            (tracker, has_launches, has_idle_agents)
         };
         let built = self
             .client
             .workers
             .run(Source::Offers, build_snapshot)
             .await;
-        self.tracker = built.map_err(|fault| fault.to_string())?;
+        let (tracker, has_launches, has_idle_agents) = built.map_err(|fault| fault.to_string())?;
+        self.tracker = tracker;
+
+        if has_launches {
+            for source in [
+                Source::State,
+                Source::Updates,
+                Source::PendingTasks,
+                Source::Quotas,
+            ] {
+                self.details.hurry(source);
+            }
+        }
+        let age_by_next_poll = agents_age.map(|age| age + schedule.poll_interval.mul_f32(1.5));
+        if has_idle_agents && age_by_next_poll.is_some_and(|age| age > freshness) {
+            self.details.hurry(Source::Agents);
+        }
+        if leader_changed && publish == Publish::Yes {
+            self.details.hurry(Source::Flags);
+        }
         Ok(leader)
     }
 
@@ -175,7 +209,7 @@ impl Poller<'_> {
 
     async fn read_maintenance(&self, leader: &Url) -> Result<Maintenance, String> {
         let mut base = leader.clone();
-        let endpoint = Endpoint::Get(Source::Maintenance);
+        let endpoint = Endpoint::get(Source::Maintenance);
         let outcome = self
             .client
             .read(&mut base, &[], endpoint, wire::maintenance::read)
@@ -217,13 +251,13 @@ impl Poller<'_> {
             let agents = previous.map(|snapshot| snapshot.agents.empty_like());
             wire::offers::read(body, agents.unwrap_or_default())
         };
-        let endpoint = Endpoint::Get(Source::Offers);
+        let endpoint = Endpoint::get(Source::Offers);
         self.client.read(base, avoid, endpoint, decode).await
     }
 }
 
 /// Runs `read`, and tells the observer how long it took and how it went.
-pub(super) async fn observed<T>(
+async fn observed<T>(
     observer: &dyn Observer,
     source: Source,
     read: impl Future<Output = Result<T, String>>,

@@ -1,20 +1,19 @@
 //! Follows offers from poll to poll.
 //!
 //! The scheduler declines an offer after some minutes, and Mesos makes it again seconds later. Such
-//! an offer is *carried* through the gap, so that an idle cluster reads as steady. Following offers
-//! also shows which have grown.
+//! an offer is *carried* through the gap, so that an idle cluster reads as steady. One that vanishes
+//! sooner is *withdrawn*: it was launched on, or returned to be merged with another, and only time
+//! tells which.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use tokio::time::Instant;
 
+use super::changes::{Changes, larger_view};
 use super::throttle::Throttle;
-use crate::aurora::resources::ResourceBag;
-use crate::aurora::snapshot::{Agents, Details, Free, Growth, Snapshot, Source, TaskKind};
-use crate::config::Schedule;
+use crate::aurora::snapshot::{Agents, Details, Free, Movement, Snapshot};
 use crate::model::{HostId, Moment, PerHost};
 
 const OFFERS_BETWEEN_RESTS: usize = 1024;
@@ -28,15 +27,24 @@ enum History {
     Carried {
         until: Instant,
     },
+    Withdrawn {
+        until: Instant,
+    },
 }
 
-/// One rise in one agent's offer.
-struct Rise {
-    seen_at: Moment,
-    agent_id: String,
-    amount: ResourceBag,
-    /// False if the offer was away in between, or shrank in some other resource.
-    is_plain: bool,
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// `None` if offers are held for ever.
+    pub hold_time: Option<Duration>,
+    pub grace: Duration,
+    /// A new leader starts with no offers, so all are expected back.
+    pub leader_changed: bool,
+}
+
+struct Withdrawn {
+    offer: Free,
+    /// What the agent's listed tasks held then.
+    held: Free,
 }
 
 #[derive(Default)]
@@ -45,30 +53,25 @@ pub struct OfferTracker {
     previous: Option<(Arc<Snapshot>, Instant)>,
     /// For each of its offers.
     histories: PerHost<History>,
-    /// Oldest first.
-    rises: VecDeque<Rise>,
+    /// By agent id.
+    withdrawn: HashMap<String, Withdrawn>,
+    changes: Changes,
 }
 
 impl OfferTracker {
-    /// Adds to `offers` the vanished ones that are expected back. A new leader starts with none, so
-    /// all of them are.
-    pub fn follow(
-        &mut self,
-        offers: &mut Agents,
-        schedule: &Schedule,
-        leader_changed: bool,
-        throttle: &mut Throttle,
-    ) {
+    /// Adds to `offers` the vanished ones that may come back. Returns whether something may have launched.
+    pub fn follow(&mut self, offers: &mut Agents, timing: Timing, throttle: &mut Throttle) -> bool {
         let Some((previous, previous_start)) = self.previous.clone() else {
             self.histories = vec![History::Held { absent_at: None }; offers.len()].into();
-            return;
+            return false;
         };
         let before = &previous.agents;
         let seen_at = Moment::now();
+        let mut has_launches = false;
+
         // Each that is offered again is taken out, which leaves those that have vanished.
         let mut unmatched: PerHost<_> = self.histories.iter().copied().map(Some).collect();
         self.histories = Vec::with_capacity(offers.len()).into();
-
         for agent in offers.hosts.all() {
             if agent.index() % OFFERS_BETWEEN_RESTS == 0 {
                 throttle.give_way();
@@ -79,10 +82,11 @@ impl OfferTracker {
                 .hosts
                 .find(id)
                 .filter(|&old| unmatched.get(old).is_some());
-            let earlier = old.and_then(|old| Some((old, unmatched[old].take()?)));
-            if let Some((old, held @ History::Held { .. })) = earlier
+            let earlier =
+                old.and_then(|old| Some((before.free().get(old), unmatched[old].take()?)));
+            if let Some((old, (earlier_free, held @ History::Held { .. }))) = old.zip(earlier)
                 && before.offer_id(old) == offers.offer_id(agent)
-                && before.free().get(old) == free
+                && earlier_free == free
             {
                 self.histories.push(held);
                 continue;
@@ -90,60 +94,114 @@ impl OfferTracker {
             self.histories.push(History::Held {
                 absent_at: Some(previous_start),
             });
-            let (amount, is_plain) = rise(before, earlier, free);
-            if !amount.is_zero() {
-                self.rises.push_back(Rise {
-                    seen_at,
-                    agent_id: id.to_owned(),
-                    amount,
-                    is_plain,
-                });
-            }
+            has_launches |= self.note_new_offer(id, earlier, free, seen_at);
         }
 
-        let now = Instant::now();
-        let is_due = |absent_at: Instant| now - absent_at >= schedule.min_offer_hold_time;
         for (old, history) in unmatched.with_ids() {
-            let until = match *history {
-                Some(History::Held { absent_at })
-                    if leader_changed || absent_at.is_none_or(is_due) =>
-                {
-                    now + schedule.offer_grace
-                }
-                Some(History::Carried { until }) => until,
-                Some(History::Held { .. }) | None => continue,
-            };
-            if until > now {
-                offers.carry(before, old);
-                self.histories.push(History::Carried { until });
+            if let Some(history) = *history {
+                has_launches |= self.note_no_offer(&previous, old, history, timing, offers);
             }
         }
+        has_launches
     }
 
-    /// By agent id, the growth seen after `/state` was asked for. What is older, or past `horizon`,
-    /// is forgotten.
-    pub fn growth_since_listing(
+    /// Returns whether it is smaller than the last.
+    fn note_new_offer(
+        &mut self,
+        id: &str,
+        earlier: Option<(Free, History)>,
+        free: Free,
+        seen_at: Moment,
+    ) -> bool {
+        let baseline = match earlier {
+            Some((earlier, History::Held { .. })) => Some(earlier),
+            Some((earlier, History::Carried { .. })) if earlier == free => Some(free),
+            // It may have been full in between.
+            _ => None,
+        };
+        let is_plain = baseline.is_some_and(|baseline| baseline.less(free).is_zero());
+        self.changes.rose(
+            id,
+            larger_view(free.less(baseline.unwrap_or_default())),
+            is_plain,
+            seen_at,
+        );
+
+        let last_offer = match self.withdrawn.remove(id) {
+            Some(withdrawn) => {
+                self.changes.take_back_last_fall(id);
+                withdrawn.offer
+            }
+            None => earlier.map(|(earlier, _)| earlier).unwrap_or_default(),
+        };
+        let taken = last_offer.less(free);
+        self.changes.fell(id, larger_view(taken), seen_at);
+        !taken.is_zero()
+    }
+
+    /// Returns whether this is the first sign that the offer was used.
+    fn note_no_offer(
+        &mut self,
+        previous: &Snapshot,
+        old: HostId,
+        history: History,
+        timing: Timing,
+        offers: &mut Agents,
+    ) -> bool {
+        let now = Instant::now();
+        let until = now + timing.grace;
+        let is_due = |absent_at: Option<Instant>| {
+            timing.hold_time.is_some_and(|hold_time| {
+                absent_at.is_none_or(|absent_at| now - absent_at >= hold_time)
+            })
+        };
+        let next = match history {
+            History::Held { absent_at } if timing.leader_changed || is_due(absent_at) => {
+                History::Carried { until }
+            }
+            History::Held { .. } => History::Withdrawn { until },
+            other => other,
+        };
+
+        let before = &previous.agents;
+        let id = before.hosts.id(old);
+        let offer = before.free().get(old);
+        match next {
+            History::Carried { until } if until > now => {
+                offers.carry(before, old);
+                self.histories.push(next);
+                return false;
+            }
+            History::Withdrawn { until } if until > now => {
+                offers.keep_without_offer(before, old);
+                self.histories.push(next);
+                self.withdrawn
+                    .entry(id.to_owned())
+                    .or_insert_with(|| Withdrawn {
+                        offer,
+                        held: previous.held_on(old),
+                    });
+            }
+            _ => _ = self.withdrawn.remove(id),
+        }
+        self.changes.fell(id, larger_view(offer), Moment::now());
+        !offer.is_zero()
+    }
+
+    /// What was seen after the details were asked for. What is older, or past `horizon`, is forgotten.
+    pub fn movement_since(
         &mut self,
         details: &Details,
         horizon: Duration,
         now: Moment,
-    ) -> HashMap<String, Growth> {
-        let listed_at = details.read_at(Source::State);
-        let is_past = |rise: &mut Rise| {
-            listed_at.is_some_and(|listed_at| rise.seen_at.is_before(listed_at))
-                || now.since(rise.seen_at) > horizon
+    ) -> Movement<String> {
+        let whole = |(id, withdrawn): (&String, &Withdrawn)| {
+            (id.clone(), withdrawn.offer.plus(withdrawn.held))
         };
-        while self.rises.pop_front_if(is_past).is_some() {}
-
-        let mut by_agent = HashMap::<String, Growth>::default();
-        for rise in &self.rises {
-            let growth = by_agent.entry(rise.agent_id.clone()).or_default();
-            growth.at_most = growth.at_most + rise.amount;
-            if rise.is_plain && !details.tasks.runs_several_jobs(&rise.agent_id) {
-                growth.for_certain = growth.for_certain + rise.amount;
-            }
+        Movement {
+            withdrawn: self.withdrawn.iter().map(whole).collect(),
+            ..self.changes.since(details, horizon, now)
         }
-        by_agent
     }
 
     pub fn previous(&self) -> Option<Arc<Snapshot>> {
@@ -152,70 +210,5 @@ impl OfferTracker {
 
     pub fn remember(&mut self, snapshot: Arc<Snapshot>, started: Instant) {
         self.previous = Some((snapshot, started));
-    }
-}
-
-/// How much more is `free` than in the agent's `earlier` offer, and whether that is plain to see.
-fn rise(before: &Agents, earlier: Option<(HostId, History)>, free: Free) -> (ResourceBag, bool) {
-    let baseline = match earlier {
-        Some((old, History::Held { .. })) => Some(before.free().get(old)),
-        Some((old, History::Carried { .. })) if before.free().get(old) == free => Some(free),
-        // It may have been full in between.
-        _ => None,
-    };
-    let grown = free.less(baseline.unwrap_or_default());
-    let [ordinary, revocable] = TaskKind::ALL.map(|kind| grown.seen_by(kind));
-    let amount = ResourceBag::from_fn(|resource| ordinary[resource].max(revocable[resource]));
-    (
-        amount,
-        baseline.is_some_and(|baseline| baseline.less(free).is_zero()),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::aurora::resources::ResourceType;
-    use crate::aurora::snapshot::Reading;
-
-    #[test]
-    fn growth_is_remembered_whichever_way_the_wall_clock_steps() {
-        const HOUR: Duration = Duration::from_secs(3600);
-        let read_at = Moment::now();
-        let readings = [(
-            Source::State,
-            Reading {
-                read_at: Some(read_at),
-                error: None,
-            },
-        )]
-        .into();
-        let details = Details {
-            readings,
-            ..Details::default()
-        };
-        for wall in [read_at.wall - HOUR, read_at.wall + HOUR] {
-            let seen_at = Moment {
-                wall,
-                monotonic: read_at.monotonic + Duration::from_secs(1),
-            };
-            let amount = ResourceBag::default().with(ResourceType::Cpus, 4000);
-            let rise = Rise {
-                seen_at,
-                agent_id: "a".into(),
-                amount,
-                is_plain: true,
-            };
-            let mut tracker = OfferTracker {
-                rises: [rise].into(),
-                ..OfferTracker::default()
-            };
-            let now = Moment {
-                wall: read_at.wall + 2 * HOUR,
-                ..seen_at
-            };
-            let growth = tracker.growth_since_listing(&details, Duration::from_secs(60), now);
-            assert_eq!(growth["a"].at_most, amount);
-        }
     }
 }

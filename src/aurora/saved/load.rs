@@ -12,15 +12,16 @@ use super::{FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
 use crate::aurora::fault::Fault;
 use crate::aurora::resources::ResourceBag;
 use crate::aurora::snapshot::{
-    Details, Growth, Policy, Poll, Quota, Quotas, Reading, Snapshot, Source, Tasks, Tiers,
+    Details, Growth, Instances, Movement, PlacedIds, Policy, Poll, Quota, Quotas, Reading,
+    Snapshot, Source, Tasks, Tiers,
 };
-use crate::aurora::wire::quotas::ByRole;
+use crate::aurora::wire::quotas::{ByRole, UseByRole};
 use crate::aurora::wire::{self, Body};
-use crate::config::SchedulerFlags;
+use crate::config::FlagSettings;
 use crate::model::Moment;
 
 /// `flags` override those that were saved.
-pub fn load(folder: &Path, flags: &SchedulerFlags) -> anyhow::Result<Snapshot> {
+pub fn load(folder: &Path, flags: &FlagSettings) -> anyhow::Result<Snapshot> {
     let open =
         |name: &str| File::open(folder.join(name)).map(|file| Box::new(file) as Box<dyn Read>);
     load_with(&open, flags)
@@ -30,7 +31,7 @@ pub fn load(folder: &Path, flags: &SchedulerFlags) -> anyhow::Result<Snapshot> {
 /// [`load`], with files that `open` finds by name.
 pub fn load_with<'a>(
     open: &dyn Fn(&str) -> io::Result<Box<dyn Read + 'a>>,
-    flags: &SchedulerFlags,
+    flags: &FlagSettings,
 ) -> anyhow::Result<Snapshot> {
     let manifest = match if_present(open(MANIFEST)).context(MANIFEST)? {
         Some(file) => Some(read_manifest(file).context(MANIFEST)?),
@@ -45,6 +46,9 @@ pub fn load_with<'a>(
         open,
         taken_at,
         readings: BTreeMap::new(),
+        optional_sources: manifest
+            .as_ref()
+            .map(|manifest| &manifest.optional_sources[..]),
     };
     let offers = folder.require(Source::Offers, |body| {
         wire::offers::read(body, Default::default())
@@ -57,7 +61,10 @@ pub fn load_with<'a>(
     } else {
         Details::default()
     };
-    let policy = manifest.as_ref().map(Manifest::policy).unwrap_or_default();
+    let mut policy = Policy::new(details.flags.clone());
+    if let Some(manifest) = &manifest {
+        policy = manifest.recorded_over(policy);
+    }
     let skipped_before_saving = manifest
         .as_ref()
         .map_or(0, |manifest| manifest.skipped_offers);
@@ -68,13 +75,16 @@ pub fn load_with<'a>(
         skipped_offers: offers.skipped + skipped_before_saving,
         maintenance,
         details,
-        growth: manifest.iter().flat_map(Manifest::growth).collect(),
+        movement: manifest
+            .as_ref()
+            .map(Manifest::movement)
+            .unwrap_or_default(),
         policy: Arc::new(policy.overridden_by(flags)),
     }))
 }
 
 impl Manifest {
-    fn policy(&self) -> Policy {
+    fn recorded_over(&self, policy: Policy) -> Policy {
         let executors = self
             .executors
             .iter()
@@ -82,6 +92,25 @@ impl Manifest {
         Policy {
             executors: executors.collect(),
             unavailability_threshold: self.unavailability_threshold,
+            ..policy
+        }
+    }
+
+    fn movement(&self) -> Movement<String> {
+        let launched = self
+            .offer_shrinkage
+            .iter()
+            .map(|(id, &amounts)| (id.clone(), amounts.into()));
+        Movement {
+            growth: self.growth().collect(),
+            launched: launched.collect(),
+            launched_since_quota: self
+                .offer_shrinkage
+                .values()
+                .copied()
+                .map(ResourceBag::from)
+                .sum(),
+            ..Movement::default()
         }
     }
 
@@ -128,6 +157,8 @@ struct Folder<'a, 'b> {
     open: &'a dyn Fn(&str) -> io::Result<Box<dyn Read + 'b>>,
     taken_at: Moment,
     readings: BTreeMap<Source, Reading>,
+    /// `None` without a manifest.
+    optional_sources: Option<&'a [String]>,
 }
 
 impl Folder<'_, '_> {
@@ -155,6 +186,37 @@ impl Folder<'_, '_> {
         value.with_context(|| format!("{name} is missing"))
     }
 
+    /// A source that the scheduler may not have shown. Without a manifest to say so, a missing file means that it did not.
+    fn optional<T>(
+        &mut self,
+        source: Source,
+        decode: fn(Body<'_>) -> Result<T, Fault>,
+    ) -> anyhow::Result<Option<T>> {
+        let was_shown = match self.optional_sources {
+            Some(names) => names.iter().any(|name| name == source.name()),
+            None => if_present((self.open)(&file_name(source)))?.is_some(),
+        };
+        if was_shown {
+            self.detail(source, decode)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn instances(&mut self) -> anyhow::Result<Instances> {
+        let Some(unsettled) = self.optional(Source::Instances, wire::instances::read_unsettled)?
+        else {
+            return Ok(Instances::default());
+        };
+        let placed = self.require(Source::Instances, wire::instances::read_placed)?;
+        let ids = |(key, tasks)| (Arc::new(key), Arc::new(PlacedIds::new(tasks, 0)));
+        Ok(Instances {
+            placed: placed.into_iter().map(ids).collect(),
+            unsettled,
+            round: 0,
+        })
+    }
+
     /// A missing file is a failing source.
     fn detail<T>(
         &mut self,
@@ -179,11 +241,19 @@ impl Folder<'_, '_> {
         })?;
         let tiers = self.detail(Source::Tiers, wire::tiers::read)?;
         let limits = self.detail(Source::Quotas, wire::quotas::read)?;
-        let recorded_use = self.read(QUOTA_USE, wire::quotas::read)?;
+        let recorded_use = self.read(QUOTA_USE, wire::quotas::read_use)?;
         let known_hosts = self.detail(Source::Agents, |body| {
             wire::agents::read(body, Default::default())
         })?;
         let pending = self.detail(Source::PendingTasks, wire::pending::read)?;
+
+        let instances = self.instances()?;
+        let updates = self.optional(Source::Updates, wire::updates::read)?;
+        let cron_jobs = self.optional(Source::CronJobs, wire::cron_jobs::read)?;
+        let flags = self.optional(Source::Flags, wire::vars::read)?;
+        if matches!(flags, Some(None)) {
+            self.readings.remove(&Source::Flags);
+        }
 
         let tiers = tiers.unwrap_or_default();
         let quotas =
@@ -196,6 +266,11 @@ impl Folder<'_, '_> {
             pending: Arc::new(pending.unwrap_or_default()),
             readings: std::mem::take(&mut self.readings),
             stale_after: None,
+            instances: Arc::new(instances),
+            updates: Arc::new(updates.unwrap_or_default()),
+            cron_jobs: Arc::new(cron_jobs.unwrap_or_default()),
+            flags: flags.flatten().map(Arc::new),
+            hidden: Default::default(),
         })
     }
 }
@@ -203,18 +278,22 @@ impl Folder<'_, '_> {
 /// Puts what each role uses beside its limit.
 fn with_use(
     limits: ByRole,
-    recorded_use: Option<&ByRole>,
+    recorded_use: Option<&UseByRole>,
     tasks: Option<&Tasks>,
     tiers: &Tiers,
 ) -> Quotas {
     let mut quotas = Quotas::new();
     for (role, limit) in limits {
-        let used = match recorded_use {
-            Some(recorded) => recorded.get(&role).copied(),
+        let quota = match recorded_use.map(|recorded| recorded.get(&role)) {
+            Some(Some(&(used, exact_used))) => Quota {
+                exact_used,
+                ..Quota::new(limit, Some(used))
+            },
+            Some(None) => Quota::new(limit, None),
             // A folder that was filled with curl has no record of use, so add up the role's tasks.
-            None => tasks.map(|tasks| tasks.quota_use(&role, tiers)),
+            None => Quota::new(limit, tasks.map(|tasks| tasks.quota_use(&role, tiers))),
         };
-        quotas.insert(role, Quota { limit, used });
+        quotas.insert(role, quota);
     }
     quotas
 }

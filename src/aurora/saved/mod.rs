@@ -35,6 +35,12 @@ struct Manifest {
     /// The part of that which is known to be the room of the tasks that `state.json` lists there.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     certain_offer_growth: BTreeMap<String, Amounts>,
+    /// By agent id, how much may have launched after `state.json` was read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    offer_shrinkage: BTreeMap<String, Amounts>,
+    /// The names of the optional sources that the scheduler showed. One whose file is missing was failing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    optional_sources: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -79,6 +85,14 @@ pub fn file_name(source: Source) -> String {
         _ => "json",
     };
     format!("{}.{extension}", source.name())
+}
+
+/// Whether the first release of the format knows a file. Its `capture` refuses any other.
+pub fn is_basic(name: &str) -> bool {
+    let mut optional = Source::ALL
+        .into_iter()
+        .filter(|source| source.is_optional());
+    optional.all(|source| file_name(source) != name)
 }
 
 /// The name of every file that a saved cluster can have.

@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::{Amounts, FORMAT_VERSION, MANIFEST, Manifest, QUOTA_USE, file_name};
-use crate::aurora::job::DEDICATED;
+use crate::aurora::job::{DEDICATED, Job};
 use crate::aurora::resources::ResourceBag;
 use crate::aurora::snapshot::{AgentFlags, Agents, Growth, Snapshot, Source, Trust};
 use crate::aurora::wire;
+use crate::aurora::wire::config::Style;
 use crate::model::{HostId, Moment};
 
 /// Each file's name and content. Carried offers and doubtful sources are left out, since a saved
@@ -26,19 +27,31 @@ pub fn save(snapshot: &Snapshot, now: Moment) -> BTreeMap<String, String> {
         (Source::Agents, write_known_hosts(snapshot)),
         (Source::Tiers, wire::tiers::write(&details.tiers)),
         (Source::PendingTasks, wire::pending::write(&details.pending)),
+        (Source::Instances, write_instances(snapshot)),
+        (
+            Source::Updates,
+            wire::updates::write(&details.updates, None),
+        ),
+        (
+            Source::CronJobs,
+            wire::cron_jobs::write(details.cron_jobs.values(), None),
+        ),
     ] {
         if snapshot.trust(source, now) == Trust::Fresh {
             files.insert(file_name(source), content);
         }
     }
 
+    if let Some(flags) = &details.flags {
+        files.insert(
+            file_name(Source::Flags),
+            wire::vars::write(&flags.arguments),
+        );
+    }
     if let Some(quotas) = snapshot.quotas(now) {
         let limits = quotas.iter().map(|(role, quota)| (role, quota.limit));
-        let used = quotas
-            .iter()
-            .filter_map(|(role, quota)| Some((role, quota.used?)));
         files.insert(file_name(Source::Quotas), wire::quotas::write(limits));
-        files.insert(QUOTA_USE.into(), wire::quotas::write(used));
+        files.insert(QUOTA_USE.into(), wire::quotas::write_use(quotas));
     }
     files
 }
@@ -49,6 +62,11 @@ fn manifest(snapshot: &Snapshot) -> Manifest {
         .executors
         .iter()
         .map(|(name, &overhead)| (name.clone(), overhead.into()));
+    let shown = snapshot
+        .details
+        .readings
+        .keys()
+        .filter(|source| source.is_optional());
     Manifest {
         format_version: FORMAT_VERSION,
         taken_at: snapshot.taken_at.wall,
@@ -58,6 +76,13 @@ fn manifest(snapshot: &Snapshot) -> Manifest {
         unavailability_threshold: policy.unavailability_threshold,
         offer_growth: growth_by_agent_id(snapshot, |growth| growth.at_most),
         certain_offer_growth: growth_by_agent_id(snapshot, |growth| growth.for_certain),
+        offer_shrinkage: snapshot
+            .movement
+            .launched
+            .iter()
+            .map(|(&agent, &amounts)| (snapshot.hosts().id(agent).to_owned(), amounts.into()))
+            .collect(),
+        optional_sources: shown.map(|source| source.name().to_owned()).collect(),
     }
 }
 
@@ -66,7 +91,7 @@ fn growth_by_agent_id(
     part: fn(&Growth) -> ResourceBag,
 ) -> BTreeMap<String, Amounts> {
     let mut by_id = BTreeMap::new();
-    for (&agent, growth) in &snapshot.growth {
+    for (&agent, growth) in &snapshot.movement.growth {
         let grown = part(growth);
         if !grown.is_zero() {
             by_id.insert(snapshot.agents.hosts.id(agent).to_owned(), grown.into());
@@ -125,6 +150,45 @@ fn write_state(snapshot: &Snapshot) -> String {
         .all()
         .map(|agent| (hosts.id(agent), snapshot.tasks_on(agent)));
     wire::state::write(snapshot.details.tasks.configs(), running, "")
+}
+
+fn write_instances(snapshot: &Snapshot) -> String {
+    let mut writer = wire::instances::Writer::default();
+    let unsettled = &snapshot.details.instances.unsettled;
+    for job in snapshot.details.tasks.jobs() {
+        let keyed = Job {
+            key: job.key.clone(),
+            ..Job::default()
+        };
+        let instances = snapshot
+            .instances_of(&keyed)
+            .into_iter()
+            .flat_map(|known| known.instances);
+        let mut configs = BTreeMap::new();
+        for (id, task) in instances.filter_map(|instance| Some((instance.id, instance.task?))) {
+            let config = &snapshot.configs()[task.config];
+            let config = configs
+                .entry(task.config)
+                .or_insert_with(|| wire::config::write_sized(config).to_string());
+            let status = if snapshot.partitioned.contains(&task.host) {
+                "PARTITIONED"
+            } else {
+                "RUNNING"
+            };
+            writer.push(config, id, Some(snapshot.hosts().id(task.host)), status);
+        }
+    }
+    for waiting in &unsettled.waiting {
+        let config = wire::config::write(&waiting.config, None, Style::Api).to_string();
+        for &id in &waiting.pending {
+            writer.push(&config, id, None, "PENDING");
+        }
+        // Each is listed above too, with its id and its agent.
+        for _ in 0..waiting.restarting {
+            writer.push(&config, 0, None, "RESTARTING");
+        }
+    }
+    writer.finish()
 }
 
 fn has_current_offer(agents: &Agents, agent: HostId) -> bool {

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 
 use crate::aurora::Aurora;
 use crate::aurora::doubts::Undescribed;
-use crate::aurora::filter::{Filter, Limit, Tally, nest};
+use crate::aurora::filter::{Filter, Tally, nest};
 use crate::aurora::job::Job;
 use crate::aurora::snapshot::Free;
 use crate::model::{
-    ConfigId, Deadline, GroupId, HostId, IdVec, JobId, JobKey, ResourceId, Result, Scheduler, Task,
+    ConfigId, Deadline, GroupId, HostId, IdVec, JobId, Limit, ResourceId, Result, Scheduler, Task,
 };
 
 /// A group that can use more agents than this is as well served by a search of all.
@@ -39,6 +39,12 @@ pub struct JobState<'a> {
     pub tally: Tally,
     /// As the snapshot has them, in order of agent.
     pub running: Vec<Task>,
+    /// The agent of each instance that may have launched since.
+    pub unseen: Vec<HostId>,
+    /// How many have a place now.
+    pub instances: u32,
+    /// How many of the running are on undescribed agents.
+    pub unlocated: u32,
 }
 
 impl JobState<'_> {
@@ -46,6 +52,7 @@ impl JobState<'_> {
     #[inline]
     pub fn count(&mut self, agent: HostId, instances: i32) {
         self.tally.add(&self.limits, agent, instances);
+        self.instances = self.instances.saturating_add_signed(instances);
     }
 }
 
@@ -68,9 +75,7 @@ impl<'a> Groups<'a> {
             deadline.check()?;
             // Two jobs with no whole key are not the same job.
             let known = job_of_key.get(&spec.key).filter(|_| spec.key.is_complete());
-            let job = known
-                .copied()
-                .unwrap_or_else(|| all.add_job(aurora, &spec.key));
+            let job = known.copied().unwrap_or_else(|| all.add_job(aurora, spec));
             job_of_key.insert(&spec.key, job);
 
             let filter = aurora.filter(spec, deadline);
@@ -83,19 +88,26 @@ impl<'a> Groups<'a> {
             all.add_group(filter, job, limits_cross);
         }
         for job in all.jobs.iter_mut() {
-            for task in &job.running {
-                job.tally.add(&job.limits, task.host, 1);
+            let running = job.running.iter().map(|task| task.host);
+            for agent in running.chain(job.unseen.iter().copied()) {
+                job.tally.add(&job.limits, agent, 1);
+                job.instances += 1;
             }
         }
         Ok(all)
     }
 
-    fn add_job(&mut self, aurora: &Aurora, key: &JobKey) -> JobId {
-        let mut running = aurora.tasks_of(key);
+    fn add_job(&mut self, aurora: &Aurora, spec: &Job) -> JobId {
+        let mut running = aurora.tasks_of(&spec.key);
         if aurora.outlook.undescribed == Undescribed::Harmless {
             running.retain(|task| !aurora.snapshot.agents.is_undescribed(task.host));
         }
+        let unlocated = running
+            .iter()
+            .filter(|task| aurora.snapshot.agents.is_undescribed(task.host));
         let job = self.jobs.push(JobState {
+            unlocated: unlocated.count() as u32,
+            unseen: aurora.unseen_instances(spec),
             running,
             ..JobState::default()
         });
@@ -112,14 +124,13 @@ impl<'a> Groups<'a> {
                 state.limits.push(*limit);
             }
         }
-        let is_unlocated = |task: &Task| filter.snapshot.agents.is_undescribed(task.host);
-        let has_unlocated = !filter.limits.is_empty() && state.running.iter().any(is_unlocated);
+        let has_unlocated = !filter.limits.is_empty() && state.unlocated > 0;
         let kind = filter.request.kind;
         let needs = filter.request.needs;
         let mut group = TaskGroup {
+            footprint: Free::held(kind, needs, filter.snapshot.policy.revocable()),
             filter,
             job,
-            footprint: Free::held(kind, needs),
             request: needs
                 .present()
                 .map(|(resource, amount)| (kind.column(resource), amount))

@@ -10,8 +10,8 @@ use super::deploy::{DeployCheck, Instances, Supply};
 use super::job::Job;
 use super::snapshot::{Free, FreeColumns};
 use crate::model::{
-    Checkpoint, ConfigId, Deadline, Fit, GroupId, HostId, IdVec, JobId, PerHost, Refusal,
-    ResourceId, Result, Scheduler, Simulation, Size, Task,
+    Checkpoint, ConfigId, Deadline, Diff, Fit, GroupId, HostId, IdVec, JobId, Limit, PerHost,
+    Refusal, ResourceId, Result, Scheduler, Simulation, Task,
 };
 
 pub struct AuroraSimulation<'a> {
@@ -93,8 +93,8 @@ impl<'a> AuroraSimulation<'a> {
 
     /// A job's tasks that have not been stopped, and the agent of each that has been placed.
     fn instances_of(&self, wanted: JobId) -> (Vec<Task>, Vec<HostId>) {
-        let mut stopped = HashMap::<Task, u32>::default();
-        let mut placed = Vec::new();
+        let mut stopped = Vec::new();
+        let mut placed = self.jobs[wanted].unseen.clone();
         for event in &self.log {
             match *event {
                 Event::Placed {
@@ -103,23 +103,16 @@ impl<'a> AuroraSimulation<'a> {
                     placed.extend(std::iter::repeat_n(agent, count as usize));
                 }
                 Event::Stopped { task, .. } if self.job_of_config[task.config] == Some(wanted) => {
-                    *stopped.entry(task).or_default() += 1;
+                    stopped.push(task);
                 }
                 _ => {}
             }
         }
-        let mut running = Vec::new();
-        for task in &self.jobs[wanted].running {
-            match stopped.get_mut(task) {
-                Some(count) if *count > 0 => *count -= 1,
-                _ => running.push(*task),
-            }
-        }
-        (running, placed)
+        (Task::all_but(&self.jobs[wanted].running, stopped), placed)
     }
 
     /// Hands the cluster as it is now to the column-wise count.
-    fn check(&self, group: GroupId, size: Size) -> (DeployCheck, FreeColumns, usize) {
+    fn check(&self, group: GroupId, diff: &Diff) -> (DeployCheck, FreeColumns, usize) {
         let TaskGroup { filter, job, .. } = &self.groups[group];
         let (running, placed) = self.instances_of(*job);
         let free = FreeColumns::from_rows(&self.free);
@@ -140,7 +133,7 @@ impl<'a> AuroraSimulation<'a> {
                 running: &running,
                 placed: &placed,
             },
-            size,
+            diff,
         );
         (check, free, running.len())
     }
@@ -180,13 +173,13 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
         if self.room(group, agent) > 0 {
             return None;
         }
-        let (check, free, _) = self.check(group, Size::Add(1));
+        let (check, free, _) = self.check(group, &Diff::adding(1));
         Some(self.groups[group].filter.refusal(&check.now, &free, agent))
     }
 
-    fn fit(&self, group: GroupId, size: Size) -> Fit {
-        let (check, free, running) = self.check(group, size);
-        check.to_fit(&self.groups[group].filter, &free, running, size)
+    fn fit(&self, group: GroupId, diff: &Diff) -> Fit {
+        let (check, free, running) = self.check(group, diff);
+        check.to_fit(&self.groups[group].filter, &free, running, diff)
     }
 
     #[inline]
@@ -271,6 +264,10 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
         &self.groups[group].request
     }
 
+    fn takes(&self, group: GroupId, resource: ResourceId) -> u64 {
+        self.groups[group].footprint.get(resource)
+    }
+
     fn free(&self, agent: HostId, resource: ResourceId) -> u64 {
         self.free[agent].get(resource)
     }
@@ -282,6 +279,34 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
         }
         let room = filter.room_on(agent, self.free[agent].seen_by(filter.request.kind));
         room.min(filter.tightest_limit())
+    }
+
+    fn admits(&self, group: GroupId, agent: HostId) -> bool {
+        !self.is_closed[agent] && self.groups[group].filter.vetoes.allow(agent)
+    }
+
+    fn job_of(&self, group: GroupId) -> JobId {
+        self.groups[group].job
+    }
+
+    fn limits(&self, group: GroupId) -> &[Limit<'a>] {
+        &self.groups[group].filter.limits
+    }
+
+    fn counted(&self, group: GroupId, limit: &Limit<'_>, value: u32) -> u32 {
+        self.jobs[self.job_of(group)].tally.count(limit, value)
+    }
+
+    fn instances(&self, group: GroupId) -> u32 {
+        self.jobs[self.job_of(group)].instances
+    }
+
+    fn unlocated(&self, group: GroupId) -> u32 {
+        if self.limits(group).is_empty() {
+            0
+        } else {
+            self.jobs[self.job_of(group)].unlocated
+        }
     }
 
     fn candidates(&self, group: GroupId) -> Option<&[HostId]> {
@@ -310,17 +335,12 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
     fn worst_shortfall(&mut self, group: GroupId, count: u32) -> u64 {
         // A task stands in the way of at most `reach` others. So if some order places `reach` times
         // as many as are wanted, every order places enough, and there is no need to count.
-        let TaskGroup { filter, job, .. } = &self.groups[group];
-        let running: Vec<_> = self.jobs[*job]
-            .running
-            .iter()
-            .map(|task| task.host)
-            .collect();
-        let plenty = (u64::from(count) + filter.unlocated_places(&running)) * filter.reach().max(1);
+        let reach = self.groups[group].filter.reach().max(1);
+        let plenty = (u64::from(count) + u64::from(self.unlocated(group)) * reach) * reach;
         if self.some_order_places(group, plenty) {
             return 0;
         }
-        let (check, ..) = self.check(group, Size::Add(count));
+        let (check, ..) = self.check(group, &Diff::adding(count));
         check.shortfall
     }
 }

@@ -28,6 +28,8 @@ pub struct Host {
     pub mode: Option<Mode>,
     /// Indexes into the world's `configs`.
     pub tasks: Vec<ConfigId>,
+    /// The instance id of each.
+    pub instance_ids: Vec<u32>,
     /// Counts the times that its offer was used or lost.
     generation: u32,
     first_offered: Instant,
@@ -45,6 +47,7 @@ impl Host {
             revocable_cpus: pool.resources.get(resource::REVOCABLE_CPUS),
             mode: None,
             tasks: Vec::new(),
+            instance_ids: Vec::new(),
             generation: 0,
             first_offered: Instant::now(),
             hold_time,

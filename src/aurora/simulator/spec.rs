@@ -20,6 +20,10 @@ pub struct Spec {
     pub pools: Vec<Pool>,
     pub jobs: Vec<Job>,
     pub filler: Filler,
+    /// Updates that have been started, and never get any further.
+    pub updates: Vec<Job>,
+    /// Arguments for the scheduler's command line.
+    pub flags: Vec<String>,
     pub maintenance: Vec<(Mode, Selector)>,
     pub quotas: ByRole,
     pub offer_hold_time: Duration,
@@ -30,6 +34,28 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// Flags that refuse nothing, and then the file's own, which win.
+    pub fn command_line(&self) -> Vec<String> {
+        let permissive = [
+            "-allow_gpu_resource=true",
+            "-allowed_container_types=MESOS,DOCKER",
+            "-require_docker_use_executor=false",
+            "-allowed_job_environments=.*",
+            "-max_tasks_per_job=2147483647",
+        ];
+        let hold_time = format!(
+            "-min_offer_hold_time={}ms",
+            self.offer_hold_time.as_millis()
+        );
+        let own = self.flags.iter().cloned();
+        permissive
+            .map(str::to_owned)
+            .into_iter()
+            .chain([hold_time])
+            .chain(own)
+            .collect()
+    }
+
     /// A map, or just the list of pools.
     pub fn read(file: &Field<'_>) -> Result<Self> {
         // A bare list is read as a map with no keys, so that every setting takes its default.
@@ -47,6 +73,13 @@ impl Spec {
         let pools = read_pools(&pools, MAX_HOSTS)?;
         let jobs = fields.items(&["jobs"])?;
         let jobs = jobs.iter().map(read_job).collect::<Result<_>>()?;
+        let updates = fields.items(&["updates"])?;
+        let updates = updates.iter().map(read_job).collect::<Result<_>>()?;
+        let flags = fields.items(&["flags"])?;
+        let flags = flags
+            .iter()
+            .map(|flag| flag.text().map(str::to_owned))
+            .collect::<Result<_>>()?;
         let filler = fields.read(&["filler"], read_filler)?;
         let maintenance = fields.read(&["maintenance"], read_maintenance)?;
         let quotas = read_quotas(&quotas.unwrap_or_default())?;
@@ -64,6 +97,8 @@ impl Spec {
             seed: seed.unwrap_or(0).into(),
             pools,
             jobs,
+            updates,
+            flags,
             filler: filler.unwrap_or_default(),
             maintenance: maintenance.unwrap_or_default(),
             quotas,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use fastrand::Rng;
@@ -10,9 +11,12 @@ use foldhash::HashMap;
 
 use super::host::{Host, LimitCounts, Needs};
 use super::spec::Spec;
-use crate::aurora::job::Job;
+use crate::aurora::job::{IdRange, Job};
 use crate::aurora::resources::{ResourceBag, ResourceType};
-use crate::aurora::snapshot::{Maintenance, Mode, PendingJob, Policy, Tiers};
+use crate::aurora::snapshot::{
+    InstanceConfig, Maintenance, Mode, PendingJob, Policy, Tiers, Update, UpdateStatus, Updates,
+};
+use crate::aurora::wire;
 use crate::document::{Error, Result};
 use crate::model::{ConfigId, JobKey};
 
@@ -20,18 +24,35 @@ pub struct World {
     pub spec: Spec,
     pub hosts: Vec<Host>,
     pub configs: Vec<Job>,
-    pub pending: Vec<PendingJob>,
+    pub pending: Vec<PendingTasks>,
+    pub updates: Updates,
+    /// What the scheduler makes of its flags.
+    policy: Policy,
+    /// For each job, the id of its next instance.
+    next_ids: HashMap<JobKey, u32>,
     pub tiers: Tiers,
     limit_counts: HashMap<JobKey, LimitCounts>,
     random: Rng,
+}
+
+/// Instances of one config that found no host.
+pub struct PendingTasks {
+    pub config: ConfigId,
+    pub ids: Range<u32>,
 }
 
 impl World {
     pub fn new(spec: Spec) -> Result<Self> {
         let mut random = Rng::with_seed(spec.seed);
         let hosts = make_hosts(&spec, &mut random);
+        let vars = wire::vars::write(&spec.command_line());
+        let flags = wire::vars::read(&mut vars.as_bytes())
+            .map_err(|fault| Error::invalid("flags", fault))?;
         let mut world = Self {
             spec,
+            policy: Policy::new(flags.map(Arc::new)),
+            updates: Updates::new(),
+            next_ids: HashMap::default(),
             hosts,
             configs: Vec::new(),
             pending: Vec::new(),
@@ -48,6 +69,9 @@ impl World {
             world.launch(job);
         }
         world.enter_maintenance(|mode| mode != Mode::Drained)?;
+        for job in world.spec.updates.clone() {
+            world.begin_update(job);
+        }
 
         // The launches used up offers, but the cluster should start with all of them.
         let now = Instant::now();
@@ -84,6 +108,8 @@ impl World {
         let needs = self.needs(&job);
         let counts = self.limit_counts.entry(job.key.clone()).or_default();
 
+        let next_id = self.next_ids.entry(job.key.clone()).or_default();
+        let first_id = std::mem::replace(next_id, next_id.saturating_add(wanted));
         let mut launched = 0;
         while launched < wanted {
             let takes_it = |host: &Host| host.has_room_for(needs) && host.accepts(&job, counts);
@@ -92,16 +118,40 @@ impl World {
             };
             host.allocate(needs);
             host.tasks.push(config);
+            host.instance_ids.push(first_id + launched);
             host.lose_offer(Instant::now() + self.spec.offer_gap);
             host.count_instance(&job, counts);
             launched += 1;
         }
 
         if launched < wanted {
-            self.pending.push(pending_job(&job.key, launched..wanted));
+            let ids = first_id + launched..first_id + wanted;
+            self.pending.push(PendingTasks { config, ids });
         }
         self.configs.push(job);
         launched
+    }
+
+    /// Lists an update of a job to this config as rolling. It is never run.
+    fn begin_update(&mut self, job: Job) {
+        let first_ids = |count: u32| {
+            Vec::from_iter(count.checked_sub(1).map(|last| IdRange { first: 0, last }))
+        };
+        let running = self.configs.iter().rfind(|config| config.key == job.key);
+        let size = self.next_ids.get(&job.key).copied().unwrap_or(0);
+        let initial = running.map(|config| InstanceConfig {
+            config: config.clone(),
+            ids: first_ids(size),
+        });
+        let update = Update {
+            status: UpdateStatus::RollingForward,
+            initial: Vec::from_iter(initial),
+            desired: Some(InstanceConfig {
+                ids: first_ids(job.instances.unwrap_or(1)),
+                config: job.clone(),
+            }),
+        };
+        self.updates.insert(job.key, update);
     }
 
     /// Stops every instance of a job.
@@ -113,24 +163,29 @@ impl World {
             .map(|config| (config.key == *key).then(|| self.needs(config)))
             .collect();
         for host in &mut self.hosts {
-            for config in std::mem::take(&mut host.tasks) {
+            let ids = std::mem::take(&mut host.instance_ids);
+            for (config, id) in std::mem::take(&mut host.tasks).into_iter().zip(ids) {
                 if let Some(needs) = freed[config.index()] {
                     host.release(needs);
                     host.lose_offer(Instant::now());
                 } else {
                     host.tasks.push(config);
+                    host.instance_ids.push(id);
                 }
             }
         }
         self.limit_counts.remove(key);
-        self.pending.retain(|job| job.name != key.to_string());
+        self.next_ids.remove(key);
+        self.updates.remove(key);
+        self.pending
+            .retain(|tasks| self.configs[tasks.config.index()].key != *key);
     }
 
     fn needs(&self, job: &Job) -> Needs {
         let overhead = job
             .executor
             .as_ref()
-            .and_then(|name| Policy::default().executors.remove(name));
+            .and_then(|name| self.policy.executors.get(name).copied());
         let resources = job.resources + overhead.unwrap_or_default();
         match self.tiers.of(job) {
             Some(tier) if tier.revocable => Needs {
@@ -160,9 +215,21 @@ impl World {
     fn task_ids_on(&self, host: &Host) -> Vec<String> {
         host.tasks
             .iter()
-            .enumerate()
-            .map(|(number, config)| task_id(&self.configs[config.index()].key, number))
+            .zip(&host.instance_ids)
+            .map(|(config, &id)| task_id(&self.configs[config.index()].key, id))
             .collect()
+    }
+
+    pub fn pending_jobs(&self) -> Vec<PendingJob> {
+        let describe = |tasks: &PendingTasks| {
+            let key = &self.configs[tasks.config.index()].key;
+            PendingJob {
+                name: key.to_string(),
+                task_ids: tasks.ids.clone().map(|id| task_id(key, id)).collect(),
+                reason: "[No host takes it]".into(),
+            }
+        };
+        self.pending.iter().map(describe).collect()
     }
 
     pub fn quota_used(&self, role: &str) -> ResourceBag {
@@ -175,7 +242,12 @@ impl World {
             .map(|job| is_charged(job).then_some(job.resources))
             .collect();
         let tasks = self.hosts.iter().flat_map(|host| &host.tasks);
+        let pending = self
+            .pending
+            .iter()
+            .flat_map(|tasks| tasks.ids.clone().map(|_| &tasks.config));
         tasks
+            .chain(pending)
             .filter_map(|config| charge_by_config[config.index()])
             .sum()
     }
@@ -215,15 +287,6 @@ fn pick_host<'a>(
         .find(|host| is_suitable(host))
 }
 
-fn pending_job(key: &JobKey, instances: Range<u32>) -> PendingJob {
-    let task_ids = instances.map(|instance| task_id(key, instance as usize));
-    PendingJob {
-        name: key.to_string(),
-        task_ids: task_ids.collect(),
-        reason: "[No host takes it]".into(),
-    }
-}
-
-fn task_id(key: &JobKey, instance: usize) -> String {
+fn task_id(key: &JobKey, instance: u32) -> String {
     format!("{}-{instance}", key.parts().join("-"))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use super::free::{Free, FreeColumns, TaskKind};
+use super::free::{Free, FreeColumns, Revocable, TaskKind};
 use crate::aurora::job::DEDICATED;
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::model::storage::{EmptyLike, Names, Rows};
@@ -51,6 +51,7 @@ pub struct Agents {
     resource_names: Names,
     entries: Rows<Entry<u32>>,
     free: FreeColumns,
+    revocable: Revocable,
     unavailability: BTreeMap<HostId, SystemTime>,
     split_cpus: Vec<HostId>,
 }
@@ -68,6 +69,7 @@ impl Default for Agents {
             resource_names,
             entries: Rows::default(),
             free: FreeColumns::default(),
+            revocable: Revocable::default(),
             unavailability: BTreeMap::new(),
             split_cpus: Vec::new(),
         }
@@ -81,6 +83,7 @@ impl EmptyLike for Agents {
             offer_ids: self.offer_ids.empty_like(),
             entries: self.entries.empty_like(),
             free: self.free.empty_like(),
+            revocable: self.revocable,
             ..Self::default()
         }
     }
@@ -150,6 +153,30 @@ impl Agents {
         }
     }
 
+    /// Adds up the offers again, if the scheduler keeps other resources apart than was assumed.
+    pub fn set_revocable(&mut self, revocable: Revocable) {
+        if revocable != self.revocable {
+            self.revocable = revocable;
+            self.free = self.free.empty_like();
+            self.split_cpus.clear();
+            for agent in self.hosts.all() {
+                self.sum_entries(agent);
+            }
+        }
+    }
+
+    /// Copies an agent from an earlier table, without its offer.
+    pub fn keep_without_offer(&mut self, earlier: &Self, agent: HostId) {
+        let hosts = &earlier.hosts;
+        if let Some(kept) = self.push_without_offer(
+            hosts.id(agent),
+            hosts.hostname(agent),
+            hosts.attributes(agent),
+        ) {
+            self.flag(kept, earlier.flags[agent] & AgentFlags::DEDICATED);
+        }
+    }
+
     fn sum_entries(&mut self, agent: HostId) {
         // Of ordinary entries, and of revocable ones.
         let mut sums = [ResourceBag::default(); 2];
@@ -163,11 +190,11 @@ impl Agents {
             cpu_entries[kind] += usize::from(resource == ResourceType::Cpus);
         }
         // Tasks ask for whole units of everything but cpus, so a fraction of one is of no use.
-        let [ordinary, revocable] = sums.map(|sum| {
+        let sums = sums.map(|sum| {
             let whole = ResourceBag::from_fn(|resource| sum[resource] / 1000);
             whole.with(ResourceType::Cpus, sum[ResourceType::Cpus])
         });
-        self.free.push(Free::offered(ordinary, revocable));
+        self.free.push(Free::offered(sums, self.revocable));
         if cpu_entries.iter().any(|&count| count > 1) {
             self.split_cpus.push(agent);
         }

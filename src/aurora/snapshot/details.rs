@@ -1,63 +1,13 @@
 //! What the scheduler says besides its offers, and how far each source can be trusted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{AgentFlags, KnownHosts, TaskKind, Tasks};
+use super::{AgentFlags, CronJobs, Flags, Instances, KnownHosts, Source, TaskKind, Tasks, Updates};
 use crate::aurora::job::Job;
-use crate::aurora::resources::ResourceBag;
-use crate::model::Moment;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
-    Offers,
-    Maintenance,
-    State,
-    Agents,
-    Tiers,
-    PendingTasks,
-    Quotas,
-}
-
-impl Source {
-    pub const ALL: [Self; 7] = [
-        Self::Offers,
-        Self::Maintenance,
-        Self::State,
-        Self::Agents,
-        Self::Tiers,
-        Self::PendingTasks,
-        Self::Quotas,
-    ];
-    pub const DETAILS: [Self; 5] = [
-        Self::State,
-        Self::Agents,
-        Self::Tiers,
-        Self::PendingTasks,
-        Self::Quotas,
-    ];
-
-    /// What every placement uses.
-    pub const OF_PLACEMENT: [Self; 3] = [Self::State, Self::Agents, Self::Tiers];
-
-    /// Its path on the scheduler, without the slash.
-    pub fn name(self) -> &'static str {
-        &self.path()[1..]
-    }
-
-    pub const fn path(self) -> &'static str {
-        match self {
-            Self::Offers => "/offers",
-            Self::Maintenance => "/maintenance",
-            Self::State => "/state",
-            Self::Agents => "/agents",
-            Self::Tiers => "/tiers",
-            Self::PendingTasks => "/pendingtasks",
-            Self::Quotas => "/quotas",
-        }
-    }
-}
+use crate::aurora::resources::{ResourceBag, ResourceType};
+use crate::model::{Moment, Thousandths};
 
 /// How reading one source has gone.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +21,7 @@ pub struct Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
     Fresh,
-    /// The operator has turned detail sources off.
+    /// The operator has turned detail sources off, or this one is hidden from us.
     Off,
     /// Failing or stale.
     Doubtful,
@@ -86,6 +36,12 @@ pub struct Details {
     pub pending: Arc<Vec<PendingJob>>,
     /// `None` unless the last attempt to list them succeeded.
     pub quotas: Option<Arc<Quotas>>,
+    pub instances: Arc<Instances>,
+    pub updates: Arc<Updates>,
+    pub cron_jobs: Arc<CronJobs>,
+    pub flags: Option<Arc<Flags>>,
+    /// The optional sources that a proxy keeps from us. They have no reading.
+    pub hidden: BTreeSet<Source>,
     /// Empty when detail sources are off.
     pub readings: BTreeMap<Source, Reading>,
     pub stale_after: Option<Duration>,
@@ -100,27 +56,32 @@ impl Details {
         }
     }
 
+    pub fn has_tried(&self, source: Source) -> bool {
+        self.readings.contains_key(&source) || self.hidden.contains(&source)
+    }
+
     pub fn read_at(&self, source: Source) -> Option<Moment> {
         self.readings.get(&source)?.read_at
     }
 
     pub(super) fn is_recent(&self, source: Source, now: Moment) -> bool {
         let age = |read_at| now.since(read_at);
-        self.read_at(source)
-            .is_some_and(|read_at| self.stale_after.is_none_or(|limit| age(read_at) <= limit))
+        self.read_at(source).is_some_and(|read_at| {
+            self.stale_after
+                .is_none_or(|limit| age(read_at) <= limit * source.intervals())
+        })
     }
 
-    /// False while `/tiers` should have been read and has not. Tiers do not change, so an old
-    /// reading will do.
-    pub fn knows_tiers(&self) -> bool {
+    /// False while a source should have been read and has not. For tiers and flags, which hardly change, an old reading will do.
+    pub fn has_read(&self, source: Source) -> bool {
         self.readings
-            .get(&Source::Tiers)
+            .get(&source)
             .is_none_or(|reading| reading.read_at.is_some())
     }
 
     /// A job's tier, unless that would be a guess.
     pub fn known_tier(&self, job: &Job) -> Option<Tier> {
-        self.tiers.of(job).filter(|_| self.knows_tiers())
+        self.tiers.of(job).filter(|_| self.has_read(Source::Tiers))
     }
 
     pub fn pending_tasks(&self) -> u64 {
@@ -248,4 +209,19 @@ pub struct Quota {
     pub limit: ResourceBag,
     /// `None` if the scheduler could not be asked.
     pub used: Option<ResourceBag>,
+    /// The cpus of both as the scheduler has them. It compares these doubles, so they decide an exact fit.
+    pub exact_limit: f64,
+    pub exact_used: f64,
+}
+
+impl Quota {
+    pub fn new(limit: ResourceBag, used: Option<ResourceBag>) -> Self {
+        let cpus = |amounts: ResourceBag| Thousandths(amounts[ResourceType::Cpus]).to_f64();
+        Self {
+            limit,
+            used,
+            exact_limit: cpus(limit),
+            exact_used: used.map_or(0.0, cpus),
+        }
+    }
 }

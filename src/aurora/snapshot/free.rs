@@ -11,7 +11,7 @@ const COLUMNS: usize = 2 * RESOURCES;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskKind {
     Ordinary,
-    /// Sees only revocable cpus, and both kinds of everything else.
+    /// Sees only the revocable entries of what is [`Revocable`], and both kinds of everything else.
     Revocable,
 }
 
@@ -25,6 +25,28 @@ impl TaskKind {
     }
 }
 
+/// The resources that revocable tasks take only from revocable entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revocable {
+    pub cpus: bool,
+    pub ram: bool,
+}
+
+impl Default for Revocable {
+    fn default() -> Self {
+        Self {
+            cpus: true,
+            ram: false,
+        }
+    }
+}
+
+impl Revocable {
+    fn has(self, resource: ResourceType) -> bool {
+        (self.cpus && resource == ResourceType::Cpus) || (self.ram && resource == ResourceType::Ram)
+    }
+}
+
 /// What is free on one agent. Its arithmetic stops at zero, and at [`Free::MOST`].
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Free([u32; COLUMNS]);
@@ -33,21 +55,31 @@ impl Free {
     /// Of any resource: two million cpus, or two petabytes.
     pub const MOST: u32 = i32::MAX as u32;
 
-    /// What tasks of one kind hold. The two kinds have cpus of their own, and share the rest.
-    pub fn held(kind: TaskKind, amounts: ResourceBag) -> Self {
-        let shared = amounts.with(ResourceType::Cpus, 0);
+    /// What tasks of one kind hold. The two kinds each have their own of what is revocable, and share the rest.
+    pub fn held(kind: TaskKind, amounts: ResourceBag, revocable: Revocable) -> Self {
+        let shared = ResourceBag::from_fn(|resource| {
+            if revocable.has(resource) {
+                0
+            } else {
+                amounts[resource]
+            }
+        });
         match kind {
             TaskKind::Ordinary => Self::of_views(amounts, shared),
             TaskKind::Revocable => Self::of_views(shared, amounts),
         }
     }
 
-    pub(super) fn offered(ordinary: ResourceBag, revocable: ResourceBag) -> Self {
-        let both = ordinary + revocable;
-        Self::of_views(
-            ordinary,
-            both.with(ResourceType::Cpus, revocable[ResourceType::Cpus]),
-        )
+    /// From the sums of an offer's ordinary entries, and of its revocable ones.
+    pub(super) fn offered([ordinary, revocable]: [ResourceBag; 2], apart: Revocable) -> Self {
+        let shared = ResourceBag::from_fn(|resource| {
+            if apart.has(resource) {
+                0
+            } else {
+                ordinary[resource]
+            }
+        });
+        Self::of_views(ordinary, shared + revocable)
     }
 
     /// From what each kind of task sees.

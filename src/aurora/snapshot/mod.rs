@@ -2,26 +2,36 @@
 
 mod agents;
 mod details;
+mod flags;
 mod free;
+mod instances;
 mod known_hosts;
+mod movement;
 mod policy;
+mod source;
 mod tasks;
+mod updates;
 
 use std::sync::{Arc, OnceLock};
 
 pub use agents::{AgentFlags, Agents, Entry, Offer};
 pub use details::{
-    Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Source, Tier, Tiers, Trust,
+    Details, Maintenance, Mode, PendingJob, Quota, Quotas, Reading, Tier, Tiers, Trust,
 };
-use foldhash::HashMap;
-pub use free::{Free, FreeColumns, TaskKind};
+pub use flags::{Environments, Flags};
+use foldhash::HashSet;
+pub use free::{Free, FreeColumns, Revocable, TaskKind};
+pub use instances::{Footprint, Instances, Place, PlacedIds, Unsettled, Waiting};
 pub use known_hosts::KnownHosts;
+pub use movement::{Growth, Movement};
 pub use policy::Policy;
+pub use source::Source;
 pub use tasks::{Tasks, TasksBuilder};
+pub use updates::{CronJobs, InstanceConfig, Update, UpdateStatus, Updates};
 
 use super::job::Job;
-use super::resources::ResourceBag;
-use crate::model::{ConfigId, HostId, Hosts, IdVec, JobKey, Moment, PerHost, Task};
+
+use crate::model::{Claim, ClaimId, ConfigId, HostId, Hosts, IdVec, JobKey, Moment, PerHost, Task};
 
 /// Everything that one poll has to say.
 pub struct Poll {
@@ -33,20 +43,8 @@ pub struct Poll {
     pub skipped_offers: u64,
     pub maintenance: Maintenance,
     pub details: Details,
-    /// By agent id.
-    pub growth: HashMap<String, Growth>,
+    pub movement: Movement<String>,
     pub policy: Arc<Policy>,
-}
-
-/// How much an offer has grown since the tasks were listed.
-///
-/// A listed task may have stopped since then, so that its room is in the offer already. Stopping it
-/// in a what-if must not give that room a second time.
-#[derive(Clone, Copy, Default)]
-pub struct Growth {
-    pub at_most: ResourceBag,
-    /// The part that was seen to come free, on an agent that runs only one job.
-    pub for_certain: ResourceBag,
 }
 
 #[derive(Clone)]
@@ -62,7 +60,13 @@ pub struct Snapshot {
     pub policy: Arc<Policy>,
     /// The agents that run tasks, and whose attributes are unknown.
     pub undescribed: Vec<HostId>,
-    pub growth: HashMap<HostId, Growth>,
+    pub movement: Movement<HostId>,
+    /// The agents that cannot be reached, so that stopping a task there frees nothing.
+    pub partitioned: HashSet<HostId>,
+    /// How many agents have an offer and no task.
+    pub idle_agents: u64,
+    /// Worked out on first use, and shared with extended copies.
+    pub claims: Arc<OnceLock<IdVec<ClaimId, Claim<Job>>>>,
     /// The agent of each of `details.tasks`' rows, and the reverse.
     agent_of_row: Vec<HostId>,
     row_of_agent: PerHost<Option<tasks::Row>>,
@@ -77,6 +81,7 @@ impl Snapshot {
             details,
             ..
         } = poll;
+        agents.set_revocable(poll.policy.revocable());
         let known_hosts = &details.known_hosts;
         let with_tasks = details.tasks.agent_ids();
         let agent_of_row: Vec<_> = with_tasks
@@ -105,10 +110,15 @@ impl Snapshot {
             .iter()
             .copied()
             .filter(|&agent| agents.is_undescribed(agent));
-        let growth = poll
-            .growth
+        let partitioned = details.instances.unsettled.partitioned_agents.iter();
+        let is_in_use = AgentFlags::HAS_TASKS
+            | AgentFlags::NO_OFFER
+            | AgentFlags::DRAINING
+            | AgentFlags::DRAINED;
+        let idle = agents
+            .flags()
             .iter()
-            .filter_map(|(id, &growth)| Some((agents.hosts.find(id)?, growth)));
+            .filter(|flags| !flags.intersects(is_in_use));
         let carried = agents
             .flags()
             .iter()
@@ -120,7 +130,10 @@ impl Snapshot {
             policy: poll.policy,
             carried_offers: carried.count() as u64,
             undescribed: undescribed.collect(),
-            growth: growth.collect(),
+            movement: poll.movement.by_row(&agents.hosts),
+            partitioned: partitioned.filter_map(|id| agents.hosts.find(id)).collect(),
+            idle_agents: idle.count() as u64,
+            claims: Arc::default(),
             agents,
             maintenance,
             details,
@@ -229,7 +242,16 @@ impl Snapshot {
             .as_ref()
             .and_then(|name| self.policy.executors.get(name));
         let amounts = job.resources + overhead.copied().unwrap_or_default();
-        Free::held(self.tier_of(job).kind(), amounts)
+        Free::held(self.tier_of(job).kind(), amounts, self.policy.revocable())
+    }
+
+    /// What all of an agent's listed tasks hold.
+    pub fn held_on(&self, agent: HostId) -> Free {
+        let held = self
+            .tasks_on(agent)
+            .iter()
+            .map(|&config| self.held_by(config));
+        held.fold(Free::default(), Free::plus)
     }
 
     /// Two agents can share a host. One whose hostname is unknown counts as a host of its own.

@@ -1,6 +1,6 @@
 //! The running tasks, indexed by agent and by job once for each reading.
 
-use super::Tiers;
+use super::{Footprint, Place, Tiers};
 use crate::aurora::job::Job;
 use crate::aurora::resources::ResourceBag;
 use crate::model::storage::{EmptyLike, Names, Rows, a_little_more};
@@ -24,6 +24,14 @@ pub struct Tasks {
     rows_by_config: Vec<Row>,
     /// Where each config's rows start, and then where the last ones end.
     starts: Vec<u32>,
+}
+
+pub struct RunningJob<'a> {
+    pub key: &'a JobKey,
+    pub tasks: usize,
+    pub footprint: Footprint,
+    /// Whether any of its tasks is a bare Docker one.
+    pub lacks_executor: bool,
 }
 
 /// Takes configs and agents in either order.
@@ -160,6 +168,38 @@ impl Tasks {
         self.configs_of_job(key)
             .map(|config| self.rows_of(config).len())
             .sum()
+    }
+
+    /// Each running job, with what it takes to ask for its instance ids.
+    pub fn jobs(&self) -> impl Iterator<Item = RunningJob<'_>> {
+        let of_one_job = self
+            .by_key
+            .chunk_by(move |&a, &b| self.key(a) == self.key(b));
+        of_one_job.map(move |configs| {
+            let places = |&config: &ConfigId| {
+                let resources = self.configs[config].resources;
+                self.rows_of(config)
+                    .iter()
+                    .map(move |&row| Place::new(self.agent_ids.get(row), resources))
+            };
+            RunningJob {
+                key: self.key(configs[0]),
+                tasks: configs
+                    .iter()
+                    .map(|&config| self.rows_of(config).len())
+                    .sum(),
+                footprint: configs.iter().flat_map(places).collect(),
+                lacks_executor: configs
+                    .iter()
+                    .any(|&config| self.configs[config].executor.is_none()),
+            }
+        })
+    }
+
+    /// A role's configs, each with the number of its tasks.
+    pub fn counts_of_role(&self, role: &str) -> impl Iterator<Item = (&Job, usize)> {
+        self.configs_of_role(role)
+            .map(|config| (&self.configs[config], self.rows_of(config).len()))
     }
 
     /// Whether `/state` lists tasks of more than one job on an agent.

@@ -2,6 +2,11 @@
 //! clusters.
 
 pub mod agents;
+mod apibeta;
+mod clip;
+pub mod config;
+pub mod cron_jobs;
+pub mod instances;
 mod list;
 pub mod maintenance;
 pub mod offers;
@@ -9,6 +14,8 @@ pub mod pending;
 pub mod quotas;
 pub mod state;
 pub mod tiers;
+pub mod updates;
+pub mod vars;
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -32,7 +39,7 @@ fn stream<'de, Seed: DeserializeSeed<'de>>(
     body: Body<'_>,
     seed: Seed,
 ) -> Result<Seed::Value, Fault> {
-    let mut body = BufReader::with_capacity(SLICE, body);
+    let mut body = BufReader::with_capacity(SLICE, clip::Clipped::new(body));
     refuse_html(body.fill_buf()?)?;
     let mut deserializer = serde_json::Deserializer::from_reader(body);
     let value = seed.deserialize(&mut deserializer)?;

@@ -5,27 +5,21 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Body, Fault};
+use super::{Body, Fault, apibeta};
 use crate::aurora::resources::{ResourceBag, ResourceType};
-use crate::aurora::snapshot::Quota;
+use crate::aurora::snapshot::{Quota, Quotas};
 use crate::model::Thousandths;
 
 pub const GET_QUOTA: &str = "apibeta/getQuota";
 
 pub type ByRole = BTreeMap<String, ResourceBag>;
+pub type UseByRole = BTreeMap<String, (ResourceBag, f64)>;
 
 #[derive(Serialize, Deserialize)]
 struct Listed {
     cpu_cores: f64,
     ram_mb: u64,
     disk_mb: u64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Response {
-    response_code: String,
-    result: Option<Union>,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +70,10 @@ impl Listed {
 }
 
 impl Aggregate {
+    fn cpus(&self) -> f64 {
+        self.resources.iter().map(|part| part.num_cpus).sum()
+    }
+
     fn total(&self) -> ResourceBag {
         self.resources
             .iter()
@@ -92,6 +90,29 @@ pub fn read(body: Body<'_>) -> Result<ByRole, Fault> {
     Ok(limits.collect())
 }
 
+/// What each role uses, with its cpus as the scheduler summed them.
+pub fn read_use(body: Body<'_>) -> Result<UseByRole, Fault> {
+    let roles: BTreeMap<String, Listed> = super::json(body)?;
+    let uses = roles
+        .into_iter()
+        .map(|(role, listed)| (role, (listed.resources(), listed.cpu_cores)));
+    Ok(uses.collect())
+}
+
+/// In the format of the limits.
+pub fn write_use(quotas: &Quotas) -> String {
+    let listed = |quota: &Quota| {
+        Some(Listed {
+            cpu_cores: quota.exact_used,
+            ..Listed::new(quota.used?)
+        })
+    };
+    let roles = quotas
+        .iter()
+        .filter_map(|(role, quota)| Some((role, listed(quota)?)));
+    json!(roles.collect::<BTreeMap<_, _>>()).to_string()
+}
+
 pub fn write<'a>(roles: impl Iterator<Item = (&'a String, ResourceBag)>) -> String {
     let listed: BTreeMap<_, _> = roles
         .map(|(role, amounts)| (role, Listed::new(amounts)))
@@ -100,18 +121,15 @@ pub fn write<'a>(roles: impl Iterator<Item = (&'a String, ResourceBag)>) -> Stri
 }
 
 pub fn read_role(body: Body<'_>) -> Result<Quota, Fault> {
-    let response: Response = super::json(body)?;
-    let result = match response.result {
-        Some(result) if response.response_code == "OK" => result.get_quota_result,
-        _ => {
-            return Err(Fault::Other(
-                "the scheduler's response code is not OK".into(),
-            ));
-        }
-    };
+    let QuotaResult {
+        quota,
+        prod_shared_consumption: used,
+    } = apibeta::read::<Union>(body)?.get_quota_result;
     Ok(Quota {
-        limit: result.quota.total(),
-        used: Some(result.prod_shared_consumption.total()),
+        limit: quota.total(),
+        used: Some(used.total()),
+        exact_limit: quota.cpus(),
+        exact_used: used.cpus(),
     })
 }
 
@@ -125,5 +143,5 @@ pub fn write_role(limit: ResourceBag, used: ResourceBag) -> String {
         ]})
     };
     let result = json!({"quota": aggregate(limit), "prodSharedConsumption": aggregate(used)});
-    json!({"responseCode": "OK", "result": {"getQuotaResult": result}, "details": []}).to_string()
+    apibeta::write("getQuotaResult", result)
 }

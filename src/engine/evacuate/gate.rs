@@ -5,12 +5,10 @@
 use std::cmp::Reverse;
 
 use super::replay::Replay;
-use super::{Detail, GroupOutcome};
-use crate::engine::scenario::{Launch, Scenario};
-use crate::model::{HostId, Result, Scheduler, Simulation, Size};
-
-/// Each reason takes a pass over all hosts.
-const MOST_STRANDED_GROUPS_EXPLAINED: usize = 100;
+use super::{Detail, GroupOutcome, MOST_STRANDED_GROUPS_EXPLAINED};
+use crate::engine::launch::{Launch, Origin};
+use crate::engine::scenario::Scenario;
+use crate::model::{Diff, HostId, Result, Scheduler, Simulation};
 
 /// Adds what the count finds to `outcomes`. The simulation is left as it was.
 pub fn check<S: Scheduler>(
@@ -22,7 +20,8 @@ pub fn check<S: Scheduler>(
 ) -> Result<()> {
     // Replays settle displaced tasks, unless a few orders could miss the worst.
     let needs_the_gate = |&number: &usize| {
-        launches[number].is_deploy || scenario.simulation.order_matters(launches[number].group)
+        launches[number].origin == Origin::Deploy
+            || scenario.simulation.order_matters(launches[number].group)
     };
     let (gated, settled): (Vec<_>, Vec<_>) = (0..launches.len()).partition(needs_the_gate);
     if gated.is_empty() && detail != Detail::Reasons {
@@ -88,7 +87,7 @@ impl<S: Scheduler> Gate<'_, '_, S> {
         self.scenario.deadline.check()?;
         let launch = &self.launches[number];
         let outcome = &mut self.outcomes[number];
-        if !launch.is_deploy {
+        if launch.origin != Origin::Deploy {
             let shortfall = self
                 .scenario
                 .simulation
@@ -96,7 +95,8 @@ impl<S: Scheduler> Gate<'_, '_, S> {
             outcome.shortfall = outcome.shortfall.max(shortfall);
             return Ok(());
         }
-        let fit = self.scenario.simulation.fit(launch.group, launch.size);
+        let fit = self.scenario.simulation.fit(launch.group, &launch.diff);
+        outcome.is_exact = fit.is_exact;
         // Otherwise the replay did worse, and it is the end of that which needs explaining.
         if fit.shortfall >= outcome.shortfall {
             outcome.shortfall = fit.shortfall;
@@ -113,7 +113,7 @@ impl<S: Scheduler> Gate<'_, '_, S> {
         };
         let unexplained = (0..self.launches.len()).filter(is_unexplained);
         let (deploys, mut displaced): (Vec<_>, Vec<_>) =
-            unexplained.partition(|&number| self.launches[number].is_deploy);
+            unexplained.partition(|&number| self.launches[number].origin == Origin::Deploy);
         displaced.sort_by_key(|&number| Reverse(self.outcomes[number].shortfall));
         displaced.truncate(MOST_STRANDED_GROUPS_EXPLAINED);
         for number in deploys.into_iter().chain(displaced) {
@@ -121,7 +121,7 @@ impl<S: Scheduler> Gate<'_, '_, S> {
             let fit = self
                 .scenario
                 .simulation
-                .fit(self.launches[number].group, Size::Add(u32::MAX));
+                .fit(self.launches[number].group, &Diff::adding(u32::MAX));
             self.outcomes[number].capacity = Some(fit.end);
         }
         Ok(())

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::scenario::Launch;
+use crate::engine::launch::Launch;
 use crate::model::{GroupId, HostId, ResourceId, Simulation};
 
 pub struct Leftovers {

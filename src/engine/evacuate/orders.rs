@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::rankings::Ranking;
-use crate::engine::scenario::{Launch, Scenario};
+use crate::engine::launch::Launch;
+use crate::engine::scenario::Scenario;
 use crate::model::{Result, Scheduler, Simulation};
 
 const RANDOM_ORDERS: u64 = 6;
@@ -43,6 +44,7 @@ impl Orders {
         launches: &[Launch],
         hosts_lost: usize,
     ) -> Result<Self> {
+        let hosts = scenario.scheduler.hosts();
         let has_affinity = scenario.scheduler.has_affinity();
         let Scenario {
             simulation,
@@ -55,12 +57,12 @@ impl Orders {
             if number % 64 == 0 {
                 deadline.check()?;
             }
-            openings.push(rankings.openings(simulation, launch.group));
+            openings.push(rankings.openings(simulation, hosts, launch.group));
         }
 
         let as_listed: Vec<usize> = (0..launches.len()).collect();
         let need = |number: usize| {
-            f64::from(launches[number].size.launches()) / (openings[number].tasks + 1e-3)
+            f64::from(launches[number].diff.starts()) / (openings[number].tasks + 1e-3)
         };
         let mut neediest_first = as_listed.clone();
         neediest_first.sort_by(|&a, &b| need(b).total_cmp(&need(a)));
@@ -76,7 +78,7 @@ impl Orders {
         // Without affinity each task spoils at most one host, so a launch with far more is safe.
         let tasks: f64 = launches
             .iter()
-            .map(|launch| f64::from(launch.size.launches()))
+            .map(|launch| f64::from(launch.diff.starts()))
             .sum();
         let is_in_danger = |&number: &usize| {
             let has_few_hosts = openings[number].hosts - hosts_lost as f64 <= 2.0 * tasks;
@@ -110,15 +112,15 @@ impl Orders {
                 .copied()
                 .filter(|&number| number != victim);
             let sequence: Vec<_> = others.chain([victim]).collect();
-            let hosts = rankings.against(simulation, launches[victim].group);
-            add(sequence.clone(), Some(hosts.clone()), Packing::Spread);
-            add(sequence, Some(hosts), Packing::Pack);
+            let ranking = rankings.against(simulation, hosts, launches[victim].group);
+            add(sequence.clone(), Some(ranking.clone()), Packing::Spread);
+            add(sequence, Some(ranking), Packing::Pack);
         }
         // Small tasks nibble at the hosts that large ones need.
         let smallest_first = largest_first.iter().rev().copied().collect();
         add(
             smallest_first,
-            Some(rankings.roomiest(simulation)),
+            Some(rankings.roomiest(simulation, hosts)),
             Packing::Spread,
         );
         add(as_listed.clone(), None, Packing::Pack);

@@ -17,11 +17,12 @@ const PATIENCE_WITH_ROOMIEST: u8 = 3;
 const PATIENCE_AGAINST_A_VICTIM: u8 = 16;
 
 pub struct Rankings {
-    /// Every host, in one random order.
-    pub shuffled: Vec<HostId>,
+    shuffled: OnceCell<Vec<HostId>>,
     roomiest: Option<Rc<Ranking>>,
     against: HashMap<GroupId, Rc<Ranking>>,
     openings: HashMap<GroupId, Openings>,
+    /// For each group, how many hosts have been looked at, and how many of those could take it.
+    counted: HashMap<GroupId, (usize, u64)>,
 }
 
 pub struct Ranking {
@@ -62,28 +63,51 @@ impl Ranking {
 }
 
 impl Rankings {
-    pub fn new(hosts: &Hosts) -> Self {
+    pub fn new() -> Self {
         Self {
-            shuffled: shuffle(hosts),
+            shuffled: OnceCell::new(),
             roomiest: None,
             against: HashMap::default(),
             openings: HashMap::default(),
+            counted: HashMap::default(),
         }
+    }
+
+    /// Every host, in one random order.
+    pub fn shuffled(&self, hosts: &Hosts) -> &[HostId] {
+        self.shuffled.get_or_init(|| shuffle(hosts))
+    }
+
+    /// Whether at least so many hosts could take a group, before anything is placed or stopped. It may err towards no.
+    pub fn has_openings<'a>(
+        &mut self,
+        simulation: &impl Simulation<'a>,
+        hosts: &Hosts,
+        group: GroupId,
+        needed: u64,
+    ) -> bool {
+        let (seen, open) = self.counted.entry(group).or_default();
+        let candidates = simulation.candidates(group);
+        let all = candidates.map_or(hosts.len(), <[_]>::len);
+        while *open < needed && *open + (all - *seen) as u64 >= needed {
+            let host = candidates.map_or(HostId::new(*seen), |few| few[*seen]);
+            *open += u64::from(simulation.potential(group, host) > 0);
+            *seen += 1;
+        }
+        *open >= needed
     }
 
     /// Call this when a group's rules have changed.
     pub fn forget(&mut self, group: GroupId) {
         self.against.remove(&group);
         self.openings.remove(&group);
+        self.counted.remove(&group);
     }
 
     /// By what is free of the two main resources, the most first.
-    pub fn roomiest<'a>(&mut self, simulation: &impl Simulation<'a>) -> Rc<Ranking> {
+    pub fn roomiest<'a>(&mut self, simulation: &impl Simulation<'a>, hosts: &Hosts) -> Rc<Ranking> {
         let free = |host| [0, 1].map(|resource| simulation.free(host, ResourceId::new(resource)));
-        let keyed = self
-            .shuffled
-            .iter()
-            .map(|&host| (Reverse(free(host)), host));
+        let keyed = hosts.all().map(|host| (Reverse(free(host)), host));
         self.roomiest
             .get_or_insert_with(|| Ranking::new(keyed, PATIENCE_WITH_ROOMIEST))
             .clone()
@@ -93,12 +117,14 @@ impl Rankings {
     pub fn against<'a>(
         &mut self,
         simulation: &impl Simulation<'a>,
+        hosts: &Hosts,
         victim: GroupId,
     ) -> Rc<Ranking> {
         if self.against.len() == MOST_RANKINGS_KEPT {
             self.against.clear();
         }
-        let hosts = simulation.candidates(victim).unwrap_or(&self.shuffled);
+        let shuffled = self.shuffled.get_or_init(|| shuffle(hosts));
+        let hosts = simulation.candidates(victim).unwrap_or(shuffled);
         let keyed = hosts
             .iter()
             .filter_map(|&host| Some((slack(simulation, victim, host)?, host)));
@@ -108,8 +134,14 @@ impl Rankings {
             .clone()
     }
 
-    pub fn openings<'a>(&mut self, simulation: &impl Simulation<'a>, group: GroupId) -> Openings {
-        let hosts = simulation.candidates(group).unwrap_or(&self.shuffled);
+    pub fn openings<'a>(
+        &mut self,
+        simulation: &impl Simulation<'a>,
+        hosts: &Hosts,
+        group: GroupId,
+    ) -> Openings {
+        let shuffled = self.shuffled.get_or_init(|| shuffle(hosts));
+        let hosts = simulation.candidates(group).unwrap_or(shuffled);
         *self
             .openings
             .entry(group)

@@ -5,7 +5,9 @@ use fastrand::Rng;
 use super::leftovers::{Cursor, Leftovers};
 use super::orders::{Order, Packing};
 use super::rankings::Ranking;
-use crate::engine::scenario::{Launch, Scenario};
+use crate::engine::launch::Launch;
+use crate::engine::rollout::Move;
+use crate::engine::scenario::Scenario;
 use crate::model::{GroupId, HostId, Result, Scheduler, Simulation};
 
 /// After so many refusals a random search gives way to the index of leftovers.
@@ -21,13 +23,6 @@ pub struct Replay {
     pub moves: Vec<Move>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Move {
-    pub launch: usize,
-    pub host: HostId,
-    pub count: u32,
-}
-
 impl Replay {
     pub fn shortfall(&self) -> u64 {
         self.unplaced.iter().map(|&count| u64::from(count)).sum()
@@ -41,13 +36,10 @@ pub fn replay<S: Scheduler>(
     order: &Order,
 ) -> Result<Replay> {
     let before = scenario.simulation.checkpoint();
-    let unplaced = launches
-        .iter()
-        .map(|launch| launch.size.launches())
-        .collect();
+    let unplaced = launches.iter().map(|launch| launch.diff.starts()).collect();
     let mut replayer = Replayer {
         simulation: &mut scenario.simulation,
-        shuffled: &scenario.rankings.shuffled,
+        shuffled: scenario.rankings.shuffled(scenario.scheduler.hosts()),
         launches,
         order,
         random: Rng::with_seed(order.seed),

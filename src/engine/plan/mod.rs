@@ -12,28 +12,21 @@ use super::decide::decide;
 use super::evacuate::{Detail, evacuate};
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Change, Deadline, Deploy, Error, HostId, JobSpec, Plan, Result, Scheduler, Verdict,
-    Warning,
+    Admission, Change, Deadline, Error, HostId, Plan, Result, Rigour, Scheduler, Verdict, Warning,
 };
 
 pub fn plan<S: Scheduler>(
     scheduler: &S,
     plan: &Plan<S::Job>,
+    rigour: Rigour,
     deadline: Deadline<'_>,
 ) -> Result<PlanOutcome> {
     check_stops_and_pools(scheduler, plan, deadline)?;
-    let deploys: Vec<_> = plan
-        .jobs
-        .iter()
-        .map(|job| Deploy {
-            job,
-            size: job.size(),
-        })
-        .collect();
+    let deploys = plan.deploys();
     let change = Change {
         stops: &plan.stop,
         drains: !plan.drain.is_empty(),
-        ..Change::deploying(&deploys)
+        ..Change::deploying(&deploys, rigour)
     };
     let planner = Planner {
         scheduler,
@@ -125,19 +118,17 @@ impl<'a, S: Scheduler> Planner<'a, S> {
         let value = self.keep_together(&mut scenario)?;
         let evacuation = evacuate(&mut scenario, &self.drained, detail)?;
 
-        let succeeds_on = |cluster: &S| {
+        let ask = |cluster: &S| {
             let mut scenario = self.scenario(cluster)?;
             match (&self.plan.together, &value) {
                 // The answer names this value, so it is this one that has to hold.
                 (Some(attribute), Some(value)) => scenario.confine_deploys(attribute, Some(value)),
                 _ => _ = self.keep_together(&mut scenario)?,
             }
-            let evacuation = evacuate(&mut scenario, &self.drained, Detail::Verdict)?;
-            Ok(evacuation.failure().is_none())
+            Ok(evacuate(&mut scenario, &self.drained, Detail::Verdict)?.finding())
         };
-        let room = decide(cluster, &self.change, evacuation.failure(), succeeds_on)?;
-        let verdict = room.and(self.admission());
-        Ok(self.outcome(&scenario, verdict, evacuation, value))
+        let on_room = decide(cluster, &self.change, evacuation.finding(), ask)?;
+        Ok(self.outcome(&scenario, on_room, evacuation, value))
     }
 
     fn scenario<'s>(&'s self, cluster: &'s S) -> Result<Scenario<'s, S>> {

@@ -1,19 +1,24 @@
 //! What a plan comes to, by job.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::{Planner, Purchase};
-use crate::engine::evacuate::{Evacuation, GroupOutcome};
+use crate::engine::decide::Decision;
+use crate::engine::evacuate::{Evacuation, GroupOutcome, Obstruction};
+use crate::engine::launch::Origin;
 use crate::engine::scenario::Scenario;
 use crate::model::{
-    Admission, Capacity, GroupId, Hosts, JobSpec, Placement, Scheduler, Stall, Verdict, Warning,
+    Admission, Capacity, ClaimCounts, GroupId, JobSpec, Placement, Scheduler, Stall, Verdict,
+    Warning,
 };
 
 pub struct PlanOutcome {
     /// On the plan as given, without any purchase.
-    pub verdict: Verdict,
+    pub decision: Decision,
+    /// On the room alone.
+    pub room_verdict: Verdict,
+    pub claims: ClaimCounts,
+    pub obstruction: Option<Obstruction>,
     /// The plan's jobs, in the worst order tried.
     pub jobs: Vec<JobOutcome>,
     /// For each of them.
@@ -24,6 +29,7 @@ pub struct PlanOutcome {
     pub orders_succeeded: u32,
     /// If only some orders succeed: a sequence of the jobs that does.
     pub launch_order: Option<Vec<String>>,
+    pub is_launch_order_proved: bool,
     /// The jobs that can wait for ever when all are deployed side by side.
     pub stuck: Vec<String>,
     /// The attribute of `together`, and the tightest value of it that works.
@@ -36,6 +42,8 @@ pub struct JobOutcome {
     pub name: String,
     pub instances: u64,
     pub shortfall: u64,
+    /// The part of that which is pending already, and which the deploy leaves as it is.
+    pub left_pending: u64,
     pub stall: Option<Stall>,
     /// What stops the next instance. Of displaced jobs, only the most stranded have it.
     pub capacity: Option<Capacity>,
@@ -46,8 +54,8 @@ impl<S: Scheduler> Planner<'_, S> {
     pub(super) fn outcome(
         &self,
         scenario: &Scenario<'_, S>,
-        verdict: Verdict,
-        evacuation: Evacuation,
+        on_room: Decision,
+        mut evacuation: Evacuation,
         value: Option<String>,
     ) -> PlanOutcome {
         let planned = self.plan.jobs.len();
@@ -63,20 +71,44 @@ impl<S: Scheduler> Planner<'_, S> {
             name: name(outcome.group),
             instances: outcome.wanted.into(),
             shortfall: outcome.shortfall,
-            placement: placement(scenario.scheduler.hosts(), &outcome),
+            left_pending: 0,
+            placement: outcome.placement(scenario.scheduler.hosts()),
             stall: outcome.stall,
             capacity: outcome.capacity,
         };
+        let left_pending: Vec<_> = (0..planned)
+            .map(|job| evacuation.left_pending(job))
+            .collect();
+        evacuation
+            .groups
+            .retain(|group| !matches!(group.origin, Origin::LeftPending(_)));
         let mut jobs: Vec<_> = evacuation.groups.into_iter().map(describe).collect();
         let displaced = jobs.split_off(planned);
+        for ((outcome, job), left_pending) in jobs.iter_mut().zip(&self.plan.jobs).zip(left_pending)
+        {
+            // Those that an update leaves as they are count too.
+            outcome.shortfall += left_pending;
+            outcome.instances = outcome.shortfall.max(job.size().launches().into());
+            outcome.left_pending = left_pending;
+        }
+
+        // A sequence is a yes too.
+        let requires_proof = self.change.rigour.requires_proof;
+        let sequence = evacuation
+            .safe_sequence
+            .filter(|sequence| sequence.is_proved || !requires_proof);
         PlanOutcome {
-            verdict,
+            decision: on_room.and(self.admission()),
+            room_verdict: on_room.verdict,
+            claims: evacuation.claims,
+            obstruction: evacuation.obstruction,
+            is_launch_order_proved: sequence.as_ref().is_some_and(|sequence| sequence.is_proved),
             jobs,
             admissions: self.admissions.clone(),
             displaced,
             orders_tried: evacuation.orders_tried,
             orders_succeeded: evacuation.orders_succeeded,
-            launch_order: evacuation.safe_sequence.map(names),
+            launch_order: sequence.map(|sequence| names(sequence.groups)),
             stuck: names(evacuation.stuck),
             together: self
                 .plan
@@ -87,15 +119,4 @@ impl<S: Scheduler> Planner<'_, S> {
             warnings: Vec::new(),
         }
     }
-}
-
-fn placement(hosts: &Hosts, outcome: &GroupOutcome) -> Vec<Placement> {
-    let mut by_host = BTreeMap::new();
-    for &(host, count) in &outcome.hosts {
-        *by_host.entry(host).or_default() += count;
-    }
-    by_host
-        .into_iter()
-        .map(|(host, count)| Placement::on(hosts, host, count))
-        .collect()
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Planner;
 use crate::engine::evacuate::{Detail, evacuate};
-use crate::engine::scenario::{Launch, Scenario};
+use crate::engine::launch::{Launch, Origin};
+use crate::engine::scenario::Scenario;
 use crate::model::{Attribute, Error, HostId, ResourceId, Result, Scheduler, Simulation};
 
 /// A value of the attribute. A job's *share* is its room within the value, over what it wants.
@@ -66,7 +67,7 @@ impl<S: Scheduler> Planner<'_, S> {
         attribute: &'s Attribute,
     ) -> Result<Vec<Candidate<'s>>> {
         let mut deploys = scenario.launches(&self.drained);
-        deploys.retain(|launch| launch.is_deploy);
+        deploys.retain(|launch| launch.origin == Origin::Deploy);
         scenario.restart_without(&self.drained);
         scenario.stop_replaced(&deploys);
 
@@ -112,7 +113,11 @@ fn share<'a>(simulation: &impl Simulation<'a>, deploy: &Launch, hosts: &[HostId]
     let places = hosts
         .iter()
         .map(|&host| f64::from(simulation.potential(deploy.group, host)));
-    places.sum::<f64>() / f64::from(deploy.size.launches())
+    match deploy.diff.starts() {
+        // With nothing to place, it fits anywhere.
+        0 => 1.0,
+        starts => places.sum::<f64>() / f64::from(starts),
+    }
 }
 
 fn total_request<'a>(
@@ -123,7 +128,7 @@ fn total_request<'a>(
     for deploy in deploys {
         for &(resource, amount) in simulation.request(deploy.group) {
             let total = totals.entry(resource).or_default();
-            *total = total.saturating_add(amount.saturating_mul(deploy.size.launches().into()));
+            *total = total.saturating_add(amount.saturating_mul(deploy.diff.starts().into()));
         }
     }
     totals

@@ -15,12 +15,12 @@ fn beside(other: &'static str, line: JobLine) -> ToyJob {
 fn a_job_that_fits_nowhere_alone_fits_in_a_plan_with_the_one_that_it_follows() {
     let cluster = Toy::cluster(&[host("a", "1", 3), host("b", "1", 3)]);
     let cache = beside("web", ("cache", 2, 1));
-    assert_eq!(fit(&cluster, &cache).verdict, NO_ROOM);
+    assert_eq!(fit(&cluster, &cache).decision.verdict, NO_ROOM);
 
     // Even in the orders in which it comes first.
     let outcome = plan(&cluster, &deploying([cache, Toy::job(("web", 1, 1))]));
     assert_eq!(
-        (outcome.verdict, outcome.orders_succeeded),
+        (outcome.decision.verdict, outcome.orders_succeeded),
         (Verdict::Yes, outcome.orders_tried)
     );
     assert_eq!(
@@ -35,8 +35,12 @@ fn a_displaced_task_follows_the_one_that_it_runs_beside() {
         let pair = host("a", "1", 0).running("cache", 1).running("web", 2);
         let hosts = [pair, host("b", "2", others[0]), host("c", "3", others[1])];
         let cluster = Toy::cluster(&hosts).tie("cache", "web");
-        let resilience = engine::resilience(&cluster, "rack", Deadline::NONE).unwrap();
-        [plan(&cluster, &draining("1")).verdict, resilience.verdict]
+        let resilience =
+            engine::resilience(&cluster, "rack", Rigour::default(), Deadline::NONE).unwrap();
+        [
+            plan(&cluster, &draining("1")).decision.verdict,
+            resilience.decision.verdict,
+        ]
     };
     assert_eq!(lose_rack_1([3, 3]), [Verdict::Yes; 2]);
     // `web` may land on the host that has no seat left for `cache`.
@@ -48,7 +52,10 @@ fn an_update_waits_for_another_to_open_its_host() {
     let hosts = [host("a", "1", 0).running("web", 2).running("cache", 1)];
     let cluster = Toy::cluster(&hosts).tie("cache", "web");
     let updates = [beside("web", ("cache", 1, 1)), Toy::job(("web", 1, 2))];
-    assert_eq!(plan(&cluster, &deploying(updates)).verdict, Verdict::Yes);
+    assert_eq!(
+        plan(&cluster, &deploying(updates)).decision.verdict,
+        Verdict::Yes
+    );
 }
 
 #[test]
@@ -62,7 +69,10 @@ fn a_host_is_worth_buying_although_it_refuses_a_job_while_it_is_empty() {
             ..deploying(jobs)
         },
     );
-    assert!(matches!(outcome.purchase, Some(Purchase::Hosts(2))));
+    assert!(matches!(
+        outcome.purchase,
+        Some(Purchase::Hosts { count: 2, .. })
+    ));
 }
 
 #[test]
@@ -72,12 +82,13 @@ fn a_schedulers_own_doubt_reaches_every_question() {
     let cannot_tell = Verdict::CannotTell(Uncertainty::Missing("heartbeats"));
     for (instances, verdict) in [(2, Verdict::Yes), (3, cannot_tell), (7, NO_ROOM)] {
         let job = Toy::job(("web", instances, 1));
-        assert_eq!(fit(&cluster, &job).verdict, verdict);
-        assert_eq!(plan(&cluster, &deploying([job])).verdict, verdict);
+        assert_eq!(fit(&cluster, &job).decision.verdict, verdict);
+        assert_eq!(plan(&cluster, &deploying([job])).decision.verdict, verdict);
     }
     assert_eq!(
-        engine::resilience(&cluster, "rack", Deadline::NONE)
+        engine::resilience(&cluster, "rack", Rigour::default(), Deadline::NONE)
             .unwrap()
+            .decision
             .verdict,
         cannot_tell
     );

@@ -50,7 +50,12 @@ impl Fixture for Aurora {
         };
         let details = Details {
             tasks: Arc::new(tasks.finish().unwrap()),
-            readings: Source::DETAILS.map(fresh).into(),
+            readings: Source::DETAILS
+                .iter()
+                .copied()
+                .filter(|source| !source.is_optional())
+                .map(fresh)
+                .collect(),
             ..Details::default()
         };
         let snapshot = Snapshot::new(Poll {
@@ -60,7 +65,7 @@ impl Fixture for Aurora {
             skipped_offers: 0,
             maintenance: Default::default(),
             details,
-            growth: Default::default(),
+            movement: Default::default(),
             policy: Default::default(),
         });
         Self::new(

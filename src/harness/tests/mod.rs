@@ -91,11 +91,18 @@ fn fit<S: Scheduler>(cluster: &S, job: &S::Job) -> FitOutcome {
         job,
         size: job.size(),
     };
-    engine::fit(cluster, &deploy, FitOptions::default(), Deadline::NONE).unwrap()
+    engine::fit(
+        cluster,
+        &deploy,
+        FitOptions::default(),
+        Rigour::default(),
+        Deadline::NONE,
+    )
+    .unwrap()
 }
 
 fn plan<S: Scheduler>(cluster: &S, plan: &Plan<S::Job>) -> PlanOutcome {
-    engine::plan(cluster, plan, Deadline::NONE).unwrap()
+    engine::plan(cluster, plan, Rigour::default(), Deadline::NONE).unwrap()
 }
 
 const NO_ROOM: Verdict = Verdict::No(Cause::Capacity);

@@ -36,11 +36,17 @@ on_each_scheduler! {
 
 fn fit_counts_host_by_host_and_says_what_was_needed_and_free<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 7), host("b", "1", 4)]);
-    assert_eq!(fit(&cluster, &S::job(("web", 3, 3))).verdict, Verdict::Yes);
+    assert_eq!(
+        fit(&cluster, &S::job(("web", 3, 3))).decision.verdict,
+        Verdict::Yes
+    );
 
     let outcome = fit(&cluster, &S::job(("web", 4, 3)));
-    assert_eq!((outcome.verdict, outcome.fit.shortfall), (NO_ROOM, 1));
-    let [blocked] = &outcome.fit.end.blocked[..] else {
+    assert_eq!(
+        (outcome.decision.verdict, outcome.room.fit.shortfall),
+        (NO_ROOM, 1)
+    );
+    let [blocked] = &outcome.room.fit.end.blocked[..] else {
         panic!("there is one reason")
     };
     assert_eq!(blocked.hosts, 2);
@@ -57,9 +63,14 @@ fn fit_counts_host_by_host_and_says_what_was_needed_and_free<S: Fixture>() {
 fn an_update_has_the_room_of_the_tasks_that_it_replaces<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 0).running("web", 4)]);
     for (size, verdict) in [(4, Verdict::Yes), (5, NO_ROOM)] {
-        assert_eq!(fit(&cluster, &S::job(("web", 1, size))).verdict, verdict);
         assert_eq!(
-            plan(&cluster, &deploying([S::job(("web", 1, size))])).verdict,
+            fit(&cluster, &S::job(("web", 1, size))).decision.verdict,
+            verdict
+        );
+        assert_eq!(
+            plan(&cluster, &deploying([S::job(("web", 1, size))]))
+                .decision
+                .verdict,
             verdict
         );
     }
@@ -71,7 +82,10 @@ fn a_plan_that_needs_a_clever_packing_fails_and_gets_a_launch_order<S: Fixture>(
         &cluster,
         &deploying([("small", 3, 1), ("large", 2, 4)].map(S::job)),
     );
-    assert_eq!((outcome.verdict, outcome.jobs[1].shortfall), (NO_ROOM, 2));
+    assert_eq!(
+        (outcome.decision.verdict, outcome.jobs[1].shortfall),
+        (NO_ROOM, 2)
+    );
     assert_eq!(
         outcome.launch_order.unwrap(),
         ["www/prod/large", "www/prod/small"]
@@ -81,6 +95,7 @@ fn a_plan_that_needs_a_clever_packing_fails_and_gets_a_launch_order<S: Fixture>(
             &cluster,
             &deploying([("small", 1, 1), ("large", 2, 4)].map(S::job))
         )
+        .decision
         .verdict,
         Verdict::Yes
     );
@@ -89,7 +104,7 @@ fn a_plan_that_needs_a_clever_packing_fails_and_gets_a_launch_order<S: Fixture>(
 fn a_stop_or_an_added_host_makes_room<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 1).running("old", 3)]);
     let new = || deploying([S::job(("new", 1, 4))]);
-    assert_eq!(plan(&cluster, &new()).verdict, NO_ROOM);
+    assert_eq!(plan(&cluster, &new()).decision.verdict, NO_ROOM);
     assert_eq!(
         plan(
             &cluster,
@@ -98,6 +113,7 @@ fn a_stop_or_an_added_host_makes_room<S: Fixture>() {
                 ..new()
             }
         )
+        .decision
         .verdict,
         Verdict::Yes
     );
@@ -109,6 +125,7 @@ fn a_stop_or_an_added_host_makes_room<S: Fixture>() {
                 ..new()
             }
         )
+        .decision
         .verdict,
         Verdict::Yes
     );
@@ -121,6 +138,7 @@ fn updates_side_by_side_share_the_room_that_each_gives_back<S: Fixture>() {
             &cluster,
             &deploying([("web", 1, web), ("api", 1, api)].map(S::job)),
         )
+        .decision
         .verdict
     };
     assert_eq!(resized(2, 4), Verdict::Yes);
@@ -137,7 +155,7 @@ fn a_drain_strands_what_has_no_other_place<S: Fixture>() {
         .map(|job| (job.name.as_str(), job.shortfall))
         .collect();
     assert_eq!(
-        (outcome.verdict, stranded),
+        (outcome.decision.verdict, stranded),
         (NO_ROOM, vec![("www/prod/web", 0), ("www/prod/db", 1)])
     );
     assert_eq!(outcome.displaced[0].placement[0].hostname, "b");
@@ -149,6 +167,7 @@ fn a_drain_strands_what_has_no_other_place<S: Fixture>() {
                 ..draining("1")
             }
         )
+        .decision
         .verdict,
         Verdict::Yes
     );
@@ -169,7 +188,7 @@ fn a_gang_gets_the_tightest_rack_that_holds_it<S: Fixture>() {
                 ..deploying(jobs)
             },
         );
-        (outcome.verdict, outcome.together.unwrap().1)
+        (outcome.decision.verdict, outcome.together.unwrap().1)
     };
     assert_eq!(gang(2), (Verdict::Yes, Some("snug".into())));
     assert_eq!(gang(5), (NO_ROOM, None));
@@ -184,7 +203,7 @@ fn a_purchase_is_the_fewest_hosts_or_says_why_none_help<S: Fixture>() {
         };
         plan(&cluster, &question).purchase.unwrap()
     };
-    assert!(matches!(buying(9), Purchase::Hosts(6)));
+    assert!(matches!(buying(9), Purchase::Hosts { count: 6, .. }));
     let too_small = Refusal::Resource {
         name: S::RESOURCE.into(),
         needed: 4,
@@ -199,9 +218,15 @@ fn resilience_finds_the_rack_that_cannot_be_lost<S: Fixture>() {
             host("a", "1", 2).running("db", 5),
             host("b", "2", spare).running("web", 2),
         ];
-        let outcome = engine::resilience(&S::cluster(&hosts), "rack", Deadline::NONE).unwrap();
+        let outcome = engine::resilience(
+            &S::cluster(&hosts),
+            "rack",
+            Rigour::default(),
+            Deadline::NONE,
+        )
+        .unwrap();
         (
-            outcome.verdict,
+            outcome.decision.verdict,
             outcome.domains[0].value.clone(),
             outcome.domains[0].stranded,
         )
@@ -256,11 +281,11 @@ fn a_question_ends_when_its_time_is_up<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 2).running("web", 1), host("b", "2", 2)]);
     let passed = Deadline(&|| true);
     assert!(matches!(
-        engine::plan(&cluster, &draining("1"), passed),
+        engine::plan(&cluster, &draining("1"), Rigour::default(), passed),
         Err(Error::OutOfTime)
     ));
     assert!(matches!(
-        engine::resilience(&cluster, "rack", passed),
+        engine::resilience(&cluster, "rack", Rigour::default(), passed),
         Err(Error::OutOfTime)
     ));
 }

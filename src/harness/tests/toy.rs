@@ -25,13 +25,6 @@ impl JobSpec for ToyJob {
     fn size(&self) -> Size {
         Size::Total(self.instances)
     }
-
-    fn next_step(&self, progress: Progress) -> Option<Step> {
-        progress.has_steps_left().then_some(Step {
-            stop: progress.to_stop,
-            start: progress.to_start,
-        })
-    }
 }
 
 #[derive(Clone, Default)]
@@ -42,6 +35,7 @@ pub struct Toy {
     tasks: PerHost<Vec<ConfigId>>,
     /// A host that may be gone by now.
     pub doubtful_host: Option<HostId>,
+    claims: std::rc::Rc<IdVec<ClaimId, Claim<ToyJob>>>,
 }
 
 impl Fixture for Toy {
@@ -105,16 +99,38 @@ impl Scheduler for Toy {
         true
     }
 
+    fn diff(&self, deploy: &Deploy<'_, ToyJob>) -> Diff {
+        match deploy.size {
+            Size::Total(size) => Diff::replacing(&self.tasks_of(&deploy.job.key), size),
+            Size::Add(more) => Diff::adding(more),
+        }
+    }
+
+    fn next_step(&self, _: &ToyJob, progress: Progress) -> Option<Step> {
+        progress.has_steps_left().then_some(Step {
+            stop: progress.to_stop,
+            start: progress.to_start,
+        })
+    }
+
+    fn needs(&self, job: &ToyJob) -> Resources {
+        job.needs.clone()
+    }
+
     fn fit(&self, deploy: &Deploy<'_, ToyJob>, _: FitOptions, _: Deadline<'_>) -> Fit {
-        ToySimulation::new(self, &[deploy.job]).fit(GroupId::new(0), deploy.size)
+        ToySimulation::new(self, &[deploy.job]).fit(GroupId::new(0), &self.diff(deploy))
     }
 
     fn admit(&self, change: &Change<'_, ToyJob>) -> Vec<Admission> {
         vec![Admission::ACCEPTED; change.deploys.len()]
     }
 
-    fn claims(&self) -> Option<Claims> {
-        Some(Claims { pending: 0 })
+    fn claims(&self) -> &IdVec<ClaimId, Claim<ToyJob>> {
+        &self.claims
+    }
+
+    fn pending_tasks(&self) -> Option<u64> {
+        Some(0)
     }
 
     fn usage(&self, _: &ToyJob) -> Option<Usage> {
@@ -130,6 +146,7 @@ impl Scheduler for Toy {
         vec![Doubt {
             uncertainty: Uncertainty::Missing("heartbeats"),
             if_true: Some(without),
+            hosts_at_stake: None,
         }]
     }
 
@@ -287,23 +304,20 @@ impl<'a> Simulation<'a> for ToySimulation<'a> {
             }))
     }
 
-    fn fit(&self, group: GroupId, size: Size) -> Fit {
+    fn fit(&self, group: GroupId, diff: &Diff) -> Fit {
         let job = self.groups[group].job;
         let mut running = self.toy.tasks_of(&job.key);
         running.retain(|&task| !self.log.contains(&Event::Stopped(task)));
         let mut in_the_end = self.clone();
-        if size.replaces() {
-            in_the_end
-                .log
-                .extend(running.iter().copied().map(Event::Stopped));
-        }
+        in_the_end.log.extend(diff.stops().map(Event::Stopped));
         let end = in_the_end.capacity(group);
         Fit {
             running: running.len() as u64,
             needs: job.needs.clone(),
             now: self.clone().capacity(group),
-            shortfall: u64::from(size.launches()).saturating_sub(end.guaranteed),
+            shortfall: u64::from(diff.starts()).saturating_sub(end.guaranteed),
             end,
+            is_exact: true,
             ..Fit::default()
         }
     }
@@ -339,6 +353,21 @@ impl<'a> Simulation<'a> for ToySimulation<'a> {
 
     fn request(&self, group: GroupId) -> &[(ResourceId, u64)] {
         &self.groups[group].request
+    }
+
+    fn takes(&self, group: GroupId, resource: ResourceId) -> u64 {
+        self.groups[group].job.needs.get(self.resources[resource])
+    }
+
+    fn admits(&self, group: GroupId, host: HostId) -> bool {
+        matches!(
+            self.veto(group, host),
+            None | Some(Refusal::Resource { .. })
+        )
+    }
+
+    fn job_of(&self, group: GroupId) -> JobId {
+        JobId::new(group.index())
     }
 
     fn free(&self, host: HostId, resource: ResourceId) -> u64 {

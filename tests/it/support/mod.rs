@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod model;
+pub mod moving;
 pub mod naive;
 mod process;
 pub mod random;
@@ -60,12 +61,26 @@ pub fn serving(files: &Files) -> (Simulator, String) {
     (simulator, url)
 }
 
+/// The file and the path of each source that a proxy may hide.
+pub const OPTIONAL_SOURCES: [(&str, &str); 4] = [
+    ("instances.json", "/apibeta/getTasksWithoutConfigs"),
+    ("updates.json", "/apibeta/getJobUpdateDetails"),
+    ("cronjobs.json", "/apibeta/getJobs"),
+    ("vars.json", "/vars.json"),
+];
+
+/// An optional source is hidden unless it has a file.
 pub fn serve_files(simulator: &Simulator, files: &Files) {
+    let reply = |content: &String| Misbehaviour::Reply(200, content.clone().into());
     for (name, content) in files {
         simulator.misbehave(
             &format!("/{}", name.split('.').next().unwrap()),
-            Some(Misbehaviour::Reply(200, content.clone().into())),
+            Some(reply(content)),
         );
+    }
+    for (name, path) in OPTIONAL_SOURCES {
+        let hidden = Misbehaviour::Reply(404, "".into());
+        simulator.misbehave(path, Some(files.get(name).map_or(hidden, reply)));
     }
 }
 

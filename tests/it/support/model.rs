@@ -161,7 +161,7 @@ impl Job {
         file
     }
 
-    fn as_in_state(&self) -> Value {
+    pub fn as_in_state(&self) -> Value {
         let union = |field: &str, value: Value| json!({"setField": field, "value": value});
         let [cpus, ram, disk, ports, gpus] = self.wants;
         let mut resources = vec![

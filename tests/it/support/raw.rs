@@ -70,3 +70,11 @@ fn exchange(stream: impl Read + Write, respond: impl Fn(String) -> Vec<u8>) -> s
     reader.get_mut().write_all(&respond(head))?;
     reader.get_mut().flush()
 }
+
+/// What a simulator answers to a GET. A call that needs a query is hidden.
+pub fn reply_of(simulator: &super::Simulator, path: &str) -> Vec<u8> {
+    match simulator.reply(path, &[]) {
+        Some(body) => response(200, "", body),
+        None => response(404, "", ""),
+    }
+}

@@ -13,7 +13,7 @@ mod bounds;
 mod reduce;
 mod search;
 
-use super::Limit;
+use crate::model::Limit;
 use crate::model::{Deadline, PerHost};
 
 /// The most steps of search that one part gets. All parts together get this, and a few more for

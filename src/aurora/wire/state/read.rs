@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::config::Config;
 use crate::aurora::snapshot::{Tasks, TasksBuilder};
+use crate::aurora::wire::config::Config;
 use crate::aurora::wire::{Body, Fault, stream};
 use crate::model::ConfigId;
 use crate::model::storage::Names;

@@ -1,12 +1,16 @@
 //! A simulation that is set up for one question: its task groups, and the jobs that it stops.
 
+mod claims;
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+pub use self::claims::Contest;
 use super::evacuate::Rankings;
+use super::launch::{Launch, Origin};
 use crate::model::{
-    Change, Checkpoint, ConfigId, Deadline, GroupId, HostId, IdVec, JobSpec, Result, Scheduler,
-    Simulation, Size, Task,
+    Change, Checkpoint, ClaimId, ConfigId, Deadline, Diff, GroupId, HostId, IdVec, JobKey, JobSpec,
+    Result, Scheduler, Simulation, Task,
 };
 
 pub struct Scenario<'a, S: Scheduler + 'a> {
@@ -23,17 +27,12 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     movable: HashMap<ConfigId, GroupId>,
     /// The configs of the jobs that the question stops. Their tasks are gone from the start.
     stopped: HashSet<ConfigId>,
+    /// The claims that have a group.
+    claim_groups: Vec<(ClaimId, GroupId)>,
+    /// The jobs that are deployed in place of what runs, each with the number of its deploy.
+    replaced_jobs: HashMap<&'a JobKey, usize>,
+    counts_claims: bool,
     start: Checkpoint,
-}
-
-/// Tasks of one group that need a place: a deploy's, or those that a lost host leaves behind.
-#[derive(Clone)]
-pub struct Launch {
-    pub group: GroupId,
-    pub size: Size,
-    /// The running tasks that they take the place of.
-    pub replaces: Vec<Task>,
-    pub is_deploy: bool,
 }
 
 impl<'a, S: Scheduler> Scenario<'a, S> {
@@ -46,39 +45,43 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     ) -> Result<Self> {
         let mut jobs = IdVec::default();
         let mut deploys = Vec::new();
+        let mut replaced_jobs = HashMap::default();
         for deploy in change.deploys {
-            let replaces = if deploy.size.replaces() {
-                scheduler.tasks_of(deploy.job.key())
-            } else {
-                Vec::new()
-            };
+            deadline.check()?;
+            if deploy.size.replaces() {
+                replaced_jobs.insert(deploy.job.key(), deploys.len());
+            }
             let group = jobs.push(deploy.job);
-            deploys.push(Launch {
-                group,
-                size: deploy.size,
-                replaces,
-                is_deploy: true,
-            });
+            deploys.push(Launch::new(group, Origin::Deploy, scheduler.diff(deploy)));
         }
+
         let to_stop: Vec<Task> = change
             .stops
             .iter()
             .flat_map(|job| scheduler.tasks_of(job))
             .collect();
+        let stopped: HashSet<_> = to_stop.iter().map(|task| task.config).collect();
 
-        // A job that is stopped or replaced does not need its old tasks placed again.
-        let replaced = deploys.iter().flat_map(|deploy| &deploy.replaces);
-        let leaving: HashSet<_> = replaced.chain(&to_stop).map(|task| task.config).collect();
         let unlocated = scheduler
             .unlocated_hosts()
             .iter()
             .flat_map(|&host| scheduler.tasks_on(host));
         let mut movable = HashMap::default();
         for config in may_move.into_iter().chain(unlocated.copied()) {
-            if !leaving.contains(&config) {
+            if !stopped.contains(&config) {
                 movable
                     .entry(config)
                     .or_insert_with(|| jobs.push(&scheduler.configs()[config]));
+            }
+        }
+
+        let counts_claims = change.rigour.counts_claims;
+        let stopped_jobs: HashSet<_> = change.stops.iter().collect();
+        let mut claim_groups = Vec::new();
+        for (id, claim) in scheduler.claims().with_ids() {
+            let key = claim.job.key();
+            if (counts_claims || replaced_jobs.contains_key(key)) && !stopped_jobs.contains(key) {
+                claim_groups.push((id, jobs.push(&claim.job)));
             }
         }
 
@@ -90,37 +93,60 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             scheduler,
             start: simulation.checkpoint(),
             simulation,
-            rankings: Rankings::new(scheduler.hosts()),
+            rankings: Rankings::new(),
             deadline,
             lost: Vec::new(),
             jobs,
             deploys,
             movable,
-            stopped: to_stop.iter().map(|task| task.config).collect(),
+            stopped,
+            claim_groups,
+            replaced_jobs,
+            counts_claims,
         })
     }
 
-    /// What needs a place if these hosts, in rising order, are lost. The deploys come first.
+    /// What must find a place if these hosts, in rising order, are lost. The deploys come first.
     pub fn launches(&self, lost: &[HostId]) -> Vec<Launch> {
         let mut launches = self.deploys.clone();
-        for deploy in &mut launches {
-            deploy
-                .replaces
-                .retain(|task| lost.binary_search(&task.host).is_err());
+
+        // A task that a deploy replaces does not have to be placed again.
+        let mut replaced = HashMap::<ConfigId, usize>::default();
+        for Launch { diff, .. } in &mut launches {
+            for old in &mut diff.old {
+                if let Some(task) = old.task.take_if(|task| is_among(lost, task.host)) {
+                    *replaced.entry(task.config).or_default() += 1;
+                }
+            }
+            if !diff.is_ordered {
+                create_in_place_of_the_lost(diff);
+            }
         }
+
         let displaced = lost.iter().flat_map(|&host| self.scheduler.tasks_on(host));
         for (count, config) in displaced.sorted_unstable().dedup_with_count() {
-            if let Some(&group) = self.movable.get(config) {
-                let size = Size::Add(count as u32);
-                launches.push(Launch {
-                    group,
-                    size,
-                    replaces: Vec::new(),
-                    is_deploy: false,
-                });
+            let count = count - replaced.get(config).unwrap_or(&0);
+            if let Some(&group) = self.movable.get(config).filter(|_| count > 0) {
+                let diff = Diff::adding(count as u32);
+                launches.push(Launch::new(group, Origin::Displaced, diff));
+            }
+        }
+
+        for (number, deploy) in self.deploys.iter().enumerate() {
+            for &(claim, count) in &deploy.diff.left_pending {
+                let origin = Origin::LeftPending(number);
+                let launch = |group| Launch::new(group, origin, Diff::adding(count));
+                launches.extend(self.group_of(claim).map(launch));
             }
         }
         launches
+    }
+
+    fn group_of(&self, claim: ClaimId) -> Option<GroupId> {
+        let position = self
+            .claim_groups
+            .binary_search_by_key(&claim, |&(id, _)| id);
+        Some(self.claim_groups[position.ok()?].1)
     }
 
     /// Rewinds to the start, and then closes these hosts and stops their tasks.
@@ -138,7 +164,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     }
 
     pub fn stop_replaced(&mut self, launches: &[Launch]) {
-        for &task in launches.iter().flat_map(|launch| &launch.replaces) {
+        for task in launches.iter().flat_map(|launch| launch.diff.stops()) {
             self.simulation.stop(task);
         }
     }
@@ -150,4 +176,17 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             self.rankings.forget(deploy.group);
         }
     }
+}
+
+fn is_among(sorted: &[HostId], host: HostId) -> bool {
+    sorted.binary_search(&host).is_ok()
+}
+
+/// Where the order is unknown, the least helpful is to start with what frees nothing.
+fn create_in_place_of_the_lost(diff: &mut Diff) {
+    let starts = diff.starts();
+    diff.old
+        .retain(|old| old.task.is_some() || old.claim.is_some());
+    diff.replacements = diff.replacements.min(diff.old.len() as u32);
+    diff.creates = starts - diff.replacements;
 }

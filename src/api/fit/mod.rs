@@ -1,12 +1,15 @@
 //! The answer of the deploy gate.
 
+mod summary;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::names::{Cause, Reason, ok_and_cause};
+use super::names::{Cause, Certainty, Reason, ok_and_cause};
+use super::verdict::{Claims, Failure};
 use super::{Amounts, wording};
 use crate::engine::FitOutcome;
-use crate::model::{self, Capacity, QuotaCheck, Verdict};
+use crate::model::{self, Capacity, QuotaCheck};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Fit {
@@ -26,7 +29,14 @@ pub struct Fit {
     pub ok: Option<bool>,
     #[schema(required)]
     pub cause: Option<Cause>,
-    /// How many instances the end state has no room for.
+    /// With `ok: true`.
+    #[schema(required)]
+    pub certainty: Option<Certainty>,
+    /// Every check that fails. `cause` is that of the first.
+    pub failures: Vec<Failure>,
+    pub claims: Claims,
+
+    /// How many instances the end state has no room for, if claims take theirs first.
     pub shortfall: u64,
     /// One instance, executor included.
     pub needs: Amounts,
@@ -88,25 +98,34 @@ pub struct AtRisk {
 impl From<&FitOutcome> for Fit {
     fn from(outcome: &FitOutcome) -> Self {
         let FitOutcome {
-            verdict,
+            decision,
             size,
-            fit,
+            diff,
+            room,
             admission,
             ..
         } = outcome;
-        let (ok, cause) = ok_and_cause(*verdict);
-        let staying = if size.replaces() { 0 } else { fit.running };
+        let fit = &room.fit;
+        let (ok, cause) = ok_and_cause(decision.verdict);
+        let staying = if size.replaces() {
+            diff.untouched.into()
+        } else {
+            fit.running
+        };
         let preemption = fit.preemption.as_ref();
         Self {
-            summary: summary(outcome),
+            summary: summary::of(outcome),
+            certainty: Certainty::of(*decision),
+            failures: summary::failures(outcome),
+            claims: room.claims.into(),
             fits: fit.now.guaranteed,
             fits_at_most: fit.now.at_most,
             fits_with_preemption: preemption.map(|preemption| preemption.fits),
             running: fit.running,
-            instances: u64::from(size.launches()) + staying,
+            instances: u64::from(diff.starts()) + staying,
             ok,
             cause,
-            shortfall: fit.shortfall,
+            shortfall: room.shortfall,
             needs: Amounts::from(&fit.needs),
             agents: fit.now.blocked.iter().map(|blocked| blocked.hosts).sum(),
             blocked_by: Blocked::all(&fit.now),
@@ -115,70 +134,6 @@ impl From<&FitOutcome> for Fit {
             at_risk: preemption
                 .map(|preemption| preemption.at_risk.iter().map(AtRisk::from).collect()),
             placement: fit.placement.as_deref().map(Placement::all),
-        }
-    }
-}
-
-fn summary(outcome: &FitOutcome) -> String {
-    let FitOutcome {
-        verdict,
-        size,
-        fit,
-        admission,
-        ..
-    } = outcome;
-    let wanted = u64::from(size.launches());
-    let room = fit.end.guaranteed;
-    let more = if size.replaces() || fit.running == 0 {
-        ""
-    } else {
-        " more"
-    };
-    let preempts = fit
-        .preemption
-        .as_ref()
-        .is_some_and(|preemption| preemption.is_needed);
-    let how = if preempts { " with preemption" } else { "" };
-
-    match (*verdict, &admission.rejection, &admission.quota, &fit.stall) {
-        (Verdict::Yes, ..) => {
-            let all_fit = if wanted == 1 {
-                format!("1{more} fits")
-            } else {
-                format!("All {wanted}{more} fit")
-            };
-            let replacing = match fit.running {
-                running @ 1.. if size.replaces() => format!(" in place of the {running} running"),
-                _ => String::new(),
-            };
-            match room.saturating_sub(wanted) {
-                0 => format!("{all_fit}{how}{replacing}, with no room to spare."),
-                spare => format!("{all_fit}{how}{replacing}, with room for another {spare}."),
-            }
-        }
-        (Verdict::CannotTell(uncertainty), ..) => wording::cannot_tell(uncertainty),
-        (Verdict::No(model::Cause::Rejected), Some(rejection), ..) => {
-            format!("{rejection} As it stands, {room} would fit.")
-        }
-        (Verdict::No(model::Cause::Quota), _, Some(quota), _) => wording::over_quota(quota, wanted),
-        (Verdict::No(model::Cause::Stall), .., Some(stall)) => {
-            format!(
-                "All {wanted} fit in the end, but {}.",
-                wording::stalling(stall)
-            )
-        }
-        (Verdict::No(_), ..) => {
-            let sure = if fit.end.at_most > room {
-                "are sure to "
-            } else {
-                ""
-            };
-            let binds = wording::what_binds(&fit.end);
-            let advice = match &fit.largest_instance {
-                Some(largest) => format!("; the largest that would fit has {largest}"),
-                None => String::new(),
-            };
-            format!("{room} of {wanted}{more} {sure}fit{how}: {binds}{advice}.")
         }
     }
 }

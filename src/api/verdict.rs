@@ -1,0 +1,103 @@
+//! What the answers of fit and plan have in common.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::names::{Cause, ok_and_cause};
+use super::wording;
+use crate::model::{self, Admission, ClaimCounts, Verdict};
+
+/// One check that fails, or that cannot be made.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Failure {
+    pub cause: Cause,
+    /// `null` if it is about no job in particular, or the job has no key.
+    #[schema(required)]
+    pub job: Option<String>,
+    pub message: String,
+}
+
+/// Instances that may take the same room first.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Claims {
+    pub pending: u64,
+    /// On hosts that are draining already.
+    pub draining: u64,
+    /// Those that other jobs' updates have yet to launch.
+    pub updates: u64,
+}
+
+impl From<ClaimCounts> for Claims {
+    fn from(
+        ClaimCounts {
+            pending,
+            draining,
+            updates,
+        }: ClaimCounts,
+    ) -> Self {
+        Self {
+            pending,
+            draining,
+            updates,
+        }
+    }
+}
+
+/// Collects failures in any order.
+#[derive(Default)]
+pub(super) struct Failures(Vec<(Verdict, Failure)>);
+
+impl Failures {
+    /// A yes adds nothing.
+    pub fn add(&mut self, verdict: Verdict, job: Option<&str>, message: String) {
+        if let (_, Some(cause)) = ok_and_cause(verdict) {
+            let job = job.filter(|job| !job.is_empty()).map(str::to_owned);
+            self.0.push((
+                verdict,
+                Failure {
+                    cause,
+                    job,
+                    message,
+                },
+            ));
+        }
+    }
+
+    /// All that keeps the scheduler from accepting a job of `wanted` instances.
+    pub fn add_admission(&mut self, admission: &Admission, job: &str, wanted: u64) {
+        if let Some(rejection) = &admission.rejection {
+            self.add(
+                Verdict::No(model::Cause::Rejected),
+                Some(job),
+                rejection.clone(),
+            );
+        }
+        if let (Verdict::No(_), Some(quota)) = (admission.quota_verdict, &admission.quota) {
+            self.add(
+                admission.quota_verdict,
+                Some(job),
+                wording::over_quota(quota, wanted),
+            );
+        }
+        let mut doubts = [admission.quota_verdict, admission.verdict]
+            .into_iter()
+            .filter_map(|verdict| match verdict {
+                Verdict::CannotTell(uncertainty) => Some(uncertainty),
+                Verdict::Yes | Verdict::No(_) => None,
+            });
+        if let Some(uncertainty) = doubts.next() {
+            self.add(
+                Verdict::CannotTell(uncertainty),
+                Some(job),
+                wording::cannot_tell(uncertainty),
+            );
+        }
+    }
+
+    /// First come those that give the answer its `verdict`, and last those that could not be checked.
+    pub fn sorted(mut self, verdict: Verdict) -> Vec<Failure> {
+        let rank = |own: Verdict| (own != verdict, matches!(own, Verdict::CannotTell(_)));
+        self.0.sort_by_key(|&(own, _)| rank(own));
+        self.0.into_iter().map(|(_, failure)| failure).collect()
+    }
+}

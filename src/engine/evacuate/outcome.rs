@@ -1,0 +1,210 @@
+//! What an evacuation comes to.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Detail, MOST_STRANDED_GROUPS_EXPLAINED};
+use crate::engine::decide::Finding;
+use crate::engine::launch::{Launch, Origin};
+use crate::engine::rollout::Rollout;
+use crate::model::{
+    Capacity, Cause, ClaimCounts, ClaimKind, Diff, GroupId, HostId, Hosts, JobSpec, Placement,
+    Result, Scheduler, Simulation, Stall,
+};
+
+#[derive(Default)]
+pub struct Evacuation {
+    /// In the worst order. Those of the deploys come first.
+    pub groups: Vec<GroupOutcome>,
+    pub orders_tried: u32,
+    pub orders_succeeded: u32,
+    /// The groups that can wait for ever when all are launched side by side.
+    pub stuck: Vec<GroupId>,
+    /// For a success: whether every order is covered.
+    pub is_proved: bool,
+    pub claims: ClaimCounts,
+    /// For a failure that takes claims to come about.
+    pub obstruction: Option<Obstruction>,
+    /// If only some orders succeed: a sequence of the groups that does, whichever hosts each takes.
+    pub safe_sequence: Option<SafeSequence>,
+}
+
+pub struct SafeSequence {
+    pub groups: Vec<GroupId>,
+    pub is_proved: bool,
+}
+
+pub struct GroupOutcome {
+    pub group: GroupId,
+    pub origin: Origin,
+    pub wanted: u32,
+    pub shortfall: u64,
+    pub stall: Option<Stall>,
+    /// Whether the scheduler's own count was made, and is exact.
+    pub is_exact: bool,
+    /// What stops the next task. With [`Detail::Reasons`], for deploys and the most stranded
+    /// groups.
+    pub capacity: Option<Capacity>,
+    /// Where its tasks went, with [`Detail::Reasons`]. A host may be listed twice.
+    pub hosts: Vec<(HostId, u32)>,
+}
+
+/// The claims that took room in an order that fails.
+#[derive(Clone)]
+pub struct Obstruction {
+    /// The one with the most tasks first.
+    pub claimants: Vec<Claimant>,
+    /// Whether they win only by getting to the room that an update frees before its own successor.
+    pub is_race: bool,
+}
+
+#[derive(Clone)]
+pub struct Claimant {
+    pub job: String,
+    pub kind: ClaimKind,
+    pub tasks: u64,
+}
+
+impl GroupOutcome {
+    pub(super) fn new(launch: &Launch, shortfall: u32) -> Self {
+        Self {
+            group: launch.group,
+            origin: launch.origin,
+            wanted: launch.diff.starts(),
+            shortfall: shortfall.into(),
+            stall: None,
+            is_exact: false,
+            capacity: None,
+            hosts: Vec::new(),
+        }
+    }
+
+    pub fn placement(&self, hosts: &Hosts) -> Vec<Placement> {
+        let mut by_host = BTreeMap::new();
+        for &(host, count) in &self.hosts {
+            *by_host.entry(host).or_default() += count;
+        }
+        by_host
+            .into_iter()
+            .map(|(host, count)| Placement::on(hosts, host, count))
+            .collect()
+    }
+}
+
+impl Evacuation {
+    pub fn failure(&self) -> Option<Cause> {
+        if self.groups.iter().any(|group| group.shortfall > 0) {
+            return Some(Cause::Capacity);
+        }
+        let stalls = self.groups.iter().any(|group| group.stall.is_some());
+        (stalls || !self.stuck.is_empty()).then_some(Cause::Stall)
+    }
+
+    pub fn finding(&self) -> Finding {
+        Finding::new(self.failure(), self.is_proved)
+    }
+
+    /// How many of the pending instances that a deploy leaves as they are find no place.
+    pub fn left_pending(&self, deploy: usize) -> u64 {
+        let is_its_own = |group: &&GroupOutcome| group.origin == Origin::LeftPending(deploy);
+        self.groups
+            .iter()
+            .filter(is_its_own)
+            .map(|group| group.shortfall)
+            .sum()
+    }
+
+    /// Takes the end of a rollout for the worst order. `is_stall` tells, for a launch that has not finished, whether that is a stall or a lack of room.
+    pub(super) fn end_with<S: Scheduler>(
+        &mut self,
+        rollout: &Rollout<'_, '_, S>,
+        is_stall: impl Fn(&Launch) -> bool,
+        detail: Detail,
+    ) -> Result<()> {
+        let unfinished = rollout
+            .all()
+            .filter(|&launch| rollout.is_unfinished(launch))
+            .collect_vec();
+        if !unfinished.is_empty()
+            && unfinished
+                .iter()
+                .all(|&launch| is_stall(&rollout.launches[launch]))
+        {
+            // The end state that was found before has room, and stays the one to show.
+            self.stuck = unfinished
+                .iter()
+                .map(|&launch| rollout.group(launch))
+                .collect();
+            return Ok(());
+        }
+
+        let mut hosts = vec![Vec::new(); rollout.launches.len()];
+        for step in &rollout.moves {
+            hosts[step.launch].push((step.host, step.count));
+        }
+
+        let mut explained = 0;
+        for ((number, outcome), hosts) in self.groups.iter_mut().enumerate().zip(hosts) {
+            outcome.stall = None;
+            outcome.shortfall = rollout.unplaced(number).into();
+            outcome.hosts = hosts;
+            if outcome.shortfall > 0
+                && detail == Detail::Reasons
+                && explained < MOST_STRANDED_GROUPS_EXPLAINED
+            {
+                rollout.scenario.deadline.check()?;
+                let fit = rollout
+                    .simulation()
+                    .fit(outcome.group, &Diff::adding(u32::MAX));
+                outcome.capacity = Some(fit.end);
+                explained += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The claims that have placed tasks on hosts that a stuck launch could use, or that are of its own job.
+pub(super) fn claimants<S: Scheduler>(rollout: &Rollout<'_, '_, S>) -> Vec<(usize, Claimant)> {
+    let unfinished = rollout
+        .all()
+        .filter(|&launch| rollout.is_unfinished(launch));
+    let stuck = unfinished
+        .take(MOST_STRANDED_GROUPS_EXPLAINED)
+        .collect_vec();
+    let mut in_the_way = BTreeMap::<(usize, ClaimKind), u64>::new();
+    let mut elsewhere = in_the_way.clone();
+    for step in &rollout.moves {
+        let Origin::Claim(kind) = rollout.launches[step.launch].origin else {
+            continue;
+        };
+        let hinders = |&stuck: &usize| {
+            rollout.simulation().admits(rollout.group(stuck), step.host)
+                || rollout.are_of_one_job(stuck, step.launch)
+        };
+        let tally = if stuck.iter().any(hinders) {
+            &mut in_the_way
+        } else {
+            &mut elsewhere
+        };
+        *tally.entry((step.launch, kind)).or_default() += u64::from(step.count);
+    }
+
+    let blamed = if in_the_way.is_empty() {
+        elsewhere
+    } else {
+        in_the_way
+    };
+    let describe = |((launch, kind), tasks)| {
+        let job = rollout.scenario.jobs[rollout.group(launch)]
+            .key()
+            .to_string();
+        (launch, Claimant { job, kind, tasks })
+    };
+    let claimants = blamed.into_iter().map(describe);
+    claimants
+        .sorted_by_key(|(_, claimant)| Reverse(claimant.tasks))
+        .collect()
+}

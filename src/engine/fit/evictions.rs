@@ -1,0 +1,108 @@
+//! Claims, for a deploy that may preempt.
+//!
+//! The simulation knows no evictions. But the scheduler keeps a victim's room for the task that
+//! evicted it, and a claim that the job could evict in its turn is harmless. Each other claim is
+//! taken to spoil as many places as a task of its size can.
+
+use super::{Question, Room};
+use crate::engine::decide::Finding;
+use crate::engine::evacuate::{Claimant, Obstruction};
+use crate::model::{Cause, Claim, Deadline, Diff, Fit, GroupId, JobSpec, Scheduler, Simulation};
+
+impl<Job: JobSpec> Question<'_, Job> {
+    /// For a deploy that needs evictions even without claims.
+    pub(super) fn allow_for_claims_with_evictions<S: Scheduler<Job = Job>>(
+        &self,
+        scheduler: &S,
+        diff: &Diff,
+        room: &mut Room,
+    ) {
+        if room.finding.failure.is_some() {
+            return;
+        }
+        let lasting = self.lasting_claims(scheduler);
+        let mut spoilt = 0;
+        for claim in &lasting {
+            room.claims.add(claim.kind, claim.diff.starts());
+            spoilt += self.places_spoilt(scheduler, claim, &room.fit);
+        }
+        room.shortfall = (u64::from(diff.starts()) + spoilt)
+            .saturating_sub(room.fit.end.guaranteed)
+            .min(diff.starts().into());
+        if room.shortfall > 0 && spoilt > 0 {
+            room.finding = Finding::new(Some(Cause::Capacity), true);
+            room.obstruction = Some(obstruction_by(&lasting));
+        } else {
+            room.shortfall = 0;
+            room.finding.is_proved = lasting.is_empty() || diff.old.is_empty();
+        }
+    }
+
+    /// For a deploy that only claims stand in the way of: it succeeds if it may evict them, or enough else.
+    pub(super) fn evict_claims<S: Scheduler<Job = Job>>(
+        &self,
+        scheduler: &S,
+        diff: &Diff,
+        room: &mut Room,
+    ) {
+        let lasting = self.lasting_claims(scheduler);
+        let spoilt: u64 = lasting
+            .iter()
+            .map(|claim| self.places_spoilt(scheduler, claim, &room.fit))
+            .sum();
+        let with_evictions = room
+            .fit
+            .preemption
+            .as_ref()
+            .map_or(0, |preemption| preemption.fits);
+        let has_enough =
+            room.fit.running == 0 && with_evictions >= u64::from(diff.starts()) + spoilt;
+        if room.left_pending == 0 && (lasting.is_empty() || has_enough) {
+            room.finding = Finding::new(None, true);
+            room.shortfall = 0;
+            room.obstruction = None;
+        }
+    }
+
+    /// The claims on the job's hosts that it may not evict.
+    fn lasting_claims<'s, S: Scheduler<Job = Job>>(&self, scheduler: &'s S) -> Vec<&'s Claim<Job>> {
+        let job = self.deploy.job;
+        let Ok(simulation) = scheduler.simulation(&[job], Deadline::NONE) else {
+            return Vec::new();
+        };
+        let is_lasting = |claim: &&Claim<Job>| {
+            let mut hosts = claim.hosts.iter(scheduler.hosts().len());
+            !scheduler.may_evict(job, &claim.job)
+                && hosts.any(|host| simulation.admits(GroupId::new(0), host))
+        };
+        self.claims(scheduler).iter().filter(is_lasting).collect()
+    }
+
+    fn places_spoilt<S: Scheduler<Job = Job>>(
+        &self,
+        scheduler: &S,
+        claim: &Claim<Job>,
+        fit: &Fit,
+    ) -> u64 {
+        let takes = scheduler.needs(&claim.job);
+        let each = fit
+            .needs
+            .iter()
+            .map(|(name, need)| takes.get(name).div_ceil(need));
+        each.max().unwrap_or(0).max(1) * u64::from(claim.diff.starts())
+    }
+}
+
+fn obstruction_by<Job: JobSpec>(claims: &[&Claim<Job>]) -> Obstruction {
+    let describe = |claim: &&Claim<Job>| Claimant {
+        job: claim.job.key().to_string(),
+        kind: claim.kind,
+        tasks: claim.diff.starts().into(),
+    };
+    let mut claimants: Vec<_> = claims.iter().map(describe).collect();
+    claimants.sort_by_key(|claimant| std::cmp::Reverse(claimant.tasks));
+    Obstruction {
+        claimants,
+        is_race: false,
+    }
+}

@@ -1,0 +1,284 @@
+//! Places the other pending tasks where they cost one launch the most.
+//!
+//! It starts greedily: always spoil the place that is cheapest to spoil. From the worst outcome of
+//! that, a local search moves and swaps single tasks, and keeps each change that does not help the
+//! victim.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::engine::rollout::Rollout;
+use crate::model::{HostId, Result, Scheduler, Simulation};
+
+/// For each place to spoil, so many of the rivals with tasks left are compared.
+const RIVALS_COMPARED: usize = 24;
+/// With fewer tries than this, a local search is not worth starting.
+const FEWEST_TRIES: u64 = 20;
+/// Sizes and costs are in thousandths of one of the victim's tasks.
+const WHOLE_TASK: u64 = 1000;
+
+/// One rival task on one host.
+type Placement = (usize, HostId);
+
+/// Returns whether the victim is left with a pending task and no host. Only then do the placements stay.
+pub(super) fn attack<S: Scheduler>(
+    rollout: &mut Rollout<'_, '_, S>,
+    victim: usize,
+    open: &[HostId],
+    local_steps: u64,
+    random: &mut Rng,
+) -> Result<bool> {
+    let is_rival = |&launch: &usize| launch != victim && rollout.pending(launch) > 0;
+    let mut rivals = rollout.all().filter(is_rival).collect_vec();
+    random.shuffle(&mut rivals);
+    let mut attack = Attack {
+        rollout,
+        victim,
+        open,
+        rivals,
+    };
+
+    let start = attack.rollout.mark();
+    let mut worst = None;
+    for fronts in attack.ways_to_divide() {
+        for front in &fronts {
+            attack.spoil_cheapest_first(front)?;
+        }
+        let moves = attack.rollout.moves_since(start).iter();
+        let placements = moves.flat_map(|step| vec![(step.launch, step.host); step.count as usize]);
+        let placements = placements.collect_vec();
+        let left = attack.room_left();
+        if attack.victim_falls_short() {
+            return Ok(true);
+        }
+        attack.rollout.rewind(start);
+        if worst.as_ref().is_none_or(|(least, _)| left < *least) {
+            worst = Some((left, placements));
+        }
+    }
+
+    let (_, placements) = worst.unwrap_or_default();
+    attack.search_around(placements, local_steps, random)
+}
+
+struct Attack<'t, 'r, 'a, S: Scheduler> {
+    rollout: &'t mut Rollout<'r, 'a, S>,
+    victim: usize,
+    open: &'t [HostId],
+    rivals: Vec<usize>,
+}
+
+/// So many tasks of one rival take a place from the victim, at this cost for each place taken.
+struct Blow {
+    cost: u64,
+    rival: usize,
+    tasks: u32,
+}
+
+impl<S: Scheduler> Attack<'_, '_, '_, S> {
+    /// All hosts at once; and for each limit, value by value, since a rack takes its share of the victim until all its hosts are nearly full.
+    fn ways_to_divide(&self) -> Vec<Vec<Vec<HostId>>> {
+        let mut ways = vec![vec![self.open.to_vec()]];
+        let simulation = self.rollout.simulation();
+        let group = self.rollout.group(self.victim);
+        for limit in simulation
+            .limits(group)
+            .iter()
+            .filter(|limit| !limit.column.is_unique())
+        {
+            let mut by_class = BTreeMap::<u32, Vec<HostId>>::new();
+            for &host in self.open {
+                by_class
+                    .entry(limit.column.classes[host])
+                    .or_default()
+                    .push(host);
+            }
+            let size = |hosts: &Vec<HostId>| {
+                hosts
+                    .iter()
+                    .map(|&host| self.amount_left(host))
+                    .sum::<u64>()
+            };
+            ways.push(by_class.into_values().sorted_by_cached_key(size).collect());
+        }
+        ways
+    }
+
+    fn spoil_cheapest_first(&mut self, hosts: &[HostId]) -> Result<()> {
+        let mut rivals = self.rivals.clone();
+        rivals.retain(|&rival| self.rollout.pending(rival) > 0);
+        let mut queue = BinaryHeap::new();
+        for &host in hosts {
+            queue.extend(
+                self.cheapest_blow(host, &rivals)
+                    .map(|blow| (Reverse(blow.cost), host)),
+            );
+        }
+
+        let mut turns = 0_u32;
+        while let Some((Reverse(expected), host)) = queue.pop().filter(|_| !rivals.is_empty()) {
+            turns += 1;
+            if turns.is_multiple_of(256) {
+                self.rollout.scenario.deadline.check()?;
+            }
+            let Some(blow) = self.cheapest_blow(host, &rivals) else {
+                continue;
+            };
+            // Otherwise its rival has been used up since, and another host may be cheaper now.
+            if blow.cost <= expected {
+                self.rollout.place(blow.rival, host, blow.tasks);
+                if self.rollout.pending(blow.rival) == 0 {
+                    rivals.retain(|&rival| rival != blow.rival);
+                }
+            }
+            queue.extend(
+                self.cheapest_blow(host, &rivals)
+                    .map(|next| (Reverse(next.cost), host)),
+            );
+        }
+        Ok(())
+    }
+
+    fn cheapest_blow(&self, host: HostId, rivals: &[usize]) -> Option<Blow> {
+        let simulation = self.rollout.simulation();
+        let group = self.rollout.group(self.victim);
+        let places = u64::from(self.rollout.room(self.victim, host));
+        if places == 0 {
+            return None;
+        }
+
+        let blow = |&rival: &usize| {
+            let available = self
+                .rollout
+                .room(rival, host)
+                .min(self.rollout.pending(rival));
+            if available == 0 {
+                return None;
+            }
+            let mut size = 0;
+            let mut tasks_needed = u64::MAX;
+            for &(resource, need) in simulation.request(group) {
+                let takes = simulation.takes(self.rollout.group(rival), resource);
+                let slack = simulation
+                    .free(host, resource)
+                    .saturating_sub(places * need);
+                size = size.max(takes * WHOLE_TASK / need);
+                tasks_needed =
+                    tasks_needed.min(slack.checked_div(takes).map_or(u64::MAX, |tasks| tasks + 1));
+            }
+            // Too few to take a place still bring the next blow nearer.
+            let tasks = tasks_needed.min(available.into()) as u32;
+            let places_left = |&(resource, need): &(_, u64)| {
+                let taken =
+                    simulation.takes(self.rollout.group(rival), resource) * u64::from(tasks);
+                simulation.free(host, resource).saturating_sub(taken) / need
+            };
+            let places_left = simulation.request(group).iter().map(places_left).min()?;
+            let taken = places.saturating_sub(places_left).max(1);
+            let cost = size.saturating_mul(tasks_needed) / taken;
+            (tasks_needed < u64::MAX).then_some(Blow { cost, rival, tasks })
+        };
+        let blows = rivals.iter().filter_map(blow).take(RIVALS_COMPARED);
+        blows.min_by_key(|blow| blow.cost)
+    }
+
+    /// What a host has of the resource that the victim would run out of first.
+    fn amount_left(&self, host: HostId) -> u64 {
+        let simulation = self.rollout.simulation();
+        let request = simulation.request(self.rollout.group(self.victim)).iter();
+        let amounts =
+            request.map(|&(resource, need)| simulation.free(host, resource) * WHOLE_TASK / need);
+        amounts.min().unwrap_or(0)
+    }
+
+    /// How many tasks of the victim fit and, to break ties, how near the hosts are to taking fewer.
+    fn room_left(&mut self) -> (u64, u64) {
+        let group = self.rollout.group(self.victim);
+        let before = self.rollout.mark();
+        let (mut places, mut slack) = (0, 0);
+        for &host in self.open {
+            let room = self.rollout.room(self.victim, host);
+            if room > 0 {
+                self.rollout.scenario.simulation.place(group, host, room);
+                places += u64::from(room);
+                // The root favours finishing one host over denting two.
+                slack += (self.amount_left(host) * WHOLE_TASK).isqrt();
+            }
+        }
+        self.rollout.rewind(before);
+        (places, slack)
+    }
+
+    /// Places the victim's pending tasks, and returns whether any is left.
+    fn victim_falls_short(&mut self) -> bool {
+        for &host in self.open {
+            let count = self
+                .rollout
+                .room(self.victim, host)
+                .min(self.rollout.pending(self.victim));
+            if count > 0 {
+                self.rollout.place(self.victim, host, count);
+            }
+        }
+        self.rollout.pending(self.victim) > 0
+    }
+
+    fn search_around(
+        &mut self,
+        mut best: Vec<Placement>,
+        steps: u64,
+        random: &mut Rng,
+    ) -> Result<bool> {
+        let tasks: u64 = self
+            .rivals
+            .iter()
+            .map(|&rival| u64::from(self.rollout.pending(rival)))
+            .sum();
+        let tries = steps / (tasks + self.open.len() as u64 + 1);
+        if tries < FEWEST_TRIES || tasks == 0 || self.open.is_empty() {
+            return Ok(false);
+        }
+        let any_host = |random: &mut Rng| self.open[random.usize(..self.open.len())];
+
+        // The tasks that the greedy attack had no use for take part too.
+        let used = best.iter().map(|&(rival, _)| rival).counts();
+        for &rival in &self.rivals {
+            let unused = self.rollout.pending(rival) as usize - used.get(&rival).unwrap_or(&0);
+            best.extend((0..unused).map(|_| (rival, any_host(random))));
+        }
+
+        let start = self.rollout.mark();
+        let mut least = (u64::MAX, u64::MAX);
+        for _ in 0..tries {
+            self.rollout.scenario.deadline.check()?;
+            let mut changed = best.clone();
+            for _ in 0..random.usize(1..=2) {
+                let [one, other] = [(); 2].map(|()| random.usize(..changed.len()));
+                let host = changed[one].1;
+                changed[one].1 = if random.bool() {
+                    any_host(random)
+                } else {
+                    std::mem::replace(&mut changed[other].1, host)
+                };
+            }
+            for &(rival, host) in &changed {
+                if self.rollout.room(rival, host) > 0 {
+                    self.rollout.place(rival, host, 1);
+                }
+            }
+
+            let left = self.room_left();
+            if left.0 < self.rollout.pending(self.victim).into() {
+                return Ok(self.victim_falls_short());
+            }
+            self.rollout.rewind(start);
+            if left <= least {
+                (least, best) = (left, changed);
+            }
+        }
+        Ok(false)
+    }
+}
