@@ -1,5 +1,5 @@
 //! The performance targets, each as a ratio within this run: `cargo bench --bench targets
-//! [engine|scale|http|memory]`.
+//! [engine|claims|scale|http|memory]`.
 //!
 //! `http` needs `wrk`, and `memory` needs Linux.
 
@@ -176,6 +176,69 @@ fn engine() {
     );
 }
 
+/// A fit beside 1,000 pending tasks and 20 updates, all of which could take its hosts, and beside none.
+fn claims() {
+    let without_drain = |extra: &str| {
+        let mut files = files_of(&common::simulator(10_000, extra));
+        files.insert(
+            "maintenance.json".into(),
+            json!({"SCHEDULED": [], "DRAINED": [], "DRAINING": {}}).to_string(),
+        );
+        let agents = files["agents.html"].replace("DRAINING", "NONE");
+        files.insert("agents.html".into(), agents);
+        files
+    };
+    let roles = ["ads", "analytics", "batch", "media", "search", "tools"];
+    let update = |number: usize| {
+        job(&format!(
+            "{}/prod/job{number} instances=100 cpus=1 mem=2048 executor",
+            roles[number % 6]
+        ))
+        .short_form()
+    };
+    let mut busy = without_drain(&format!(
+        "updates: {}",
+        (0..20).map(update).collect::<Value>()
+    ));
+    let pending = |number: usize| {
+        let config = job(&format!(
+            "www/prod/waiting{number} cpus={} mem=1024 executor",
+            1 + number % 4
+        ))
+        .as_in_state();
+        json!({"status": "PENDING", "assignedTask": {"instanceId": 0, "task": config}}).to_string()
+    };
+    let pending: Vec<_> = (0..1_000).map(pending).collect();
+    let listed = busy["instances.json"].replacen(
+        r#""tasks":["#,
+        &format!(r#""tasks":[{},"#, pending.join(",")),
+        1,
+    );
+    busy.insert("instances.json".into(), listed);
+
+    let [busy, still] = [busy, without_drain("")].map(|files| Cluster::new(&files).unwrap());
+    let asks = common::asks(&common::shapes(LIMITS));
+    let counts = |cluster: &Cluster| json!(cluster.fit(&asks[0]).unwrap())["claims"].clone();
+    assert_has(
+        &counts(&busy),
+        json!({"pending": 1_000, "draining": 0, "updates": 2_000}),
+    );
+    assert_has(
+        &counts(&still),
+        json!({"pending": 0, "draining": 0, "updates": 0}),
+    );
+    let fit = |cluster| {
+        let mut asks = asks.iter().cycle();
+        move || drop(black_box(Cluster::fit(cluster, asks.next().unwrap())))
+    };
+    show(
+        "fit with 1,000 pending and 20 updates / with none",
+        race([&mut fit(&busy), &mut fit(&still)]),
+        "ms",
+        "3 or less",
+    );
+}
+
 /// The what-if questions, at ten times the hosts.
 fn scale() {
     let [small, large] = [3_000, 30_000]
@@ -243,7 +306,10 @@ fn pinned_jobs() {
 
 /// A scheduler whose replies cost next to nothing, as if it ran on another machine.
 fn canned(simulator: &Simulator) -> String {
-    serving(&files_of(simulator)).1
+    serve_files(simulator, &files_of(simulator));
+    // This one depends on the query.
+    simulator.misbehave("/apibeta/getTasksWithoutConfigs", None);
+    scheduler(simulator)
 }
 
 /// Requests a second. With `shapes`, each request asks about another.
@@ -384,6 +450,7 @@ fn main() {
         .collect();
     for (name, measure) in [
         ("engine", engine as fn()),
+        ("claims", claims),
         ("scale", scale),
         ("http", http),
         ("memory", memory),

@@ -258,6 +258,7 @@ impl FitParams {
         FitOptions {
             preemption: self.preemption,
             placement: self.placement,
+            counts_only: false,
         }
     }
 }

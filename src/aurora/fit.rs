@@ -36,10 +36,6 @@ impl Aurora {
 
         let mut check = DeployCheck::new(&filter, supply, instances, diff);
         let mut fit = check.to_fit(&filter, &free, running.len(), diff);
-        if !self.claims().is_empty() {
-            fit.open_hosts = check.open_hosts(&filter);
-        }
-
         if options.preemption {
             let may_evict = self.outlook.trusts_tasks;
             // Evicting the job's own instances brings a deploy no nearer.
@@ -82,9 +78,7 @@ impl Aurora {
 
         let hosts = self.snapshot.hosts();
         let cells = hosts.len() * (2 + job.constraints.len());
-        // A claim or a pending instance of its own may take a simulation.
-        let may_simulate = !self.claims().is_empty();
-        if options.preemption || options.placement || may_simulate || cells > MOST_CELLS {
+        if options.preemption || options.placement || cells > MOST_CELLS {
             return false;
         }
         let mut limited = Vec::new();

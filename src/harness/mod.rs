@@ -99,8 +99,8 @@ impl Ask {
         Ok(Self {
             job,
             options: FitOptions {
-                preemption: false,
                 placement,
+                ..FitOptions::default()
             },
         })
     }

@@ -56,8 +56,8 @@ async fn fit(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<Resp
         return app.questions.reply(work).await;
     }
     let question = read_fit(&app, query, upload)?;
-    if question.is_quick() {
-        return answer_fit(&question, Deadline::NONE);
+    if let Some(answer) = question.answer_quickly() {
+        return Ok(respond_to_fit(&question, &answer?));
     }
     app.questions
         .reply(move |deadline| answer_fit(&question, deadline))
@@ -82,13 +82,16 @@ fn read_fit(app: &App, mut query: Query, upload: Option<Upload>) -> Result<FitQu
 }
 
 fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response, Problem> {
-    let answer = question.answer(deadline)?;
-    Ok(respond(
+    Ok(respond_to_fit(question, &question.answer(deadline)?))
+}
+
+fn respond_to_fit(question: &FitQuestion, answer: &Answer<Fit>) -> Response {
+    respond(
         question.params.require,
         answer.body.ok,
         &answer.body.summary,
-        &answer,
-    ))
+        answer,
+    )
 }
 
 /// What if hosts were added or drained, jobs stopped, and several jobs launched at once.

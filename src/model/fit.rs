@@ -8,6 +8,8 @@ pub struct FitOptions {
     pub preemption: bool,
     /// Give one valid placement.
     pub placement: bool,
+    /// Give up, as if out of time, rather than go beyond the count.
+    pub counts_only: bool,
 }
 
 /// Whether there is room for a deploy, taking the snapshot at its word.
@@ -27,7 +29,7 @@ pub struct Fit {
     pub is_exact: bool,
     /// So many hosts still take the last instance, wherever the others go and with nothing stopped. It may err low.
     pub spare_hosts: u64,
-    /// The hosts that take an instance now. It may be left empty if there is no claim.
+    /// The hosts that take an instance now. A scheduler that has no claims may leave it empty.
     pub open_hosts: HostSet,
     /// For a job that is too large for every host: the nearest instance that is not.
     pub largest_instance: Option<Resources>,

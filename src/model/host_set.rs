@@ -20,17 +20,35 @@ impl HostSet {
 
     /// The hosts whose count is above zero.
     pub fn with_any(counts: &[u32]) -> Self {
-        let word = |counts: &[u32]| {
-            let last_first = counts.iter().rev();
-            last_first.fold(0, |word, &count| word << 1 | u64::from(count > 0))
-        };
-        let mut words: Vec<u64> = counts.chunks(BITS).map(word).collect();
+        // Bytes first, which vectorizes. The product then gathers the lowest bit of eight into one byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        let mut bytes: Vec<u8> = counts.iter().map(|&count| u8::from(count > 0)).collect();
+        bytes.resize(counts.len().next_multiple_of(BITS), 0);
+        let (eights, _) = bytes.as_chunks();
+        let gather =
+            |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56) as u8;
+        let packed: Vec<u8> = eights.iter().map(gather).collect();
+        let mut words: Vec<_> = packed
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u64::from_le_bytes)
+            .collect();
         while words.pop_if(|word| *word == 0).is_some() {}
         words.shrink_to_fit();
         Self {
             words,
             told_of: counts.len(),
         }
+    }
+
+    /// Of the hosts that it tells of.
+    pub fn count(&self) -> u64 {
+        self.words
+            .iter()
+            .map(|word| u64::from(word.count_ones()))
+            .sum()
     }
 
     /// In rising order, in a cluster of so many hosts.

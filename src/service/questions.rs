@@ -11,7 +11,7 @@ use crate::aurora::job::{Job, Overrides, parse_document};
 use crate::aurora::snapshot::Source;
 use crate::aurora::{Aurora, hints};
 use crate::engine;
-use crate::model::{Deadline, Deploy, JobSpec, Plan, Rigour, Size, Warning};
+use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Plan, Rigour, Size, Warning};
 
 pub struct FitRequest<'a> {
     pub file: Option<&'a [u8]>,
@@ -50,24 +50,30 @@ impl FitRequest<'_> {
 }
 
 impl FitQuestion {
-    /// Whether the answer is so brief that it is not worth another thread.
-    pub fn is_quick(&self) -> bool {
-        self.scheduler().is_quick(&self.job, self.params.options())
+    /// The answer, if it is so brief that it is not worth another thread.
+    pub fn answer_quickly(&self) -> Option<Result<Answer<Fit>>> {
+        let options = FitOptions {
+            counts_only: true,
+            ..self.params.options()
+        };
+        if !self.scheduler().is_quick(&self.job, options) {
+            return None;
+        }
+        Some(self.answer_with(options, Deadline::NONE))
+            .filter(|answer| !matches!(answer, Err(Error::OutOfTime)))
     }
 
     pub fn answer(&self, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
+        self.answer_with(self.params.options(), deadline)
+    }
+
+    fn answer_with(&self, options: FitOptions, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
         let scheduler = self.scheduler();
         let deploy = Deploy {
             job: &self.job,
             size: self.size,
         };
-        let outcome = engine::fit(
-            &scheduler,
-            &deploy,
-            self.params.options(),
-            self.rigour,
-            deadline,
-        )?;
+        let outcome = engine::fit(&scheduler, &deploy, options, self.rigour, deadline)?;
         let body = Fit::from(&outcome);
 
         let mut warnings = outcome.warnings;

@@ -26,6 +26,7 @@ fn every_example_gets_its_verdict_from_the_demo() {
         Service::demo(),
         [
             "too-many.yaml",
+            "australis.yaml",
             "purchase.yaml",
             "drain-db.yaml",
             "packing.yaml",

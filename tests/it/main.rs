@@ -9,6 +9,7 @@ mod api;
 mod bench;
 mod browser;
 mod capture;
+mod claims;
 mod cli;
 mod config;
 mod conformance;

@@ -7,9 +7,9 @@ mod stall;
 
 use itertools::Itertools;
 
-use super::filter::{Fill, Filter, Occupancy, Room};
+use super::filter::{Fill, Filter, Occupancy};
 use super::snapshot::{Free, FreeColumns, Snapshot};
-use crate::model::{ConfigId, Diff, Fit, HostId, HostSet, PerHost, Stall, Task};
+use crate::model::{ConfigId, Diff, Fit, HostId, Stall, Task};
 
 /// The room that a deploy draws on.
 #[derive(Clone, Copy)]
@@ -55,9 +55,6 @@ pub struct DeployCheck {
     pub stall: Option<Stall>,
     is_exact: bool,
     spare_hosts: u64,
-    /// What `now` was filled from.
-    rooms: PerHost<Room>,
-    occupied: Vec<HostId>,
 }
 
 impl DeployCheck {
@@ -94,13 +91,12 @@ impl DeployCheck {
             shortfall: starts.saturating_sub(now.guaranteed),
             is_exact: now.nested || now.at_most < starts,
             spare_hosts: now
-                .agents_with_room
+                .open
+                .count()
                 .saturating_sub(shut + starts.saturating_sub(1)),
             now,
             end: None,
             stall: None,
-            rooms,
-            occupied,
         };
         if diff.old.is_empty() {
             return check;
@@ -145,17 +141,6 @@ impl DeployCheck {
         check
     }
 
-    /// The agents that take an instance now, if none is closed.
-    pub fn open_hosts(&self, filter: &Filter<'_>) -> HostSet {
-        filter.open_hosts(
-            &self.rooms,
-            Occupancy {
-                occupied: &self.occupied,
-                closed: &[],
-            },
-        )
-    }
-
     pub fn completes(&self) -> bool {
         self.shortfall == 0 && self.stall.is_none()
     }
@@ -188,6 +173,7 @@ impl DeployCheck {
             stall: self.stall.clone(),
             is_exact: self.is_exact,
             spare_hosts: self.spare_hosts,
+            open_hosts: self.now.open.clone(),
             ..Fit::default()
         }
     }

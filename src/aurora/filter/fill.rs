@@ -31,8 +31,8 @@ pub struct Fill {
     pub nested: bool,
     /// See [`Filter::unlocated_places`].
     pub unlocated: u64,
-    /// How many agents had room at first, were it not for the limits that they share.
-    pub agents_with_room: u64,
+    /// The agents that take a first instance.
+    pub open: HostSet,
     /// Why each agent takes no more, after `placed`.
     pub(super) codes: PerHost<u8>,
 }
@@ -59,7 +59,8 @@ impl Filter<'_> {
             }
         }
 
-        let agents_with_room: u32 = placed.iter().map(|&room| u32::from(room > 0)).sum();
+        close_where_full(&mut placed, shared, occupied);
+        let open = HostSet::with_any(&placed);
         let mut shared_left: Vec<_> = shared.iter().map(|limit| limit.left(occupied)).collect();
         let nested = nest(shared, placed.ids().filter(|&agent| placed[agent] > 0));
         let bounds =
@@ -109,30 +110,19 @@ impl Filter<'_> {
             placed,
             nested,
             unlocated,
-            agents_with_room: agents_with_room.into(),
+            open,
             codes,
         }
     }
 
-    /// The agents that take a first instance.
+    /// [`Fill::open`], without the rest of a fill.
     pub fn open_hosts(
         &self,
         rooms: &[Room],
         Occupancy { occupied, closed }: Occupancy<'_>,
     ) -> HostSet {
         let mut open = where_admitted(rooms, &self.vetoes.first_of_each(closed));
-        for limit in self
-            .limits
-            .iter()
-            .filter(|limit| limit.most as usize <= occupied.len())
-        {
-            let is_full = limit
-                .column
-                .classes_where(limit.left(occupied).into_iter().map(|left| left == 0));
-            for (room, &class) in open.iter_mut().zip(limit.column.classes.iter()) {
-                *room = select_unpredictable(is_full[class as usize], 0, *room);
-            }
-        }
+        close_where_full(&mut open, &self.limits, occupied);
         HostSet::with_any(&open)
     }
 
@@ -171,6 +161,21 @@ impl Fill {
     /// Whether more resources are all that the agent would need to take another instance.
     pub fn lacks_only_resources(&self, agent: HostId) -> bool {
         (code::NO_OFFER..code::LIMIT).contains(&self.codes[agent])
+    }
+}
+
+/// Takes the room from each agent that has a value which `occupied` has filled.
+fn close_where_full(rooms: &mut [u32], limits: &[Limit<'_>], occupied: &[HostId]) {
+    for limit in limits
+        .iter()
+        .filter(|limit| limit.most as usize <= occupied.len())
+    {
+        let is_full = limit
+            .column
+            .classes_where(limit.left(occupied).into_iter().map(|left| left == 0));
+        for (room, &class) in rooms.iter_mut().zip(limit.column.classes.iter()) {
+            *room = select_unpredictable(is_full[class as usize], 0, *room);
+        }
     }
 }
 

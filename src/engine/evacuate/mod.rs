@@ -149,13 +149,12 @@ fn try_alone<S: Scheduler>(
     }
 
     with_rollout(scenario, own, |rollout| {
-        let mut effort = Effort::default();
         if !fails {
-            let proof = proof::prove(rollout, &mut effort)?;
+            let proof = proof::prove(rollout, &mut Effort::default())?;
             return record(&mut evacuation, rollout, proof, |_| has_update, detail);
         }
         // The quick checks err towards no, so a proof overrules them.
-        if is_roomy || proof::search(rollout, &mut effort)? == Some(Proof::Complete) {
+        if is_roomy || proof::is_provable(rollout)? {
             Run::new(rollout, 0).finish(rollout)?;
             evacuation.end_with(rollout, |_| false, detail)?;
             evacuation.orders_succeeded = evacuation.orders_tried;

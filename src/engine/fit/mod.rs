@@ -9,8 +9,8 @@ use super::decide::{Decision, Finding, decide};
 use super::evacuate::{Detail, Obstruction, evacuate};
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Cause, Change, Claim, ClaimCounts, Deadline, Deploy, Diff, Fit, FitOptions, JobSpec,
-    Result, Rigour, Scheduler, Size, Verdict, Warning,
+    Admission, Cause, Change, Claim, ClaimCounts, Deadline, Deploy, Diff, Error, Fit, FitOptions,
+    JobSpec, Result, Rigour, Scheduler, Size, Verdict, Warning,
 };
 
 pub struct FitOutcome {
@@ -141,8 +141,9 @@ impl<Job: JobSpec> Question<'_, Job> {
             return true;
         }
         // A claim could use what an update frees, or use up a limit of its own job.
-        let is_own = |claim: &Claim<Job>| claim.job.key() == self.deploy.job.key();
-        if !diff.old.is_empty() || claims.iter().any(is_own) || scheduler.has_affinity() {
+        let key = self.deploy.job.key();
+        let has_own = key.is_complete() && claims.iter().any(|claim| claim.job.key() == key);
+        if !diff.old.is_empty() || has_own || scheduler.has_affinity() {
             return false;
         }
 
@@ -158,6 +159,9 @@ impl<Job: JobSpec> Question<'_, Job> {
     }
 
     fn simulate<S: Scheduler<Job = Job>>(&self, scheduler: &S, room: &mut Room) -> Result<()> {
+        if self.options.counts_only {
+            return Err(Error::OutOfTime);
+        }
         let mut scenario = Scenario::new(scheduler, &self.change, [], self.deadline)?;
         let detail = if self.options.placement {
             Detail::Reasons

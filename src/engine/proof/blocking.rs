@@ -186,6 +186,9 @@ struct Blocking<'b, 'r, 'a, S: Scheduler> {
     steps_left: &'b mut u64,
 }
 
+/// The victim that it is open to, and its class for each of that victim's limits.
+type OpenHost = (usize, Vec<u32>);
+
 /// All that the hosts from `position` on depend on.
 #[derive(PartialEq, Eq, Hash)]
 struct State {
@@ -193,8 +196,8 @@ struct State {
     tasks_left: Vec<u32>,
     /// Each placement that counts against a later host's limit: its launch, attribute and value.
     counted: Vec<(usize, u32, u32)>,
-    /// Each victim with an earlier host that only a limit can still close, and that host's classes.
-    left_open: Vec<(usize, Vec<u32>)>,
+    /// The earlier hosts that only a limit can still close.
+    left_open: Vec<OpenHost>,
 }
 
 impl<S: Scheduler> Blocking<'_, '_, '_, S> {
@@ -290,7 +293,7 @@ impl<S: Scheduler> Blocking<'_, '_, '_, S> {
     }
 
     /// `None` if one of the earlier hosts is open for good.
-    fn left_open(&mut self, position: usize) -> Result<Option<Vec<(usize, Vec<u32>)>>, End> {
+    fn left_open(&mut self, position: usize) -> Result<Option<Vec<OpenHost>>, End> {
         let mut left_open = Vec::new();
         for &victim in &self.victims {
             if shared_columns(self.rollout, victim).next().is_none() {

@@ -56,10 +56,10 @@ pub fn prove<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>, effort: &mut Effort
     if in_danger.is_empty() {
         return Ok(Proof::Complete);
     }
-    if let Some(proof) = search(rollout, effort)? {
+    if let Some(proof) = sample_once_and_search(rollout, &in_danger, effort)? {
         return Ok(proof);
     }
-    let is_stuck = sampling::find_stuck(rollout, &in_danger, &mut effort.local_search)?;
+    let is_stuck = sampling::find_stuck(rollout, &in_danger, usize::MAX, &mut effort.local_search)?;
     Ok(if is_stuck {
         Proof::Stuck
     } else {
@@ -67,11 +67,30 @@ pub fn prove<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>, effort: &mut Effort
     })
 }
 
-/// The complete search alone. `None` if it is out of reach.
-pub fn search<S: Scheduler>(
+/// Whether there is a proof, for launches that other checks have given up on. The rollout may be left stuck.
+pub fn is_provable<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<bool> {
+    if !search::is_within_reach(rollout) {
+        return Ok(false);
+    }
+    let in_danger = bound::in_danger(rollout)?;
+    Ok(
+        sample_once_and_search(rollout, &in_danger, &mut Effort::default())?
+            == Some(Proof::Complete),
+    )
+}
+
+/// `None` if the search is out of reach. Most orders that fail are found by a single run, at a fraction of its cost.
+fn sample_once_and_search<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
+    in_danger: &[usize],
     effort: &mut Effort,
 ) -> Result<Option<Proof>> {
+    if !search::is_within_reach(rollout) {
+        return Ok(None);
+    }
+    if sampling::find_stuck(rollout, in_danger, 1, &mut 0)? {
+        return Ok(Some(Proof::Stuck));
+    }
     let proof = search::every_order(rollout, &mut effort.search)?;
     if proof == Some(Proof::Stuck) {
         Run::new(rollout, 0).finish(rollout)?;

@@ -13,9 +13,9 @@ use crate::model::{HostId, Result, Scheduler, Simulation};
 
 /// A run costs about one of these for each host, and ten for each task. Small plans are run most
 /// often.
-const BUDGET: usize = 200_000;
+const BUDGET: usize = 50_000;
 const FEWEST_RUNS: usize = 2;
-const MOST_RUNS: usize = 200;
+const MOST_RUNS: usize = 64;
 /// A siege of a long update attacks at about so many points, the first and the last among them.
 const ATTACKS_IN_A_SIEGE: u32 = 6;
 /// To place a task in the way of a victim, so many of that victim's hosts are looked at.
@@ -25,6 +25,7 @@ const HOSTS_LOOKED_AT: usize = 32;
 pub(super) fn find_stuck<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
     in_danger: &[usize],
+    most_runs: usize,
     local_steps_left: &mut u64,
 ) -> Result<bool> {
     let size = |launch| {
@@ -36,7 +37,9 @@ pub(super) fn find_stuck<S: Scheduler>(
     let hosts = rollout.scenario.scheduler.hosts().len();
     let has_updates = rollout.launches.iter().any(|launch| launch.is_update());
     let runs = if has_updates {
-        (BUDGET / (hosts + 10 * tasks)).clamp(FEWEST_RUNS, MOST_RUNS)
+        (BUDGET / (hosts + 10 * tasks))
+            .clamp(FEWEST_RUNS, MOST_RUNS)
+            .min(most_runs)
     } else {
         1
     };
@@ -52,7 +55,7 @@ pub(super) fn find_stuck<S: Scheduler>(
     }
 
     let sieges = in_danger.len() * if has_updates { (runs / 8).max(2) } else { 1 };
-    let share = *local_steps_left / 2 / sieges as u64;
+    let share = *local_steps_left / 2 / sieges.max(1) as u64;
     *local_steps_left -= share * sieges as u64;
     for (number, &victim) in in_danger.iter().cycle().take(sieges).enumerate() {
         let mut siege = Siege {

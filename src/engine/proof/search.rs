@@ -42,7 +42,7 @@ pub(super) fn every_order<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
     steps_left: &mut u64,
 ) -> Result<Option<Proof>> {
-    let Some(hosts) = hosts_if_small(rollout) else {
+    let Some(hosts) = hosts_if_few(rollout) else {
         return Ok(None);
     };
     let start = rollout.mark();
@@ -62,21 +62,22 @@ pub(super) fn every_order<S: Scheduler>(
     Ok(proof)
 }
 
-/// The hosts that matter, unless the search is out of reach.
-fn hosts_if_small<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Option<Vec<HostId>> {
+/// Whether there are few enough tasks to try.
+pub(super) fn is_within_reach<S: Scheduler>(rollout: &Rollout<'_, '_, S>) -> bool {
     let mut tasks = 0;
     let mut combinations = 1.0;
     for launch in rollout.all() {
         tasks += rollout.unplaced(launch) + rollout.progress(launch).to_stop;
         combinations *= f64::from(rollout.pending(launch) + 1);
         if tasks > MOST_TASKS || rollout.simulation().unlocated(rollout.group(launch)) > 0 {
-            return None;
+            return false;
         }
     }
-    if combinations > MOST_COMBINATIONS {
-        return None;
-    }
+    combinations <= MOST_COMBINATIONS
+}
 
+/// The hosts that matter, unless they are too many.
+fn hosts_if_few<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Option<Vec<HostId>> {
     let before = rollout.mark();
     rollout.scenario.stop_replaced(rollout.launches);
     let has_affinity = rollout.scenario.scheduler.has_affinity();
