@@ -106,7 +106,8 @@ impl Aurora {
                     .map(|(resource, need)| launched[resource] / need)
                     .min()
             };
-            let most = sizes.iter().filter_map(fitting).max().unwrap_or(0);
+            // Even a small fall may hide one, if another task stopped at the same time.
+            let most = sizes.iter().filter_map(fitting).fold(1, u64::max);
             agents.extend(std::iter::repeat_n(
                 agent,
                 most.min(MOST_UNSEEN_ON_AN_AGENT) as usize,

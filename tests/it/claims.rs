@@ -360,8 +360,10 @@ fn a_launch_takes_the_proof_from_a_yes_until_an_early_read_shows_it() {
 
 #[test]
 fn an_offer_that_vanishes_early_gives_no_firm_no() {
-    let (simulator, url) = serving(&files(&[agent("a cpus=4")]));
+    let (simulator, url) = serving(&files(&[]));
     let service = Service::polling(&[&url], "offer_grace = \"1h\"").ready();
+    serve_files(&simulator, &files(&[agent("a cpus=4")]));
+    service.await_poll();
     let two = job("instances=2 cpus=2").short_form();
     serve_files(
         &simulator,

@@ -18,6 +18,8 @@ const MOST_HOSTS: usize = 400;
 const MOST_TASKS: u32 = 400;
 /// For each host, the tasks that are placed last are in one of at most so many states.
 const MOST_COMBINATIONS: f64 = 1e6;
+const MOST_TASKS_FOR_ALL_STEPS: u32 = 16;
+const STEPS_FOR_MANY_TASKS: u64 = 200_000;
 /// What a try of the bound costs, for each host.
 const STEPS_OF_THE_BOUND: u64 = 20;
 
@@ -45,6 +47,11 @@ pub(super) fn every_order<S: Scheduler>(
     let Some(hosts) = hosts_if_few(rollout) else {
         return Ok(None);
     };
+    // With many tasks, a search that does not end soon is not going to.
+    let tasks: u32 = rollout.all().map(|launch| rollout.unplaced(launch)).sum();
+    if tasks > MOST_TASKS_FOR_ALL_STEPS {
+        *steps_left = (*steps_left).min(STEPS_FOR_MANY_TASKS);
+    }
     let start = rollout.mark();
     let mut search = Search {
         rollout,
