@@ -12,7 +12,7 @@ use common::support::*;
 use fastrand::Rng;
 use headroom::harness::{Cluster, files_of};
 
-const PLANS: u64 = 300;
+const PLANS: u64 = 1_000;
 const ORDERS: u64 = 1_000;
 const HOSTS_IN_A_RACK: usize = 5;
 
@@ -67,7 +67,8 @@ fn ask(cluster: &Cluster, shapes: &[Shape]) -> Value {
     json!(cluster.plan(plan.to_string().as_bytes(), false).unwrap())
 }
 
-/// Grows random jobs, by ever smaller steps, for as long as the answer is a yes. Returns the last yes.
+/// Grows random jobs, by ever smaller steps, for as long as the answer is a yes. Returns the last
+/// yes.
 fn grow_to_the_edge(cluster: &Cluster, shapes: &mut [Shape], random: &mut Rng) -> Option<Value> {
     let mut last_yes = Some(ask(cluster, shapes)).filter(|answer| answer["ok"] == true)?;
     let mut steps = vec![8; shapes.len()];
@@ -173,27 +174,17 @@ fn at_the_edge() {
     );
 }
 
-/// Twenty jobs of different sizes, which between them take half of the free cpus and half of the free memory.
+/// Twenty jobs of different sizes. Each asks for a fortieth of as many as would fit by themselves.
 fn half_of_the_room() {
     let cluster = Cluster::new(&files_of(&common::simulator(10_000, ""))).unwrap();
-    let report = json!(cluster.report());
-    let free = |resource: &str| {
-        let amounts = report["groups"]["non-dedicated"][resource]
-            .as_object()
-            .unwrap()
-            .iter();
-        amounts
-            .map(|(amount, offers)| amount.parse::<f64>().unwrap() * offers.as_f64().unwrap())
-            .sum::<f64>()
-    };
-    let share = 0.5 / 20.0;
     let file = |number: u32| {
         let cpus = 1.0 + f64::from(number % 7) * 0.5;
-        let instances = (free("cpus") * share / cpus).round();
-        let memory =
-            (free("mem") * share / instances * [0.7, 1.0, 1.3][number as usize % 3]).round();
+        let memory = (cpus * 4096.0 * [0.7, 1.0, 1.3][number as usize % 3]).round();
+        let shape = format!("plan/prod/job{number} cpus={cpus} mem={memory} disk=1024 ports=1");
+        let alone = json!(cluster.fit(&common::asks(&[job(&shape)])[0]).unwrap());
+        let instances = alone["fits"].as_u64().unwrap() / 40;
         let constraint = ["", " host=limit:2", " rack=limit:60", " os=linux"][number as usize % 4];
-        job(&format!("plan/prod/job{number} instances={instances} cpus={cpus} mem={memory} disk=1024 ports=1{constraint}")).short_form()
+        job(&format!("{shape} instances={instances}{constraint}")).short_form()
     };
     let plan = json!({"jobs": (0..20).map(file).collect::<Value>()}).to_string();
 

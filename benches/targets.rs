@@ -176,7 +176,8 @@ fn engine() {
     );
 }
 
-/// A fit beside 1,000 pending tasks and 20 updates, all of which could take its hosts, and beside none.
+/// A fit beside 1,000 pending tasks and 20 updates, all of which could take its hosts, and beside
+/// none.
 fn claims() {
     let without_drain = |extra: &str| {
         let mut files = files_of(&common::simulator(10_000, extra));

@@ -30,7 +30,8 @@ pub struct SnapshotInfo {
     #[schema(format = DateTime)]
     pub taken_at: String,
     pub age_seconds: f64,
-    /// Offers that have vanished and are still counted, since Aurora gives each back for a few seconds now and then.
+    /// Offers that have vanished and are still counted, since Aurora gives each back for a few
+    /// seconds now and then.
     pub carried_offers: u64,
     /// Malformed offers that were left out.
     pub skipped_offers: u64,

@@ -61,7 +61,8 @@ pub struct FitParams {
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct RigourParams {
-    /// With `false`, leave out pending tasks, drains and updates under way, which may take room first.
+    /// With `false`, leave out pending tasks, drains and updates under way, which may take room
+    /// first.
     #[arg(long, value_name = "BOOL")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<bool>,
@@ -109,7 +110,8 @@ pub struct JobParams {
     /// How many IP addresses.
     #[arg(long)]
     ips: Option<String>,
-    /// An attribute and one of Aurora's strings, as in `rack:limit:2` or `zone:!east`. Repeat it for more.
+    /// An attribute and one of Aurora's strings, as in `rack:limit:2` or `zone:!east`. Repeat it
+    /// for more.
     #[serde(alias = "constraints")]
     #[arg(long, value_name = "NAME:VALUE")]
     constraint: Vec<String>,

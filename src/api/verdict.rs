@@ -8,13 +8,17 @@ use super::wording;
 use crate::model::{self, Admission, ClaimCounts, Verdict};
 
 /// One check that fails, or that cannot be made.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Failure {
     pub cause: Cause,
     /// `null` if it is about no job in particular, or the job has no key.
     #[schema(required)]
     pub job: Option<String>,
     pub message: String,
+    /// For a rejection that ends by itself, as one for another update of the job does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub temporary: bool,
 }
 
 /// Instances that may take the same room first.
@@ -48,18 +52,20 @@ impl From<ClaimCounts> for Claims {
 pub(super) struct Failures(Vec<(Verdict, Failure)>);
 
 impl Failures {
-    /// A yes adds nothing.
+    /// A yes adds nothing, and nor does what has just been said.
     pub fn add(&mut self, verdict: Verdict, job: Option<&str>, message: String) {
-        if let (_, Some(cause)) = ok_and_cause(verdict) {
-            let job = job.filter(|job| !job.is_empty()).map(str::to_owned);
-            self.0.push((
-                verdict,
-                Failure {
-                    cause,
-                    job,
-                    message,
-                },
-            ));
+        let (_, Some(cause)) = ok_and_cause(verdict) else {
+            return;
+        };
+        let job = job.filter(|job| !job.is_empty()).map(str::to_owned);
+        let failure = Failure {
+            cause,
+            job,
+            message,
+            temporary: false,
+        };
+        if self.0.last().is_none_or(|(_, last)| *last != failure) {
+            self.0.push((verdict, failure));
         }
     }
 
@@ -71,6 +77,9 @@ impl Failures {
                 Some(job),
                 rejection.clone(),
             );
+            if let Some((_, failure)) = self.0.last_mut() {
+                failure.temporary = admission.is_rejection_temporary;
+            }
         }
         if let (Verdict::No(_), Some(quota)) = (admission.quota_verdict, &admission.quota) {
             self.add(
@@ -94,7 +103,8 @@ impl Failures {
         }
     }
 
-    /// First come those that give the answer its `verdict`, and last those that could not be checked.
+    /// First come those that give the answer its `verdict`, and last those that could not be
+    /// checked.
     pub fn sorted(mut self, verdict: Verdict) -> Vec<Failure> {
         let rank = |own: Verdict| (own != verdict, matches!(own, Verdict::CannotTell(_)));
         self.0.sort_by_key(|&(own, _)| rank(own));

@@ -25,7 +25,8 @@ pub struct WatchReading {
     /// How many more instances of the watch's job fit.
     #[schema(required)]
     pub fits: Option<u64>,
-    /// For a job that needs quota: how many more that allows. The indicator `fits` is the lesser of the two.
+    /// For a job that needs quota: how many more that allows. The indicator `fits` is the lesser of
+    /// the two.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota_allows: Option<u64>,
     pub indicators: Vec<IndicatorReading>,

@@ -131,7 +131,7 @@ pub fn stalling(stall: &Stall) -> String {
     } = stall;
     if *is_sla_aware && *placed == *launched {
         return format!(
-            "after stopping {stopped} the update waits for ever, since its SLA allows no further stop while instances are pending"
+            "after stopping {stopped} the update waits for ever, since its SLA allows no further stop while instances are pending or partitioned"
         );
     }
     let (and_sla, without_sla) = if *is_sla_aware {

@@ -1,4 +1,5 @@
-//! What Aurora is going to place whatever we answer: pending tasks, the rest of each update that is rolling, and the tasks of hosts that are draining.
+//! What Aurora is going to place whatever we answer: pending tasks, the rest of each update that is
+//! rolling, and the tasks of hosts that are draining.
 //!
 //! They are worked out once for each snapshot, with the hosts that each could use.
 
@@ -15,7 +16,8 @@ use crate::model::{
     Claim, ClaimId, ClaimKind, ConfigId, Deadline, Diff, HostSet, IdVec, JobKey, Task,
 };
 
-/// Finding a claim's hosts takes a pass over all. After so many hosts in all, each further claim is taken to be able to use any.
+/// Finding a claim's hosts takes a pass over all. After so many hosts in all, each further claim is
+/// taken to be able to use any.
 const MOST_HOSTS_LOOKED_AT: usize = 50_000_000;
 
 /// The pending ones come first, in the order of the instances that are waiting.
@@ -62,7 +64,16 @@ pub(super) fn of(snapshot: &Snapshot) -> IdVec<ClaimId, Claim<Job>> {
                     claims.push(rollback_to(snapshot, initial));
                 }
             }
-            (UpdateStatus::RollingForward, None) | (UpdateStatus::Paused, _) => {}
+            (UpdateStatus::RollingForward, None) => {
+                if let Some(initial) = update.initial.first() {
+                    let none = InstanceConfig {
+                        config: initial.config.clone(),
+                        ids: Vec::new(),
+                    };
+                    add_rest_of(snapshot, update, &none, &mut claims);
+                }
+            }
+            (UpdateStatus::Paused, _) => {}
         }
     }
 
@@ -103,7 +114,8 @@ fn add_rest_of(
         .flat_map(|initial| initial.ids.iter().copied());
     let touched = initial_ids.chain(desired.ids.iter().copied()).collect_vec();
 
-    // A new instance that is pending holds up its update, so it counts as one that is yet to be created.
+    // A new instance that is pending holds up its update, so it counts as one that is yet to be
+    // created.
     let is_under_way = |instance: &mut Instance<'_>| {
         instance.task.is_none() && is_wanted(instance.id) && instance.config.is_placed_like(job)
     };

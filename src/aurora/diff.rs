@@ -1,4 +1,5 @@
-//! Which instances an update touches, in what order, and at what pace (`JobDiff`, `UpdateFactory`, `SlaKillController`).
+//! Which instances an update touches, in what order, and at what pace (`JobDiff`, `UpdateFactory`,
+//! `SlaKillController`).
 
 use itertools::Itertools;
 
@@ -23,12 +24,14 @@ pub(super) struct Instance<'a> {
 pub(super) struct JobInstances<'a> {
     /// By rising id.
     pub instances: Vec<Instance<'a>>,
-    /// Some tasks of one size on one agent are up to date and some are not. Updates go by rising id, so the lowest ids were taken to be those that are.
+    /// Some tasks of one size on one agent are up to date and some are not. Updates go by rising
+    /// id, so the lowest ids were taken to be those that are.
     pub has_guess: bool,
 }
 
 impl Snapshot {
-    /// A job's instances, each compared with `job`. `None` if the ids that were read are not those of the tasks that `/state` lists.
+    /// A job's instances, each compared with `job`. `None` if the ids that were read are not those
+    /// of the tasks that `/state` lists.
     pub(super) fn instances_of(&self, job: &Job) -> Option<JobInstances<'_>> {
         let known = &self.details.instances;
         let place = |task: &Task| {
@@ -105,7 +108,8 @@ impl Snapshot {
             && running.is_placed_like(job)
     }
 
-    /// The moves that bring so many ids to `job`'s config: those that `is_wanted`, some of which may not be there yet. Any other instance that `is_touched` is removed.
+    /// The moves that bring so many ids to `job`'s config: those that `is_wanted`, some of which
+    /// may not be there yet. Any other instance that `is_touched` is removed.
     pub(super) fn diff_by_id(
         &self,
         job: &Job,
@@ -140,7 +144,8 @@ impl Snapshot {
             .map(|(count, claim)| (claim, count as u32))
             .collect();
 
-        // A reserved agent is of no use to a successor whose limit another new instance has used up meanwhile.
+        // A reserved agent is of no use to a successor whose limit another new instance has used up
+        // meanwhile.
         let has_affinity = self
             .policy
             .flags
@@ -168,6 +173,10 @@ impl Snapshot {
         diff.old
             .extend(removed.iter().map(|instance| old(instance, false)));
 
+        let tasks = instances.iter().filter_map(|instance| instance.task);
+        diff.unreachable = tasks
+            .filter(|task| self.partitioned.contains(&task.host))
+            .count() as u32;
         diff.is_ordered = !sla_may_reorder(job, &self.policy, &diff);
         diff
     }

@@ -67,7 +67,8 @@ impl Aurora {
         }
     }
 
-    /// Of the room that an agent's listed tasks hold, how much would not come free: it is in the offer already, or the agent cannot be reached.
+    /// Of the room that an agent's listed tasks hold, how much would not come free: it is in the
+    /// offer already, or the agent cannot be reached.
     pub(super) fn debt(&self, agent: HostId) -> Free {
         if self.snapshot.partitioned.contains(&agent) {
             let all = ResourceBag::from_fn(|_| u64::MAX);
@@ -84,7 +85,8 @@ impl Aurora {
         Free::of_views(grown, grown)
     }
 
-    /// Under an outlook that fears them: the agent of each instance of a job that may have launched since `/state` was read.
+    /// Under an outlook that fears them: the agent of each instance of a job that may have launched
+    /// since `/state` was read.
     pub(super) fn unseen_instances(&self, job: &Job) -> Vec<HostId> {
         let snapshot = &self.snapshot;
         if !(self.outlook.fears_launches && job.key.is_complete() && job.has_limits()) {

@@ -23,8 +23,25 @@ pub struct Conclusion {
     pub claims: BTreeMap<String, u64>,
 }
 
+impl Conclusion {
+    /// Whether the scheduler would refuse it, however long one waits.
+    pub fn is_rejected_for_good(&self) -> bool {
+        let mut rejections = self
+            .failures
+            .iter()
+            .filter(|failure| failure.cause == "rejected")
+            .peekable();
+        let is_temporary =
+            rejections.peek().is_some() && rejections.all(|failure| failure.temporary);
+        self.cause.as_deref() == Some("rejected") && !is_temporary
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Failure {
+    pub cause: String,
+    #[serde(default)]
+    pub temporary: bool,
     pub job: Option<String>,
     pub message: String,
 }

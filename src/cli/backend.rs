@@ -149,7 +149,8 @@ async fn fetch(request: reqwest::RequestBuilder) -> Result<Reply, Fault> {
 }
 
 impl Target {
-    /// For a local source, this waits for the first poll. `own_cluster` is the one that the question's file names.
+    /// For a local source, this waits for the first poll. `own_cluster` is the one that the
+    /// question's file names.
     pub async fn connect(self, own_cluster: Option<&str>) -> anyhow::Result<Backend> {
         let link = match &self.server {
             Some(url) => Link::Remote(Remote::new(url, &self.access)?),

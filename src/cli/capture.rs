@@ -1,4 +1,5 @@
-//! `headroom capture`. It never destroys anything but an earlier capture, and that only once the new one is whole.
+//! `headroom capture`. It never destroys anything but an earlier capture, and that only once the
+//! new one is whole.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

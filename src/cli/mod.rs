@@ -44,10 +44,12 @@ enum Command {
     Serve(serve::Args),
     /// Ask whether a job's deploy will complete. Exit 0: yes. 1: no. 2: could not tell
     Fit {
-        /// A job file in any form, or - for standard input. The flags of a short job override it, or stand in for it
+        /// A job file in any form, or - for standard input. The flags of a short job override it,
+        /// or stand in for it
         #[arg(required_unless_present = "JobParams")]
         file: Option<PathBuf>,
-        /// Keep asking until it fits, for this long, such as 10m. A last request gets 10s to be answered
+        /// Keep asking until it fits, for this long, such as 10m. A last request gets 10s to be
+        /// answered
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         wait: Option<std::time::Duration>,
         #[command(flatten)]
@@ -59,7 +61,8 @@ enum Command {
         #[command(flatten, next_help_heading = "A short job")]
         job: Box<JobParams>,
     },
-    /// Ask what if: several jobs, a drain, a purchase. Exit 0: it succeeds. 1: it doesn't. 2: could not tell
+    /// Ask what if: several jobs, a drain, a purchase. Exit 0: it succeeds. 1: it doesn't. 2: could
+    /// not tell
     Plan {
         /// A plan file, or - for standard input
         file: PathBuf,

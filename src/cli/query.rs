@@ -222,7 +222,7 @@ fn assess(reply: &Reply, asking_for: Duration) -> (Retry, String) {
         Err(problem) => return (Retry::Never, problem.to_string()),
     };
     let cause = conclusion.cause.as_deref();
-    let retry = if conclusion.ok == Some(true) || cause == Some("rejected") {
+    let retry = if conclusion.ok == Some(true) || conclusion.is_rejected_for_good() {
         Retry::Never
     } else if cause == Some("offers_in_flux") && within_grace(reply, asking_for) {
         Retry::Soon

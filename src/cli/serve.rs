@@ -20,7 +20,8 @@ pub struct Args {
     /// The address to listen on [default: 127.0.0.1:8642]
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     listen: Option<SocketAddr>,
-    /// How to write the log, which goes to standard error. HEADROOM_LOG sets the level [default: text]
+    /// How to write the log, which goes to standard error. HEADROOM_LOG sets the level [default:
+    /// text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     #[command(flatten)]

@@ -30,12 +30,15 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// With another condition that must hold.
-    pub fn and(self, other: Verdict) -> Self {
-        Self {
-            verdict: self.verdict.and(other),
-            ..self
-        }
+    /// With the verdict on admission, which must hold too. What that refuses comes before a race
+    /// with claims, which may be won.
+    pub fn and_admission(self, admission: Verdict, is_due_to_claims: bool) -> Self {
+        let verdict = if is_due_to_claims {
+            admission.and(self.verdict)
+        } else {
+            self.verdict.and(admission)
+        };
+        Self { verdict, ..self }
     }
 
     fn without_proof(verdict: Verdict) -> Self {
@@ -59,10 +62,16 @@ pub fn decide<S: Scheduler>(
     let succeeds = finding.failure.is_none();
     let mut unproved = (!finding.is_proved).then_some(Unproved::TooManyOrders);
 
+    // The hosts that doubts which were passed over may close, and which no later outlook shows.
+    let mut hosts_in_doubt = 0;
+
     for doubt in scheduler.doubts(change, succeeds) {
-        let is_too_small = doubt
-            .hosts_at_stake
-            .is_some_and(|hosts| succeeds && hosts < finding.spare_hosts);
+        let hosts_at_stake = doubt.hosts_at_stake.filter(|_| succeeds);
+        let is_too_small =
+            hosts_at_stake.is_some_and(|hosts| hosts + hosts_in_doubt < finding.spare_hosts);
+        if is_too_small && doubt.if_true.is_none() {
+            hosts_in_doubt += hosts_at_stake.unwrap_or(0);
+        }
         let is_moot = unproved.is_some() && matches!(doubt.uncertainty, Uncertainty::Unproved(_));
         if is_too_small || is_moot {
             continue;
@@ -71,6 +80,9 @@ pub fn decide<S: Scheduler>(
         let if_true = doubt.if_true.as_ref().map(&mut ask).transpose()?;
         match (if_true, doubt.uncertainty) {
             (Some(other), _) if other.failure.is_none() == succeeds => {
+                if hosts_in_doubt > 0 && other.spare_hosts <= hosts_in_doubt {
+                    unproved.get_or_insert(Unproved::UnseenClaims);
+                }
                 if !other.is_proved {
                     unproved.get_or_insert(Unproved::TooManyOrders);
                 }

@@ -3,7 +3,8 @@
 //! A question about one job (fit, a watch) uses the scheduler's own count, and any other uses
 //! `evacuate`. All end in `decide`.
 //!
-//! - [`evacuate::evacuate`] takes hosts away, and finds out whether all that needs a place gets one.
+//! - [`evacuate::evacuate`] takes hosts away, and finds out whether all that needs a place gets
+//!   one.
 //! - [`rollout::Rollout`] runs launches side by side, a move at a time.
 //! - [`proof::prove`] covers every order of those moves, or looks for one that fails.
 //! - [`decide::decide`] turns what was found, and what is in doubt, into a verdict.

@@ -117,7 +117,8 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
         expiry.turns.partition_point(|&turn| turn < stopped) as u32
     }
 
-    /// Whether an old instance was given a place that it should have given up by now. Such a rollout could not happen.
+    /// Whether an old instance was given a place that it should have given up by now. Such a
+    /// rollout could not happen.
     pub fn has_overstayed(&self) -> bool {
         self.all()
             .any(|launch| self.expired(launch) > self.progress(launch).pending)

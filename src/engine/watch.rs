@@ -108,8 +108,8 @@ fn read_quota<S: Scheduler>(scheduler: &S, job: &S::Job) -> Quota {
     }
 }
 
-/// A level is a promise that so many more instances fit, so it is known only if that deploy's verdict
-/// is.
+/// A level is a promise that so many more instances fit, so it is known only if that deploy's
+/// verdict is.
 fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64> {
     let count_on = |cluster: &S| {
         let deploy = Deploy {

@@ -18,7 +18,8 @@ use crate::api::{
 use crate::model::Deadline;
 use crate::service::{FitQuestion, FitRequest};
 
-/// A longer question is read off the async workers, and so is one that YAML aliases may make longer.
+/// A longer question is read off the async workers, and so is one that YAML aliases may make
+/// longer.
 const LONGEST_QUICK_QUESTION: usize = 1024;
 
 /// Whether a job's deploy will complete, how many instances fit, and why no more do.

@@ -16,6 +16,8 @@ pub struct Diff {
     pub untouched: u32,
     /// Those of the untouched that are pending. The job is not whole until they have a place.
     pub left_pending: Vec<(ClaimId, u32)>,
+    /// The instances that have a place, and are down all the same.
+    pub unreachable: u32,
     /// Of an update that is under way.
     pub moves_done: u32,
 }
@@ -49,7 +51,8 @@ impl Diff {
         }
     }
 
-    /// A deploy that ends with `size` instances, and keeps none of `running`, whose order is unknown.
+    /// A deploy that ends with `size` instances, and keeps none of `running`, whose order is
+    /// unknown.
     pub fn replacing(running: &[Task], size: u32) -> Self {
         let replacements = size.min(running.len() as u32);
         Self {
@@ -86,7 +89,7 @@ pub struct Progress {
     pub to_replace: u32,
     /// New instances that have been started, and have no place yet.
     pub pending: u32,
-    /// The job's other instances that have no place.
+    /// The job's other instances that have no place, or cannot be reached.
     pub old_pending: u32,
     /// All of the job's instances, with a place or without.
     pub size: u32,
@@ -111,7 +114,7 @@ impl Progress {
             to_start: diff.starts(),
             to_replace: diff.replacements,
             pending: 0,
-            old_pending: without_place + left_pending,
+            old_pending: without_place + left_pending + diff.unreachable,
             size: diff.old.len() as u32 + diff.untouched,
             moves_done: diff.moves_done,
             stops_placed_next: diff.old.first().is_some_and(|old| old.task.is_some()),

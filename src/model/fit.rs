@@ -27,7 +27,8 @@ pub struct Fit {
     pub stall: Option<Stall>,
     /// If not, a failure rests on a count that errs low.
     pub is_exact: bool,
-    /// So many hosts still take the last instance, wherever the others go and with nothing stopped. It may err low.
+    /// So many hosts still take the last instance, wherever the others go and with nothing stopped.
+    /// It may err low.
     pub spare_hosts: u64,
     /// The hosts that take an instance now. A scheduler that has no claims may leave it empty.
     pub open_hosts: HostSet,

@@ -20,7 +20,8 @@ impl HostSet {
 
     /// The hosts whose count is above zero.
     pub fn with_any(counts: &[u32]) -> Self {
-        // Bytes first, which vectorizes. The product then gathers the lowest bit of eight into one byte.
+        // Bytes first, which vectorizes. The product then gathers the lowest bit of eight into one
+        // byte.
         const GATHER: u64 = 0x0102_0408_1020_4080;
         let mut bytes: Vec<u8> = counts.iter().map(|&count| u8::from(count > 0)).collect();
         bytes.resize(counts.len().next_multiple_of(BITS), 0);

@@ -55,7 +55,8 @@ pub trait Scheduler: Sized {
     /// Which instances a deploy moves.
     fn diff(&self, deploy: &Deploy<'_, Self::Job>) -> Diff;
 
-    /// What a rolling update to a job does next, or `None` while it has to wait. A step that is allowed stays so when more of the job's instances find a place.
+    /// What a rolling update to a job does next, or `None` while it has to wait. A step that is
+    /// allowed stays so when more of the job's instances find a place.
     fn next_step(&self, job: &Self::Job, progress: Progress) -> Option<Step>;
 
     /// The fast count for one job, with no regard to claims. Past the deadline it may err low.
@@ -146,7 +147,8 @@ pub struct Doubt<S> {
     /// The cluster as it is if the doubt comes true. `None` if there is no telling what that is.
     /// Its hosts and configs keep their ids.
     pub if_true: Option<S>,
-    /// If the worst that it can do is to close some hosts, the most that those are. It spares a second count.
+    /// If the worst that it can do is to close some hosts, the most that those are. It spares a
+    /// second count.
     pub hosts_at_stake: Option<u64>,
 }
 

@@ -40,7 +40,8 @@ pub trait Simulation<'a> {
     /// What one task takes of each resource that it uses, the main ones first.
     fn request(&self, group: GroupId) -> &[(ResourceId, u64)];
 
-    /// The most that one task takes from what is [`Self::free`] of a resource, whether or not it asks for it by that id.
+    /// The most that one task takes from what is [`Self::free`] of a resource, whether or not it
+    /// asks for it by that id.
     fn takes(&self, group: GroupId, resource: ResourceId) -> u64;
 
     /// Resources are numbered from zero, the main ones first. An unknown one is never free.

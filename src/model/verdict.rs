@@ -90,6 +90,8 @@ pub struct Admission {
     pub verdict: Verdict,
     /// Why it is rejected, as a sentence.
     pub rejection: Option<String>,
+    /// Whether that ends by itself, as another update of the job does.
+    pub is_rejection_temporary: bool,
     /// On quota alone.
     pub quota_verdict: Verdict,
     /// For a job that needs quota.
@@ -102,6 +104,7 @@ impl Admission {
     pub const ACCEPTED: Self = Self {
         verdict: Verdict::Yes,
         rejection: None,
+        is_rejection_temporary: false,
         quota_verdict: Verdict::Yes,
         quota: None,
         warning: None,

@@ -166,7 +166,8 @@ impl View {
         ))
     }
 
-    /// What an answer about these deploys assumes, and which of its sources are in trouble. `pending` tasks are known to compete.
+    /// What an answer about these deploys assumes, and which of its sources are in trouble.
+    /// `pending` tasks are known to compete.
     fn caveats(
         &self,
         scheduler: &Aurora,

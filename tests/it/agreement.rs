@@ -182,7 +182,8 @@ fn resilience_knows_that_crossing_limits_can_strand_a_task() {
 
 #[test]
 fn a_plan_counts_the_room_of_a_job_that_has_just_stopped_once() {
-    // `old` has stopped: its 4 cpus are on offer, and it is still listed. Only `web` has room to give.
+    // `old` has stopped: its 4 cpus are on offer, and it is still listed. Only `web` has room to
+    // give.
     let agents = [agent("a cpus=4")
         .running(1, "www/prod/old cpus=4")
         .running(1, "www/prod/web cpus=4")];

@@ -221,24 +221,22 @@ fn the_schedulers_flags_are_used_unless_a_setting_differs() {
 #[test]
 fn a_hidden_source_is_not_a_failing_one() {
     let simulator = full_host("", "");
-    let service = serve(&simulator);
-    for (_, path) in OPTIONAL_SOURCES {
-        simulator.misbehave(path, failing());
-    }
-    eventually("they fail", || {
-        ask(&service, "", &web(4, "v2"))["cause"] == "missing_data"
-    });
-
+    let started_before = serve(&simulator);
     for (status, (_, path)) in [404, 403, 401, 405].into_iter().zip(OPTIONAL_SOURCES) {
         simulator.misbehave(path, Some(Misbehaviour::Reply(status, "".into())));
     }
-    eventually("they are hidden", || {
+    eventually("what has answered before is failing", || {
+        ask(&started_before, "", &web(4, "v2"))["cause"] == "missing_data"
+    });
+
+    let service = serve(&simulator);
+    assert_eq!(
         service.status()["snapshot"]["sources"]
             .as_object()
             .unwrap()
-            .len()
-            == 7
-    });
+            .len(),
+        7
+    );
     let assumed =
         json!({"ok": true, "certainty": "sampled", "warnings": [{"code": "assumed_update"}]});
     assert_has(&ask(&service, "", &web(4, "v2")), assumed);
@@ -488,4 +486,74 @@ fn a_plan_takes_two_thousand_jobs() {
         &service.post("/v1/plan", json!({"jobs": jobs})).json(),
         json!({"ok": true, "certainty": "proved"}),
     );
+}
+
+#[test]
+fn a_claim_may_take_the_room_that_a_plan_or_a_preempting_update_frees() {
+    let service = serve(&full_host(&named("rival", 4, "v1").to_string(), ""));
+    let replace = json!({"stop": ["www/prod/web"], "jobs": [named("new", 4, "v1")]});
+    assert_has(
+        &service.post("/v1/plan", replace).json(),
+        json!({"ok": false, "claims": {"pending": 4}}),
+    );
+    let stop_both =
+        json!({"stop": ["www/prod/web", "www/prod/rival"], "jobs": [named("new", 4, "v1")]});
+    assert_eq!(service.post("/v1/plan", stop_both).json()["ok"], true);
+
+    assert_eq!(
+        ask(&service, "preemption=true", &web(4, "v2"))["cause"],
+        "stall"
+    );
+    assert_eq!(
+        ask(&service, "preemption=true&priority=1", &web(4, "v2"))["ok"],
+        true
+    );
+    // A sure refusal comes before the race.
+    assert_eq!(
+        ask(&service, "tier=preferred", &web(4, "v2"))["cause"],
+        "quota"
+    );
+}
+
+#[test]
+fn what_another_update_frees_can_let_a_larger_claim_in() {
+    let large = with(named("large", 1, "v1"), json!({"cpu": 2.75}));
+    let simulator = Simulator::new(format!(
+        "{{pools: [{{count: 1, cpus: 4, ram: 64GB, disk: 1TB}}], jobs: [{}, {large}], updates: [{}]}}", web(2, "v1"), web(1, "v1"))).unwrap();
+    let answer = ask(&serve(&simulator), "", &named("new", 1, "v1"));
+    assert_has(
+        &answer,
+        json!({"ok": false, "fits": 2, "claims": {"pending": 1}}),
+    );
+}
+
+#[test]
+fn wait_outlasts_another_update_of_the_job() {
+    let simulator = full_host("", &format!("updates: [{}]", web(4, "v2")));
+    let service = serve(&simulator);
+    let plan = json!({"jobs": [web(4, "v3")]});
+    assert_has(
+        &service.post("/v1/plan", &plan).json(),
+        json!({"failures": [{"cause": "rejected", "temporary": true}]}),
+    );
+
+    let refusals =
+        || service.metric(r#"headroom_http_requests_total{route="/v1/plan",status="200"}"#);
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| {
+            run(
+                headroom().args(["plan", "-", "--wait", "80s", "--server", &service.url]),
+                &plan.to_string(),
+            )
+        });
+        eventually("it has been refused", || refusals() > Some(1.0));
+        let none = full_host("", "")
+            .reply("/apibeta/getJobUpdateDetails", b"{}")
+            .unwrap();
+        simulator.misbehave(
+            "/apibeta/getJobUpdateDetails",
+            Some(Misbehaviour::Reply(200, none.into())),
+        );
+        assert_eq!(waiting.join().unwrap().0, 0);
+    });
 }

@@ -1,4 +1,5 @@
-//! The engine's verdicts against an exhaustive search, on small clusters with limits, drains, updates and claims.
+//! The engine's verdicts against an exhaustive search, on small clusters with limits, drains,
+//! updates and claims.
 
 use fastrand::Rng;
 use headroom::harness::{Ask, Cluster};
@@ -20,7 +21,8 @@ fn random_hosts(random: &mut Rng) -> Vec<Host> {
     (0..count).map(host).collect()
 }
 
-/// Some instances of a job, with a gap now and then. One that finds no host, or is unlucky, is pending.
+/// Some instances of a job, with a gap now and then. One that finds no host, or is unlucky, is
+/// pending.
 fn add_instances(world: &mut World, config: Config, random: &mut Rng) {
     for id in 0..random.usize(1..=4) {
         let hosts =
@@ -82,7 +84,8 @@ fn random_world(random: &mut Rng) -> World {
         world.instances.retain(|instance| instance.host.is_some());
     }
 
-    // What a drain does to the tasks of an update that is under way depends on timing, and is judged on the safe side.
+    // What a drain does to the tasks of an update that is under way depends on timing, and is
+    // judged on the safe side.
     let is_updating = |job| {
         world
             .updates
@@ -124,7 +127,8 @@ fn tasks_to_place(world: &World) -> usize {
             .sum::<usize>()
 }
 
-/// Of so many worlds, checks those whose search ends within so many states. Every yes must be proved in any case.
+/// Of so many worlds, checks those whose search ends within so many states. Every yes must be
+/// proved in any case.
 fn check_against_the_search(worlds: u64, most_states: usize) {
     let [mut yeses, mut noes, mut noes_by_claims, mut too_large] = [0; 4];
     for seed in 0..worlds {

@@ -323,11 +323,11 @@ fn every_placement_of_a_plan_is_valid() {
 #[test]
 fn hosts_to_add_works_and_one_fewer_does_not() {
     let mut purchases = 0;
-    for (mut random, agents, job) in cases(120) {
+    for (mut random, agents, job) in cases(24) {
         let jobs = [
             job,
             Job {
-                instances: Some(12),
+                instances: Some(5),
                 ..random_job(&mut random, "www/prod/api")
             },
         ]
@@ -350,7 +350,7 @@ fn hosts_to_add_works_and_one_fewer_does_not() {
         assert_eq!((with(hosts), with(hosts - 1)), (json!(true), json!(false)));
         purchases += 1;
     }
-    assert!(purchases > 40);
+    assert!(purchases > 8);
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::model::{self, Capacity, QuotaCheck};
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Fit {
     pub summary: String,
-    /// How many more instances can launch now, beside the running ones, in whatever order Aurora takes its offers.
+    /// How many more instances can launch now, beside the running ones, in whatever order Aurora
+    /// takes its offers.
     pub fits: u64,
     /// No order places more.
     pub fits_at_most: u64,
@@ -47,13 +48,15 @@ pub struct Fit {
     /// For a job that needs quota.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<QuotaAnswer>,
-    /// For a job that is too large for every agent: the nearest instance that is not, without its executor.
+    /// For a job that is too large for every agent: the nearest instance that is not, without its
+    /// executor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub largest_instance: Option<Amounts>,
     /// With `preemption=true`: the jobs that stand to lose instances.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at_risk: Option<Vec<AtRisk>>,
-    /// With `placement=true`: one valid placement of the instances that the deploy launches, or of those that fit.
+    /// With `placement=true`: one valid placement of the instances that the deploy launches, or of
+    /// those that fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Vec<Placement>>,
 }

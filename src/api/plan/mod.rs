@@ -34,7 +34,8 @@ pub struct PlanAnswer {
     pub displaced: Displaced,
     #[schema(required)]
     pub together: Option<Together>,
-    /// The fewest hosts of `size_with` that make the plan `ok`. `null` if no number helps, or none was asked for.
+    /// The fewest hosts of `size_with` that make the plan `ok`. `null` if no number helps, or none
+    /// was asked for.
     #[schema(required)]
     pub hosts_to_add: Option<u32>,
     /// How sure it is that so many do.
@@ -112,7 +113,9 @@ impl PlanAnswer {
         let purchase = outcome.purchase.as_ref();
         summary.extend(purchase.map(summary::of_purchase));
         let bought = match purchase {
-            Some(&Purchase::Hosts { count, is_proved }) => Some((count, Certainty::new(is_proved))),
+            Some(&Purchase::Hosts {
+                count, is_proved, ..
+            }) => Some((count, Certainty::new(is_proved))),
             _ => None,
         };
         Self {

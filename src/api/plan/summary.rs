@@ -182,7 +182,12 @@ fn first_failure(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         }
     }
     let jobs = outcome.stuck.iter().take(MOST_JOBS_NAMED).join(", ");
-    format!("deployed side by side, {jobs} {WAITS_FOR_EVER}")
+    let how = if outcome.jobs.len() > 1 {
+        "deployed side by side, "
+    } else {
+        ""
+    };
+    format!("{how}{jobs} {WAITS_FOR_EVER}")
 }
 
 fn advice(outcome: &PlanOutcome) -> String {
@@ -202,8 +207,18 @@ fn advice(outcome: &PlanOutcome) -> String {
 pub fn of_purchase(purchase: &Purchase) -> String {
     let is_hopeless = match purchase {
         Purchase::Hosts { count: 0, .. } => return String::new(),
-        &Purchase::Hosts { count: hosts, .. } => {
-            return format!(" With {} more it succeeds.", counted(hosts.into(), "host"));
+        &Purchase::Hosts { count, claims, .. } => {
+            let beside = match claims {
+                0 => String::new(),
+                _ => format!(
+                    ", beside {} that may take room first",
+                    counted(claims, "task")
+                ),
+            };
+            return format!(
+                " With {} more it succeeds{beside}.",
+                counted(count.into(), "host")
+            );
         }
         Purchase::CannotTell(_) => false,
         Purchase::Useless { .. } => true,

@@ -12,7 +12,8 @@ impl Aurora {
         let mut admissions = Vec::new();
         for (deploy, (quota_verdict, quota)) in change.deploys.iter().zip(self.check_quotas(change))
         {
-            let rejection = Rejection::sentence(&self.rejections(deploy));
+            let rejections = self.rejections(deploy);
+            let rejection = Rejection::sentence(&rejections);
             let validity = match &rejection {
                 Some(_) => Verdict::No(Cause::Rejected),
                 None => self.validity_unless_rejected(deploy),
@@ -23,6 +24,7 @@ impl Aurora {
             admissions.push(Admission {
                 verdict: quota_verdict.and(validity),
                 rejection,
+                is_rejection_temporary: rejections == [Rejection::UpdateUnderWay],
                 quota_verdict,
                 quota,
                 warning: is_unchecked.then(|| Warning::new(Code::QuotaNotChecked, message)),

@@ -42,7 +42,8 @@ impl Aurora {
         self.check_quotas_beside(change, ResourceBag::default())
     }
 
-    /// Whether quota would refuse a deploy, if all that has launched since it was read is its role's.
+    /// Whether quota would refuse a deploy, if all that has launched since it was read is its
+    /// role's.
     pub(in crate::aurora) fn launches_may_exhaust_quota(&self, change: &Change<'_, Job>) -> bool {
         let launched = self.snapshot.movement.launched_since_quota;
         let is_refused = |(verdict, _): &(Verdict, _)| *verdict == Verdict::No(Cause::Quota);
@@ -206,7 +207,8 @@ impl Aurora {
         let update = old.max(job.exact_cpus * instances as f64);
         let fits = |others: f64| others + update <= account.quota.exact_limit;
 
-        // Aurora adds the other tasks one by one, in an order of its own. That can be redone if nothing else counts.
+        // Aurora adds the other tasks one by one, in an order of its own. That can be redone if
+        // nothing else counts.
         let mut tasks = self.charged_tasks(&job.key.role);
         let is_all_listed = cpus(total(&tasks)) == cpus(account.used);
         if replaced.is_empty() || !is_all_listed {
@@ -241,7 +243,8 @@ struct Account {
     /// As it was read.
     quota: Quota,
     used: ResourceBag,
-    /// What is listed beyond `used`. The two are read apart, so a job can be in one and not yet in the other.
+    /// What is listed beyond `used`. The two are read apart, so a job can be in one and not yet in
+    /// the other.
     unreported: ResourceBag,
 }
 

@@ -1,4 +1,5 @@
-//! What Aurora refuses because of its flags, or of what runs (`ConfigurationManager`, `SchedulerThriftInterface`).
+//! What Aurora refuses because of its flags, or of what runs (`ConfigurationManager`,
+//! `SchedulerThriftInterface`).
 
 use crate::aurora::Aurora;
 use crate::aurora::job::{IdRange, Job, Rejection};

@@ -1,8 +1,8 @@
 //! How much room comes free as running instances stop, in the least helpful order.
 //!
-//! Without instance ids, or where an SLA holds stops back, it is unknown which come first. A *curve*
-//! gives, for each number stopped, room that is there whichever they are. With 1 place free and two
-//! instances that each leave one, it is `[1, 2, 3]`.
+//! Without instance ids, or where an SLA holds stops back, it is unknown which come first. A
+//! *curve* gives, for each number stopped, room that is there whichever they are. With 1 place free
+//! and two instances that each leave one, it is `[1, 2, 3]`.
 
 use std::collections::BTreeMap;
 

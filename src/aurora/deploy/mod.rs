@@ -42,7 +42,8 @@ impl Supply<'_> {
 pub struct Instances<'a> {
     /// In order of agent.
     pub running: &'a [Task],
-    /// The agent of each other one that counts against the job's limits: a what-if has placed it, or it may have launched unseen.
+    /// The agent of each other one that counts against the job's limits: a what-if has placed it,
+    /// or it may have launched unseen.
     pub placed: &'a [HostId],
 }
 

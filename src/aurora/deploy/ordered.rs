@@ -39,7 +39,8 @@ struct Tree<'a> {
 }
 
 impl Tree<'_> {
-    /// Adds room within the value that an agent has at one level, and passes on what its limit lets through.
+    /// Adds room within the value that an agent has at one level, and passes on what its limit lets
+    /// through.
     fn add_room(&mut self, from_level: usize, agent: HostId, mut gain: u64) {
         for Level { limit, values } in &mut self.levels[from_level..] {
             let value = &mut values[limit.column.classes[agent] as usize];

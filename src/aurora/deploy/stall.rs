@@ -6,7 +6,8 @@ use crate::aurora::filter::{Fill, Room, nest, reach};
 use crate::aurora::job::Strategy;
 use crate::model::{Diff, Limit, PerHost, Progress, Stall};
 
-/// For an update whose end state has room. `rooms` are those of that state. Also returns whether a stall is sure to be possible.
+/// For an update whose end state has room. `rooms` are those of that state. Also returns whether a
+/// stall is sure to be possible.
 pub(super) fn find(
     update: &Update<'_>,
     now: &Fill,

@@ -146,7 +146,8 @@ impl Aurora {
 
         let mut outlooks = vec![outlook];
         if change.drains && !self.snapshot.undescribed.is_empty() {
-            // Either may be the worse: tasks that move need room, and tasks that stay are in the way.
+            // Either may be the worse: tasks that move need room, and tasks that stay are in the
+            // way.
             let moving = Outlook {
                 undescribed: Undescribed::Move,
                 ..outlook
@@ -170,7 +171,8 @@ impl Aurora {
         doubts
     }
 
-    /// The offers that can be counted on, if not all can; why; and how many are left out, if that is known.
+    /// The offers that can be counted on, if not all can; why; and how many are left out, if that
+    /// is known.
     fn doubtful_offers(&self) -> Option<(Offers, Uncertainty, Option<u64>)> {
         if self.trust(Source::Agents) == Trust::Doubtful {
             return Some((Offers::HeldAndBusy, missing(Source::Agents), None));

@@ -28,7 +28,8 @@ impl Aurora {
         Some(beyond_telling(Uncertainty::Unproved(reason)))
     }
 
-    /// Whether a deploy of this job would be an update, of which the scheduler keeps something from us.
+    /// Whether a deploy of this job would be an update, of which the scheduler keeps something from
+    /// us.
     pub fn assumes_update(&self, job: &Job) -> bool {
         let is_off = |&source: &Source| self.trust(source) == Trust::Off;
         let may_run = self.is_running(job) || self.trust(Source::State) != Trust::Fresh;

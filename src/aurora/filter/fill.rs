@@ -185,7 +185,8 @@ fn where_admitted(rooms: &[Room], vetoes: &[u8]) -> PerHost<u32> {
     rooms.iter().zip(vetoes).map(if_admitted).collect()
 }
 
-/// Cuts each agent's instances down to what its value has left, first come first served. Most agents of a full value are never looked at.
+/// Cuts each agent's instances down to what its value has left, first come first served. Most
+/// agents of a full value are never looked at.
 fn trimmed(placed: &PerHost<u32>, limit: &Limit<'_>, left: &mut [u32]) -> PerHost<u32> {
     let mut trimmed: PerHost<u32> = vec![0; placed.len()].into();
     for (value, left) in (0..limit.column.lacking()).zip(left) {

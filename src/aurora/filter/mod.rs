@@ -76,7 +76,8 @@ impl<'a> Filter<'a> {
             .unwrap_or(u32::MAX)
     }
 
-    /// What resources allow on each agent. Past the one instance that a limit on `host` may allow, it does not count on.
+    /// What resources allow on each agent. Past the one instance that a limit on `host` may allow,
+    /// it does not count on.
     pub fn rooms(&self, free: &FreeColumns) -> PerHost<Room> {
         let is_one_per_agent = |limit: &Limit<'_>| limit.most == 1 && limit.column.is_unique();
         if self.limits.iter().any(is_one_per_agent) {

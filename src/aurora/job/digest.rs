@@ -78,7 +78,8 @@ fn is_unset(value: &Value) -> bool {
     }
 }
 
-/// One spelling for a value. `/state` prints a union as `{"setField": "MESOS", "value": …}`, and others as `{"mesos": …}`.
+/// One spelling for a value. `/state` prints a union as `{"setField": "MESOS", "value": …}`, and
+/// others as `{"mesos": …}`.
 fn spell(value: &Value) -> String {
     let entry =
         |key: &str, value| format!("{:?}:{}", key.replace('_', "").to_lowercase(), spell(value));

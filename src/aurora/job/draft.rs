@@ -136,7 +136,8 @@ pub fn read_sla(policy: &Field<'_>) -> Result<SlaPolicy> {
     Ok(SlaPolicy::read(&policy.to_json()))
 }
 
-/// `/state` prints a Thrift union as `{"setField": "NUM_CPUS", "value": 0.75}`. Gives those two, if this is one.
+/// `/state` prints a Thrift union as `{"setField": "NUM_CPUS", "value": 0.75}`. Gives those two, if
+/// this is one.
 pub fn union_in_state<'a>(union: &Field<'a>) -> Result<Option<(&'a str, Field<'a>)>> {
     if !union.has("setField") {
         return Ok(None);

@@ -24,7 +24,8 @@ pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     draft.job.is_cron = fields.get(&["cron_schedule"])?.is_some();
     fields.accept_blank(&["cron_schedule"]);
     draft.job.sla = fields.read(&["sla_policy"], read_sla)?;
-    // The client takes a Docker container bare, or under `docker`. A Mesos one has a map for its image.
+    // The client takes a Docker container bare, or under `docker`. A Mesos one has a map for its
+    // image.
     draft.job.is_docker = file.entry("container").is_some_and(|container| {
         container.has("docker")
             || container

@@ -110,7 +110,8 @@ pub(super) fn check_unread_blocks(draft: &Draft<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `labels: {memory: high}` is a label, and so is `labels: {cpu: 2}` on a job that has its own `cpu`.
+/// `labels: {memory: high}` is a label, and so is `labels: {cpu: 2}` on a job that has its own
+/// `cpu`.
 fn would_be_lost(key: &str, value: &Field<'_>, draft: &Draft<'_>) -> bool {
     match meaning_of(key) {
         Some(Meaning::Constraints) => {

@@ -19,7 +19,8 @@ pub enum SlaPolicy {
 }
 
 impl SlaPolicy {
-    /// Reads Thrift's union in either spelling, or the bare fields that Aurora's client prints. One that cannot be read is taken to be a coordinator, of which nothing is known.
+    /// Reads Thrift's union in either spelling, or the bare fields that Aurora's client prints. One
+    /// that cannot be read is taken to be a coordinator, of which nothing is known.
     pub fn read(policy: &Value) -> Self {
         let seconds = find(policy, "durationSecs").unwrap_or(0.0) as u64;
         match (find(policy, "count"), find(policy, "percentage")) {
@@ -53,7 +54,8 @@ impl SlaPolicy {
         }
     }
 
-    /// Whether an instance may stop, if `up` others stay up of `total` in all. A policy that allows no stop is eased to allow one, and a coordinator is taken to do the same.
+    /// Whether an instance may stop, if `up` others stay up of `total` in all. A policy that allows
+    /// no stop is eased to allow one, and a coordinator is taken to do the same.
     pub fn allows_stop(self, up: u32, total: u32) -> bool {
         let is_only_one = up + 1 >= total;
         match self {

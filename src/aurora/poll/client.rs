@@ -18,7 +18,8 @@ use crate::config::{Credentials, Upstream};
 use crate::net::{ClientTls, http_client};
 
 const MOST_REDIRECTS: usize = 5;
-/// Most of `/state` and of `getJobs` is skipped, so they may be this many times larger than other replies.
+/// Most of `/state` and of `getJobs` is skipped, so they may be this many times larger than other
+/// replies.
 const STATE_ALLOWANCE: u64 = 16;
 
 #[derive(Clone, Copy)]

@@ -1,9 +1,9 @@
 //! Follows offers from poll to poll.
 //!
 //! The scheduler declines an offer after some minutes, and Mesos makes it again seconds later. Such
-//! an offer is *carried* through the gap, so that an idle cluster reads as steady. One that vanishes
-//! sooner is *withdrawn*: it was launched on, or returned to be merged with another, and only time
-//! tells which.
+//! an offer is *carried* through the gap, so that an idle cluster reads as steady. One that
+//! vanishes sooner is *withdrawn*: it was launched on, or returned to be merged with another, and
+//! only time tells which.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,7 +59,8 @@ pub struct OfferTracker {
 }
 
 impl OfferTracker {
-    /// Adds to `offers` the vanished ones that may come back. Returns whether something may have launched.
+    /// Adds to `offers` the vanished ones that may come back. Returns whether something may have
+    /// launched.
     pub fn follow(&mut self, offers: &mut Agents, timing: Timing, throttle: &mut Throttle) -> bool {
         let Some((previous, previous_start)) = self.previous.clone() else {
             self.histories = vec![History::Held { absent_at: None }; offers.len()].into();
@@ -188,7 +189,8 @@ impl OfferTracker {
         !offer.is_zero()
     }
 
-    /// What was seen after the details were asked for. What is older, or past `horizon`, is forgotten.
+    /// What was seen after the details were asked for. What is older, or past `horizon`, is
+    /// forgotten.
     pub fn movement_since(
         &mut self,
         details: &Details,

@@ -186,7 +186,8 @@ impl Folder<'_, '_> {
         value.with_context(|| format!("{name} is missing"))
     }
 
-    /// A source that the scheduler may not have shown. Without a manifest to say so, a missing file means that it did not.
+    /// A source that the scheduler may not have shown. Without a manifest to say so, a missing file
+    /// means that it did not.
     fn optional<T>(
         &mut self,
         source: Source,

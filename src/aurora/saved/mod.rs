@@ -38,7 +38,8 @@ struct Manifest {
     /// By agent id, how much may have launched after `state.json` was read.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     offer_shrinkage: BTreeMap<String, Amounts>,
-    /// The names of the optional sources that the scheduler showed. One whose file is missing was failing.
+    /// The names of the optional sources that the scheduler showed. One whose file is missing was
+    /// failing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     optional_sources: Vec<String>,
 }

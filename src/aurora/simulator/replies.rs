@@ -93,7 +93,8 @@ struct TaskRequest {
     query: TaskQuery,
 }
 
-/// Like Aurora's, the call without executor data breaks off if it meets a task that has no executor.
+/// Like Aurora's, the call without executor data breaks off if it meets a task that has no
+/// executor.
 fn tasks(world: &World, request: &[u8], executor_data: Option<&str>) -> Option<String> {
     let query = serde_json::from_slice::<TaskRequest>(request).ok()?.query;
     let keys: Option<HashSet<JobKey>> = query

@@ -72,7 +72,8 @@ impl Details {
         })
     }
 
-    /// False while a source should have been read and has not. For tiers and flags, which hardly change, an old reading will do.
+    /// False while a source should have been read and has not. For tiers and flags, which hardly
+    /// change, an old reading will do.
     pub fn has_read(&self, source: Source) -> bool {
         self.readings
             .get(&source)
@@ -209,7 +210,8 @@ pub struct Quota {
     pub limit: ResourceBag,
     /// `None` if the scheduler could not be asked.
     pub used: Option<ResourceBag>,
-    /// The cpus of both as the scheduler has them. It compares these doubles, so they decide an exact fit.
+    /// The cpus of both as the scheduler has them. It compares these doubles, so they decide an
+    /// exact fit.
     pub exact_limit: f64,
     pub exact_used: f64,
 }

@@ -55,7 +55,8 @@ impl Free {
     /// Of any resource: two million cpus, or two petabytes.
     pub const MOST: u32 = i32::MAX as u32;
 
-    /// What tasks of one kind hold. The two kinds each have their own of what is revocable, and share the rest.
+    /// What tasks of one kind hold. The two kinds each have their own of what is revocable, and
+    /// share the rest.
     pub fn held(kind: TaskKind, amounts: ResourceBag, revocable: Revocable) -> Self {
         let shared = ResourceBag::from_fn(|resource| {
             if revocable.has(resource) {

@@ -1,8 +1,8 @@
 //! Instance ids and states, which `/state` does not have.
 //!
 //! For the tasks that have a place, only the ids are kept: four bytes for each. They are in the
-//! order of the tasks' [`Place`]s, so they can be paired with what `/state` lists for as long as that
-//! adds up to the same [`Footprint`].
+//! order of the tasks' [`Place`]s, so they can be paired with what `/state` lists for as long as
+//! that adds up to the same [`Footprint`].
 
 use std::hash::BuildHasher;
 use std::sync::Arc;

@@ -88,7 +88,8 @@ impl Snapshot {
             .map(|id| known_hosts.find_or_add(id, &mut agents))
             .collect();
 
-        // `/maintenance` is the fresher source, but it leaves out a draining host that has no tasks.
+        // `/maintenance` is the fresher source, but it leaves out a draining host that has no
+        // tasks.
         for hostname in known_hosts.draining() {
             maintenance
                 .hosts

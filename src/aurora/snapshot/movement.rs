@@ -14,7 +14,8 @@ pub struct Movement<Agent> {
     pub launched: HashMap<Agent, ResourceBag>,
     /// The same in all, since quota was read.
     pub launched_since_quota: ResourceBag,
-    /// The agents whose offer has vanished early and may yet come back, each with all that it had for tasks, in use or not.
+    /// The agents whose offer has vanished early and may yet come back, each with all that it had
+    /// for tasks, in use or not.
     pub withdrawn: HashMap<Agent, Free>,
     /// Whether `/agents` is too old to show that no idle host has begun to drain.
     pub idle_hosts_may_drain: bool,

@@ -4,7 +4,8 @@ use std::io::{self, Read};
 
 /// As it is written, escapes and all.
 const LONGEST_STRING: usize = 1 << 20;
-/// A string that is shorter than this once decoded has not been clipped. An escape takes up to six bytes.
+/// A string that is shorter than this once decoded has not been clipped. An escape takes up to six
+/// bytes.
 pub const SURELY_WHOLE: usize = LONGEST_STRING / 8;
 
 pub struct Clipped<R> {

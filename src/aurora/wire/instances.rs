@@ -1,4 +1,5 @@
-//! `/apibeta/getTasksWithoutConfigs`, and `getTasksStatus`, whose reply differs only in having executor data.
+//! `/apibeta/getTasksWithoutConfigs`, and `getTasksStatus`, whose reply differs only in having
+//! executor data.
 
 use std::fmt::Write;
 

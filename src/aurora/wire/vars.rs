@@ -17,7 +17,8 @@ struct Vars {
     command: Option<String>,
 }
 
-/// `None` if the page does not show all flags: it has no command line, or one that takes them from a file.
+/// `None` if the page does not show all flags: it has no command line, or one that takes them from
+/// a file.
 pub fn read(body: Body<'_>) -> Result<Option<Flags>, Fault> {
     let Some(command) = super::json::<Vars>(body)?.command else {
         return Ok(None);

@@ -28,7 +28,8 @@ const LONGEST_SCRAPE: Duration = Duration::from_secs(5);
 pub struct Args {
     /// A load profile, or - for standard input
     profile: PathBuf,
-    /// A running headroom. Without it, one is started on the profile's virtual `cluster`, or on the demo's
+    /// A running headroom. Without it, one is started on the profile's virtual `cluster`, or on the
+    /// demo's
     #[arg(long, value_name = "URL")]
     server: Option<String>,
     /// Write the report here rather than to standard output

@@ -194,7 +194,8 @@ fn try_with_claims<S: Scheduler>(
     })
 }
 
-/// Whether all goes well if our new instances always get the first try, and the claims only what those leave.
+/// Whether all goes well if our new instances always get the first try, and the claims only what
+/// those leave.
 fn completes_if_quickest<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<bool> {
     let is_lasting = |&launch: &usize| rollout.launches[launch].expiry.is_none();
     let lasting = rollout.all().filter(is_lasting);

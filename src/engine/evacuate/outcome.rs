@@ -116,7 +116,8 @@ impl Evacuation {
             .sum()
     }
 
-    /// Takes the end of a rollout for the worst order. `is_stall` tells, for a launch that has not finished, whether that is a stall or a lack of room.
+    /// Takes the end of a rollout for the worst order. `is_stall` tells, for a launch that has not
+    /// finished, whether that is a stall or a lack of room.
     pub(super) fn end_with<S: Scheduler>(
         &mut self,
         rollout: &Rollout<'_, '_, S>,
@@ -166,7 +167,8 @@ impl Evacuation {
     }
 }
 
-/// The claims that have placed tasks on hosts that a stuck launch could use, or that are of its own job.
+/// The claims that have placed tasks on hosts that a stuck launch could use, or that are of its own
+/// job.
 pub(super) fn claimants<S: Scheduler>(rollout: &Rollout<'_, '_, S>) -> Vec<(usize, Claimant)> {
     let unfinished = rollout
         .all()

@@ -78,7 +78,8 @@ impl Rankings {
         self.shuffled.get_or_init(|| shuffle(hosts))
     }
 
-    /// Whether at least so many hosts could take a group, before anything is placed or stopped. It may err towards no.
+    /// Whether at least so many hosts could take a group, before anything is placed or stopped. It
+    /// may err towards no.
     pub fn has_openings<'a>(
         &mut self,
         simulation: &impl Simulation<'a>,

@@ -7,7 +7,9 @@
 use super::{Question, Room};
 use crate::engine::decide::Finding;
 use crate::engine::evacuate::{Claimant, Obstruction};
-use crate::model::{Cause, Claim, Deadline, Diff, Fit, GroupId, JobSpec, Scheduler, Simulation};
+use crate::model::{
+    Cause, Claim, Deadline, Diff, Fit, GroupId, JobSpec, Scheduler, Simulation, Task,
+};
 
 impl<Job: JobSpec> Question<'_, Job> {
     /// For a deploy that needs evictions even without claims.
@@ -20,7 +22,18 @@ impl<Job: JobSpec> Question<'_, Job> {
         if room.finding.failure.is_some() {
             return;
         }
-        let lasting = self.lasting_claims(scheduler);
+        // Nothing shows that the job's own pending instances will find a place.
+        room.left_pending = diff
+            .left_pending
+            .iter()
+            .map(|&(_, count)| u64::from(count))
+            .sum();
+        if room.left_pending > 0 {
+            room.shortfall = room.left_pending;
+            room.finding = Finding::new(Some(Cause::Capacity), false);
+            return;
+        }
+        let lasting = self.lasting_claims(scheduler, diff);
         let mut spoilt = 0;
         for claim in &lasting {
             room.claims.add(claim.kind, claim.diff.starts());
@@ -38,14 +51,15 @@ impl<Job: JobSpec> Question<'_, Job> {
         }
     }
 
-    /// For a deploy that only claims stand in the way of: it succeeds if it may evict them, or enough else.
+    /// For a deploy that only claims stand in the way of: it succeeds if it may evict them, or
+    /// enough else.
     pub(super) fn evict_claims<S: Scheduler<Job = Job>>(
         &self,
         scheduler: &S,
         diff: &Diff,
         room: &mut Room,
     ) {
-        let lasting = self.lasting_claims(scheduler);
+        let lasting = self.lasting_claims(scheduler, diff);
         let spoilt: u64 = lasting
             .iter()
             .map(|claim| self.places_spoilt(scheduler, claim, &room.fit))
@@ -64,18 +78,38 @@ impl<Job: JobSpec> Question<'_, Job> {
         }
     }
 
-    /// The claims on the job's hosts that it may not evict.
-    fn lasting_claims<'s, S: Scheduler<Job = Job>>(&self, scheduler: &'s S) -> Vec<&'s Claim<Job>> {
+    /// The claims that it may not evict, on the job's hosts or in the room that it frees.
+    fn lasting_claims<'s, S: Scheduler<Job = Job>>(
+        &self,
+        scheduler: &'s S,
+        diff: &Diff,
+    ) -> Vec<&'s Claim<Job>> {
         let job = self.deploy.job;
-        let Ok(simulation) = scheduler.simulation(&[job], Deadline::NONE) else {
-            return Vec::new();
+        let is_safe = |claim: &&Claim<Job>| {
+            claim.job.key() == job.key() || !scheduler.may_evict(job, &claim.job)
         };
-        let is_lasting = |claim: &&Claim<Job>| {
+        let claims: Vec<_> = self.claims(scheduler).iter().filter(is_safe).collect();
+        let jobs: Vec<_> = claims.iter().map(|claim| &claim.job).chain([job]).collect();
+        let Ok(mut simulation) = scheduler.simulation(&jobs, Deadline::NONE) else {
+            return claims;
+        };
+        for task in diff.stops() {
+            simulation.stop(task);
+        }
+
+        let own = GroupId::new(claims.len());
+        let competes = |&(number, claim): &(usize, &Claim<Job>)| {
             let mut hosts = claim.hosts.iter(scheduler.hosts().len());
-            !scheduler.may_evict(job, &claim.job)
-                && hosts.any(|host| simulation.admits(GroupId::new(0), host))
+            let takes_freed_room =
+                |task: Task| simulation.room(GroupId::new(number), task.host) > 0;
+            hosts.any(|host| simulation.admits(own, host)) || diff.stops().any(takes_freed_room)
         };
-        self.claims(scheduler).iter().filter(is_lasting).collect()
+        claims
+            .into_iter()
+            .enumerate()
+            .filter(competes)
+            .map(|(_, claim)| claim)
+            .collect()
     }
 
     fn places_spoilt<S: Scheduler<Job = Job>>(

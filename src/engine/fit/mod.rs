@@ -69,7 +69,7 @@ pub fn fit<S: Scheduler>(
         .unwrap_or(Admission::ACCEPTED);
     warnings.extend(admission.warning.clone());
     Ok(FitOutcome {
-        decision: on_room.and(admission.verdict),
+        decision: on_room.and_admission(admission.verdict, room.obstruction.is_some()),
         room_verdict: on_room.verdict,
         job: deploy.job.key().to_string(),
         size: deploy.size,

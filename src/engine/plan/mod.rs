@@ -12,7 +12,8 @@ use super::decide::decide;
 use super::evacuate::{Detail, evacuate};
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Change, Deadline, Error, HostId, Plan, Result, Rigour, Scheduler, Verdict, Warning,
+    Admission, Change, Deadline, Error, HostId, JobSpec, Plan, Result, Rigour, Scheduler, Verdict,
+    Warning,
 };
 
 pub fn plan<S: Scheduler>(
@@ -52,10 +53,16 @@ fn check_stops_and_pools<S: Scheduler>(
     plan: &Plan<S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<()> {
+    let is_on_its_way = |job| {
+        scheduler
+            .claims()
+            .iter()
+            .any(|claim| claim.job.key() == job)
+    };
     let not_running = plan
         .stop
         .iter()
-        .find(|job| scheduler.tasks_of(job).is_empty());
+        .find(|job| scheduler.tasks_of(job).is_empty() && !is_on_its_way(*job));
     if let Some(job) = not_running.filter(|_| scheduler.knows_tasks()) {
         return Err(Error::invalid("stop", format!("{job} is not running")));
     }

@@ -98,7 +98,7 @@ impl<S: Scheduler> Planner<'_, S> {
             .safe_sequence
             .filter(|sequence| sequence.is_proved || !requires_proof);
         PlanOutcome {
-            decision: on_room.and(self.admission()),
+            decision: on_room.and_admission(self.admission(), evacuation.obstruction.is_some()),
             room_verdict: on_room.verdict,
             claims: evacuation.claims,
             obstruction: evacuation.obstruction,

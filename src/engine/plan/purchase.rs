@@ -12,7 +12,12 @@ const LARGER_COUNTS_CHECKED: usize = 3;
 
 pub enum Purchase {
     /// With so many more hosts the plan succeeds, and with one fewer it does not.
-    Hosts { count: u32, is_proved: bool },
+    Hosts {
+        count: u32,
+        is_proved: bool,
+        /// How many tasks of claims may take room on them too.
+        claims: u64,
+    },
     /// Fewer hosts, or none, might do.
     CannotTell(Uncertainty),
     /// Such a host refuses a job that falls short, even when it is empty.
@@ -31,6 +36,7 @@ impl Purchase {
         Self::Hosts {
             count,
             is_proved: decision.unproved.is_none(),
+            claims: 0,
         }
     }
 }
@@ -58,8 +64,16 @@ impl<S: Scheduler> Planner<'_, S> {
         let most = useful.min(self.plan.most_to_buy.into()) as u32;
 
         if self.admission() == Verdict::Yes
-            && let Some(purchase) = self.search(most, as_given.decision.verdict)?
+            && let Some(mut purchase) = self.search(most, as_given.decision.verdict)?
         {
+            if let Purchase::Hosts { count, claims, .. } = &mut purchase
+                && !self.scheduler.claims().is_empty()
+            {
+                *claims = self
+                    .try_on(&self.cluster_with(*count), Detail::Verdict)?
+                    .claims
+                    .total();
+            }
             return Ok(purchase);
         }
         let cluster = self.cluster_with(most);
@@ -117,7 +131,8 @@ impl<S: Scheduler> Planner<'_, S> {
             .decision)
     }
 
-    /// An order that fails with more hosts would fail with fewer too. So if a slightly larger count fails, the sampling of this one was only lucky.
+    /// An order that fails with more hosts would fail with fewer too. So if a slightly larger count
+    /// fails, the sampling of this one was only lucky.
     fn failing_above(
         &self,
         count: u32,

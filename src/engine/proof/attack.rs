@@ -1,8 +1,8 @@
 //! Places the other pending tasks where they cost one launch the most.
 //!
-//! It starts greedily: always spoil the place that is cheapest to spoil. From the worst outcome of
-//! that, a local search moves and swaps single tasks, and keeps each change that does not help the
-//! victim.
+//! It starts greedily: always spoil the place that is cheapest to spoil. That misses the mixes of
+//! tasks that just fill a host, so random fills are tried too. From the worst outcome of all, a
+//! local search moves and swaps single tasks, and keeps each change that does not help the victim.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -17,13 +17,16 @@ use crate::model::{HostId, Result, Scheduler, Simulation};
 const RIVALS_COMPARED: usize = 24;
 /// With fewer tries than this, a local search is not worth starting.
 const FEWEST_TRIES: u64 = 20;
+/// Of so many random fills of a host, the worst for the victim is kept.
+const FILLS_OF_A_HOST: u64 = 6;
 /// Sizes and costs are in thousandths of one of the victim's tasks.
 const WHOLE_TASK: u64 = 1000;
 
 /// One rival task on one host.
 type Placement = (usize, HostId);
 
-/// Returns whether the victim is left with a pending task and no host. Only then do the placements stay.
+/// Returns whether the victim is left with a pending task and no host. Only then do the placements
+/// stay.
 pub(super) fn attack<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
     victim: usize,
@@ -43,9 +46,21 @@ pub(super) fn attack<S: Scheduler>(
 
     let start = attack.rollout.mark();
     let mut worst = None;
-    for fronts in attack.ways_to_divide() {
-        for front in &fronts {
-            attack.spoil_cheapest_first(front)?;
+    let mut ways = attack.ways_to_divide();
+    let cost_of_a_random_round = FILLS_OF_A_HOST * (attack.rival_tasks() + open.len() as u64 + 1);
+    let random_rounds = if attack.rivals.len() > 1 {
+        (local_steps / 2 / cost_of_a_random_round) as usize
+    } else {
+        0
+    };
+    for round in 0..ways.len() + random_rounds {
+        if let Some(fronts) = ways.get(round) {
+            for front in fronts {
+                attack.spoil_cheapest_first(front)?;
+            }
+        } else {
+            let way = round % ways.len();
+            attack.spoil_at_random(&mut ways[way], random)?;
         }
         let moves = attack.rollout.moves_since(start).iter();
         let placements = moves.flat_map(|step| vec![(step.launch, step.host); step.count as usize]);
@@ -61,7 +76,7 @@ pub(super) fn attack<S: Scheduler>(
     }
 
     let (_, placements) = worst.unwrap_or_default();
-    attack.search_around(placements, local_steps, random)
+    attack.search_around(placements, local_steps / 2, random)
 }
 
 struct Attack<'t, 'r, 'a, S: Scheduler> {
@@ -79,7 +94,8 @@ struct Blow {
 }
 
 impl<S: Scheduler> Attack<'_, '_, '_, S> {
-    /// All hosts at once; and for each limit, value by value, since a rack takes its share of the victim until all its hosts are nearly full.
+    /// All hosts at once; and for each limit, value by value, since a rack takes its share of the
+    /// victim until all its hosts are nearly full.
     fn ways_to_divide(&self) -> Vec<Vec<Vec<HostId>>> {
         let mut ways = vec![vec![self.open.to_vec()]];
         let simulation = self.rollout.simulation();
@@ -140,6 +156,57 @@ impl<S: Scheduler> Attack<'_, '_, '_, S> {
             );
         }
         Ok(())
+    }
+
+    fn spoil_at_random(&mut self, fronts: &mut [Vec<HostId>], random: &mut Rng) -> Result<()> {
+        self.rollout.scenario.deadline.check()?;
+        random.shuffle(fronts);
+        for front in fronts {
+            random.shuffle(front);
+            for &host in &*front {
+                let fills = (0..FILLS_OF_A_HOST).map(|_| self.random_fill(host, random));
+                let worst = fills.min_by_key(|(places, fill)| (*places, fill.len()));
+                for rival in worst.into_iter().flat_map(|(_, fill)| fill) {
+                    self.rollout.place(rival, host, 1);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The places that some random tasks leave the victim on a host, and the rival of each.
+    fn random_fill(&mut self, host: HostId, random: &mut Rng) -> (u32, Vec<usize>) {
+        let before = self.rollout.mark();
+        let mut places = self.rollout.room(self.victim, host);
+        let mut fill = Vec::new();
+        let mut useful = 0;
+        while places > 0 {
+            let (earlier, later) = self
+                .rivals
+                .split_at(random.usize(..self.rivals.len().max(1)));
+            let fits = |&&rival: &&usize| {
+                self.rollout.pending(rival) > 0 && self.rollout.room(rival, host) > 0
+            };
+            let Some(&rival) = later.iter().chain(earlier).take(RIVALS_COMPARED).find(fits) else {
+                break;
+            };
+            self.rollout.place(rival, host, 1);
+            fill.push(rival);
+            let left = self.rollout.room(self.victim, host);
+            if left < places {
+                (places, useful) = (left, fill.len());
+            }
+        }
+        self.rollout.rewind(before);
+        fill.truncate(useful);
+        (places, fill)
+    }
+
+    fn rival_tasks(&self) -> u64 {
+        self.rivals
+            .iter()
+            .map(|&rival| u64::from(self.rollout.pending(rival)))
+            .sum()
     }
 
     fn cheapest_blow(&self, host: HostId, rivals: &[usize]) -> Option<Blow> {
@@ -232,11 +299,7 @@ impl<S: Scheduler> Attack<'_, '_, '_, S> {
         steps: u64,
         random: &mut Rng,
     ) -> Result<bool> {
-        let tasks: u64 = self
-            .rivals
-            .iter()
-            .map(|&rival| u64::from(self.rollout.pending(rival)))
-            .sum();
+        let tasks = self.rival_tasks();
         let tries = steps / (tasks + self.open.len() as u64 + 1);
         if tries < FEWEST_TRIES || tasks == 0 || self.open.is_empty() {
             return Ok(false);

@@ -134,7 +134,8 @@ fn shared_columns<'s, 'a, S: Scheduler>(
         .filter(|column| !column.is_unique())
 }
 
-/// For each position, the fewest tasks that close the hosts from there on, as far as only tasks on a host can close it.
+/// For each position, the fewest tasks that close the hosts from there on, as far as only tasks on
+/// a host can close it.
 fn tasks_needed<S: Scheduler>(
     rollout: &Rollout<'_, '_, S>,
     victims: &[usize],

@@ -219,7 +219,8 @@ impl OwnLimits {
                 .filter(is_kin)
                 .map(|kin| rollout.unplaced(kin))
                 .sum();
-            // The old instances are left out of the counts. One that is replaced makes way for its successor, so only those that are removed come on top.
+            // The old instances are left out of the counts. One that is replaced makes way for its
+            // successor, so only those that are removed come on top.
             let to_remove = progress.to_stop - progress.to_replace;
             instances += kin + to_remove + simulation.unlocated(group);
         }
@@ -295,7 +296,9 @@ fn fillable_values<S: Scheduler>(
     values
 }
 
-/// The most weight that so many instances can close, if each value has a weight and the instances that fill it, and an instance that fills none closes `otherwise`. A value may be taken in part, which errs high.
+/// The most weight that so many instances can close, if each value has a weight and the instances
+/// that fill it, and an instance that fills none closes `otherwise`. A value may be taken in part,
+/// which errs high.
 fn best_use(values: impl Iterator<Item = (f64, f64)>, mut instances: f64, otherwise: f64) -> f64 {
     let mut closed = 0.0;
     let mut worth_filling = Vec::new();

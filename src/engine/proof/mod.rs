@@ -67,7 +67,8 @@ pub fn prove<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>, effort: &mut Effort
     })
 }
 
-/// Whether there is a proof, for launches that other checks have given up on. The rollout may be left stuck.
+/// Whether there is a proof, for launches that other checks have given up on. The rollout may be
+/// left stuck.
 pub fn is_provable<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<bool> {
     if !search::is_within_reach(rollout) {
         return Ok(false);
@@ -79,7 +80,8 @@ pub fn is_provable<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<boo
     )
 }
 
-/// `None` if the search is out of reach. Most orders that fail are found by a single run, at a fraction of its cost.
+/// `None` if the search is out of reach. Most orders that fail are found by a single run, at a
+/// fraction of its cost.
 fn sample_once_and_search<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
     in_danger: &[usize],

@@ -146,7 +146,8 @@ impl Siege {
         }
     }
 
-    /// Moves the other updates on, by one placement or to their last step, in the victim's way if they can.
+    /// Moves the other updates on, by one placement or to their last step, in the victim's way if
+    /// they can.
     fn advance_others<S: Scheduler>(
         &mut self,
         rollout: &mut Rollout<'_, '_, S>,

@@ -4,14 +4,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Scenario, is_among};
 use crate::engine::launch::{Expiry, Launch, Origin};
 use crate::model::{
-    Claim, ClaimCounts, ClaimKind, Diff, GroupId, HostId, JobId, JobSpec, Result, Scheduler,
-    Simulation, Task,
+    Claim, ClaimCounts, ClaimKind, Diff, GroupId, HostId, JobId, JobSpec, PerHost, Result,
+    Scheduler, Simulation, Task,
 };
 
 /// A question's own launches, and after them the claims that they compete with.
@@ -62,7 +62,8 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         Ok((contest.launches.len() > own.len()).then_some(contest))
     }
 
-    /// An update's old instances that are pending, or were on a lost host, want room until their turn.
+    /// An update's old instances that are pending, or were on a lost host, want room until their
+    /// turn.
     fn old_instances_without_place(&self, own: &[Launch]) -> Vec<Rival<'a, S::Job>> {
         let mut rivals = Vec::new();
         for (update, deploy) in self.deploys.iter().enumerate() {
@@ -82,7 +83,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
                 }
             }
             for ((kind, group), turns) in turns {
-                rivals.push((expiring(group, kind, update, turns), None));
+                rivals.push((expiring(group, kind, own, update, turns), None));
             }
         }
         rivals
@@ -117,12 +118,13 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
                     let turns = take_from(&mut contest.launches[update].diff, &leaving);
                     diff.creates -= turns.len() as u32;
                     if !turns.is_empty() {
-                        rivals.push((expiring(group, claim.kind, update, turns), None));
+                        let rival = expiring(group, claim.kind, &contest.launches, update, turns);
+                        rivals.push((rival, None));
                     }
                 }
             }
         }
-        if diff.starts() > 0 {
+        if !diff.is_empty() {
             let launch = Launch::new(group, Origin::Claim(claim.kind), diff);
             rivals.push((launch, Some(claim)));
         }
@@ -136,7 +138,11 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     ) -> Result<()> {
         let rivals_stops = rivals.iter().flat_map(|(rival, _)| rival.diff.stops());
         let own_stops = contest.launches.iter().flat_map(|own| own.diff.stops());
-        let opened: Vec<HostId> = own_stops.clone().map(|task| task.host).unique().collect();
+        let opened = own_stops
+            .clone()
+            .map(|task| task.host)
+            .chain(self.vacated.iter().copied());
+        let opened: Vec<HostId> = opened.unique().collect();
 
         let before = self.simulation.checkpoint();
         for task in own_stops
@@ -148,52 +154,70 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         let simulation = &self.simulation;
         let own = &contest.launches;
         let own_jobs: HashSet<JobId> = own.iter().map(|own| simulation.job_of(own.group)).collect();
-        let mut is_ours = HashMap::default();
+        let hosts = self.scheduler.hosts();
+        let mut known: PerHost<Option<bool>> = vec![None; hosts.len()].into();
         let mut is_ours = |host| {
             let can_use =
                 |own: &Launch| own.diff.starts() > 0 && simulation.room(own.group, host) > 0;
-            *is_ours
-                .entry(host)
-                .or_insert_with(|| own.iter().any(can_use))
+            *known[host].get_or_insert_with(|| own.iter().any(can_use))
         };
 
-        let hosts = self.scheduler.hosts();
         let mut competing = Vec::new();
+        let mut making_room = Vec::new();
         for (rival, claim) in rivals {
             self.deadline.check()?;
             let has_room = |&host: &HostId| simulation.room(rival.group, host) > 0;
             let competes = match claim {
+                _ if rival.diff.starts() == 0 => false,
                 _ if self.scheduler.has_affinity() => true,
                 Some(claim) if !own_jobs.contains(&simulation.job_of(rival.group)) => {
                     let mut before_we_stop = claim.hosts.iter(hosts.len()).peekable();
                     if before_we_stop.peek().is_none() {
                         contest.waiting_for_ours.insert(rival.group);
                     }
-                    let reachable = before_we_stop.chain(opened.iter().copied());
-                    reachable.filter(has_room).any(&mut is_ours)
+                    let mut reachable = before_we_stop.chain(opened.iter().copied());
+                    reachable.any(|host| is_ours(host) && has_room(&host))
                 }
                 // An instance of our own job can use up a limit from any host.
                 _ => hosts.all().any(|host| has_room(&host)),
             };
             if competes {
                 competing.push(rival);
+            } else if rival.diff.stops().any(|task| is_ours(task.host)) {
+                making_room.push(rival);
             }
         }
         self.simulation.rewind(before);
+        // What an update frees can let a larger claim onto one of our hosts.
+        if !competing.is_empty() {
+            competing.extend(making_room);
+        }
         contest.launches.extend(competing);
         Ok(())
     }
 }
 
-fn expiring(group: GroupId, kind: ClaimKind, update: usize, turns: Vec<u32>) -> Launch {
+fn expiring(
+    group: GroupId,
+    kind: ClaimKind,
+    own: &[Launch],
+    update: usize,
+    mut turns: Vec<u32>,
+) -> Launch {
     let diff = Diff::adding(turns.len() as u32);
+    // Where the order is unknown, their turns may come last.
+    if !own[update].diff.is_ordered {
+        let end = own[update].diff.old.len() as u32;
+        turns = (end - diff.creates..end).collect();
+    }
     Launch {
         expiry: Some(Expiry { update, turns }),
         ..Launch::new(group, Origin::Claim(kind), diff)
     }
 }
 
-/// Takes their places from those of a diff's old instances that are `leaving`, and returns their turns.
+/// Takes their places from those of a diff's old instances that are `leaving`, and returns their
+/// turns.
 fn take_from(diff: &mut Diff, leaving: &[Task]) -> Vec<u32> {
     let mut unmatched = leaving.iter().copied().counts();
     let mut turns = Vec::new();

@@ -27,6 +27,8 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     movable: HashMap<ConfigId, GroupId>,
     /// The configs of the jobs that the question stops. Their tasks are gone from the start.
     stopped: HashSet<ConfigId>,
+    /// The hosts of those tasks.
+    vacated: Vec<HostId>,
     /// The claims that have a group.
     claim_groups: Vec<(ClaimId, GroupId)>,
     /// The jobs that are deployed in place of what runs, each with the number of its deploy.
@@ -100,6 +102,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             deploys,
             movable,
             stopped,
+            vacated: to_stop.iter().map(|task| task.host).collect(),
             claim_groups,
             replaced_jobs,
             counts_claims,
@@ -117,9 +120,6 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
                 if let Some(task) = old.task.take_if(|task| is_among(lost, task.host)) {
                     *replaced.entry(task.config).or_default() += 1;
                 }
-            }
-            if !diff.is_ordered {
-                create_in_place_of_the_lost(diff);
             }
         }
 
@@ -180,13 +180,4 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
 
 fn is_among(sorted: &[HostId], host: HostId) -> bool {
     sorted.binary_search(&host).is_ok()
-}
-
-/// Where the order is unknown, the least helpful is to start with what frees nothing.
-fn create_in_place_of_the_lost(diff: &mut Diff) {
-    let starts = diff.starts();
-    diff.old
-        .retain(|old| old.task.is_some() || old.claim.is_some());
-    diff.replacements = diff.replacements.min(diff.old.len() as u32);
-    diff.creates = starts - diff.replacements;
 }

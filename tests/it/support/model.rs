@@ -43,7 +43,8 @@ fn set_amount(amounts: &mut Amounts, name: &str, value: &str) -> bool {
     true
 }
 
-/// `"a cpus=4 rack=r1 DRAINING"`. It gets `host=a`, and plenty of the rest unless it has no cpus, and so no offer.
+/// `"a cpus=4 rack=r1 DRAINING"`. It gets `host=a`, and plenty of the rest unless it has no cpus,
+/// and so no offer.
 pub fn agent(line: &str) -> Agent {
     let mut words = line.split(' ');
     let name = words.next().unwrap().to_owned();

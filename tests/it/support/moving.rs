@@ -87,7 +87,8 @@ impl Config {
         job(&line)
     }
 
-    /// A `TaskConfig` without an executor, so that the numbers stay round. Its version is its owner.
+    /// A `TaskConfig` without an executor, so that the numbers stay round. Its version is its
+    /// owner.
     fn thrift(self) -> Value {
         let mut config = self.as_job().as_in_state();
         config["owner"] = json!({"user": format!("v{}", self.version)});
@@ -273,7 +274,8 @@ impl World {
         json!({"jobs": jobs, "drain": drain})
     }
 
-    /// Whether some order leaves a task of ours without a place for good. Without `claims`, nothing moves but what is ours.
+    /// Whether some order leaves a task of ours without a place for good. Without `claims`, nothing
+    /// moves but what is ours.
     ///
     /// `None` if that takes more than so many states to tell.
     pub fn can_fail(&self, claims: bool, most_states: usize) -> Option<bool> {

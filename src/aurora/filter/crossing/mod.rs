@@ -138,7 +138,8 @@ impl Packing {
     }
 }
 
-/// `left` is what each value of each limit has left, and `rooms` what each agent would take if there were no limits.
+/// `left` is what each value of each limit has left, and `rooms` what each agent would take if
+/// there were no limits.
 pub(super) fn bounds(
     limits: &[Limit<'_>],
     left: &[Vec<u32>],

@@ -36,6 +36,16 @@ struct Round {
     has_bare_docker: bool,
 }
 
+impl Failure {
+    /// For a later request of a source that has just answered.
+    fn in_plain_sight(self) -> Self {
+        Self {
+            is_hidden: false,
+            ..self
+        }
+    }
+}
+
 impl DetailReader<'_> {
     pub(super) async fn refresh_instances(&self) {
         let mut details = self.details.subscribe();
@@ -80,7 +90,8 @@ impl DetailReader<'_> {
                     page[0].lacks_executor,
                     instances::read_placed,
                 )
-                .await?;
+                .await
+                .map_err(Failure::in_plain_sight)?;
             for job in page {
                 let ids =
                     PlacedIds::new(placed.remove(&job.key).unwrap_or_default(), instances.round);
@@ -95,7 +106,8 @@ impl DetailReader<'_> {
         Ok(instances)
     }
 
-    /// One task without an executor makes the cheap call throw. The jobs that could have one are then asked about apart.
+    /// One task without an executor makes the cheap call throw. The jobs that could have one are
+    /// then asked about apart.
     async fn read_unsettled(&self, has_bare_docker: bool) -> Result<Unsettled, Failure> {
         let failure = match self
             .list(&UNSETTLED, None, false, instances::read_unsettled)
@@ -109,10 +121,12 @@ impl DetailReader<'_> {
             return Err(failure);
         }
 
+        let waited_before = details.instances.unsettled.waiting.iter();
         let mut suspects = details
             .pending
             .iter()
             .filter_map(|job| JobKey::from_path(&job.name))
+            .chain(waited_before.map(|waiting| waiting.config.key.clone()))
             .sorted()
             .dedup()
             .collect_vec();
@@ -134,10 +148,7 @@ impl DetailReader<'_> {
                         instances::read_unsettled,
                     )
                     .await;
-                let part = part.map_err(|failure| Failure {
-                    is_hidden: false,
-                    ..failure
-                })?;
+                let part = part.map_err(Failure::in_plain_sight)?;
                 unsettled.waiting.extend(part.waiting);
                 unsettled.partitioned_agents.extend(part.partitioned_agents);
             }

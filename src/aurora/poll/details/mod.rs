@@ -23,6 +23,9 @@ use crate::config::Schedule;
 use crate::model::Moment;
 use crate::model::storage::EmptyLike;
 
+/// A round of instance ids is followed by so many times its own length without another.
+const REST_AFTER_INSTANCES: u32 = 4;
+
 /// Why a source was not read.
 struct Failure {
     message: String,
@@ -132,7 +135,8 @@ impl<'a> DetailReader<'a> {
             let started = Instant::now();
             self.refresh(source, spread).await;
 
-            // One early retry gets over a failover. More would only add to a struggling scheduler's load.
+            // One early retry gets over a failover. More would only add to a struggling scheduler's
+            // load.
             let failed = self.is_failing(source);
             let retries_early = failed && !failed_before;
             failed_before = failed;
@@ -150,21 +154,26 @@ impl<'a> DetailReader<'a> {
             };
             // However slow a read is, the scheduler gets a rest.
             let rested = now + retry_delay / 4;
-            let allowed = if follows_state {
-                rested
-            } else {
-                early_reads.next_allowed(started, now).max(rested)
+            let allowed = match (follows_state, failed) {
+                (true, true) => started + interval / 2,
+                (true, false) => now + (now - started) * REST_AFTER_INSTANCES,
+                (false, _) => early_reads.next_allowed(started, now),
             };
             let is_hidden = self.details.borrow().hidden.contains(&source);
             let called = async {
-                sleep_until(allowed).await;
+                sleep_until(allowed.max(rested)).await;
                 self.calls[&source].notified().await;
             };
             tokio::select! {
-            () = sleep_until(due.max(rested)) => {}
-            () = called, if follows_state || !(failed || is_hidden) => early_reads.spend(Instant::now()),
+                () = sleep_until(due.max(rested)) => {}
+                () = called, if follows_state || !(failed || is_hidden) => early_reads.spend(Instant::now()),
             }
         }
+    }
+
+    /// One that has answered before is failing. Otherwise a slip in a proxy would open the gate.
+    fn may_be_hidden(&self, source: Source) -> bool {
+        source.is_optional() && self.details.borrow().read_at(source).is_none()
     }
 
     fn is_failing(&self, source: Source) -> bool {
@@ -219,8 +228,8 @@ impl<'a> DetailReader<'a> {
             Source::Flags => {
                 let asked_at = Moment::now();
                 let not_shown = Failure {
-                    message: String::new(),
-                    is_hidden: true,
+                    message: "it does not show all of the command line".into(),
+                    is_hidden: self.may_be_hidden(source),
                 };
                 let flags = self
                     .read(get, wire::vars::read)
@@ -238,7 +247,7 @@ impl<'a> DetailReader<'a> {
     }
 
     /// Reads a source into its `field` of the details.
-    async fn fetch<T: Default + Send + Sync + 'static>(
+    async fn fetch<T: Send + Sync + 'static>(
         &self,
         endpoint: Endpoint<'_>,
         decode: impl Decode<T>,
@@ -249,8 +258,8 @@ impl<'a> DetailReader<'a> {
         self.record(endpoint.source, asked_at, outcome.map(Arc::new), field);
     }
 
-    /// A failure leaves the old value in its `field`, unless the source is now hidden.
-    fn record<T: Default>(
+    /// A failure leaves the old value in its `field`.
+    fn record<T>(
         &self,
         source: Source,
         asked_at: Moment,
@@ -269,7 +278,6 @@ impl<'a> DetailReader<'a> {
                 details.hidden.remove(&source);
             }
             Err(failure) if failure.is_hidden => {
-                *field(details) = T::default();
                 details.readings.remove(&source);
                 details.hidden.insert(source);
             }
@@ -318,7 +326,7 @@ impl<'a> DetailReader<'a> {
         let outcome = self.client.read(&mut base, &[], endpoint, decode).await;
         outcome.map_err(|fault| Failure {
             message: format!("{base}{}: {fault}", endpoint.path),
-            is_hidden: endpoint.source.is_optional() && fault.is_refusal(),
+            is_hidden: fault.is_refusal() && self.may_be_hidden(endpoint.source),
         })
     }
 }

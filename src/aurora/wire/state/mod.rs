@@ -1,4 +1,5 @@
-//! `/state`: the running tasks, as a map of task configs and, for each agent, the keys of its tasks' configs.
+//! `/state`: the running tasks, as a map of task configs and, for each agent, the keys of its
+//! tasks' configs.
 
 mod read;
 mod write;

@@ -7,7 +7,8 @@ use crate::aurora::job::Job;
 use crate::aurora::wire::config::{self, Style};
 use crate::model::ConfigId;
 
-/// `agents` has each agent id with the config of each of its tasks. Idle agents and unused configs are left out.
+/// `agents` has each agent id with the config of each of its tasks. Idle agents and unused configs
+/// are left out.
 pub fn write<'a>(
     configs: &[Job],
     agents: impl Iterator<Item = (&'a str, &'a [ConfigId])>,
