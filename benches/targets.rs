@@ -1,5 +1,5 @@
 //! The performance targets, each as a ratio within this run: `cargo bench --bench targets
-//! [engine|claims|scale|http|memory]`.
+//! [engine|claims|holds|scale|http|memory]`.
 //!
 //! `http` needs `wrk`, and `memory` needs Linux.
 
@@ -12,9 +12,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use common::support::*;
-use headroom::harness::{Cluster, files_of, ingest};
+use headroom::harness::{Ask, Cluster, files_of, ingest};
 
 const LIMITS: &str = "instances=100 host=limit:1 rack=limit:5";
+const FIT: &str =
+    "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5";
 
 /// The two sides of a ratio, measured one right after the other so that both meet the same noise.
 type Round = [f64; 2];
@@ -43,6 +45,12 @@ fn race(mut runners: [&mut dyn FnMut(); 2]) -> Vec<Round> {
         started.elapsed().as_secs_f64() * 1000.0 / f64::from(runs)
     };
     (0..21).map(|_| runners.each_mut().map(time)).collect()
+}
+
+/// Each call asks about another shape.
+fn fitting(cluster: &Cluster, asks: &[Ask]) -> impl FnMut() {
+    let mut asks = asks.iter().cycle();
+    move || drop(black_box(cluster.fit(asks.next().unwrap())))
 }
 
 /// The offers, as the naive placer takes them.
@@ -111,10 +119,7 @@ fn engine() {
         true
     );
 
-    let fit = |cluster| {
-        let mut asks = asks.iter().cycle();
-        move || drop(black_box(Cluster::fit(cluster, asks.next().unwrap())))
-    };
+    let fit = |cluster| fitting(cluster, &asks);
     let file = plan.as_bytes();
     let plan = |cluster| move || drop(black_box(Cluster::plan(cluster, file, false)));
     let (offers, large_offers) = (
@@ -228,13 +233,71 @@ fn claims() {
         &counts(&still),
         json!({"pending": 0, "draining": 0, "updates": 0}),
     );
-    let fit = |cluster| {
-        let mut asks = asks.iter().cycle();
-        move || drop(black_box(Cluster::fit(cluster, asks.next().unwrap())))
-    };
+    let fit = |cluster| fitting(cluster, &asks);
     show(
         "fit with 1,000 pending and 20 updates / with none",
         race([&mut fit(&busy), &mut fit(&still)]),
+        "ms",
+        "3 or less",
+    );
+}
+
+/// A fit beside 100 holds of 20 instances, all of which could take its hosts; and a train of as
+/// many files.
+fn holds() {
+    let files = files_of(&common::simulator(10_000, ""));
+    let mut held = common::shapes("instances=20 host=limit:1");
+    held.truncate(100);
+    for (number, job) in held.iter_mut().enumerate() {
+        job.key = format!("train/prod/job{number}");
+    }
+    let [mut busy, still] = [(); 2].map(|()| Cluster::new(&files).unwrap());
+    common::asks(&held).iter().for_each(|ask| busy.hold(ask));
+    let asks = common::asks(&common::shapes(LIMITS));
+    assert_has(
+        &json!(busy.fit(&asks[0]).unwrap()),
+        json!({"ok": true, "claims": {"held": 2_000}}),
+    );
+    show(
+        "fit with 100 holds / with none",
+        race([&mut fitting(&busy, &asks), &mut fitting(&still, &asks)]),
+        "ms",
+        "5 or less",
+    );
+
+    let saved = folder(&files);
+    let [busy, still] = [(); 2].map(|()| Service::from_folder(saved.path()));
+    held.iter()
+        .for_each(|job| assert!(busy.hold(&job.short_form()).is_some()));
+    let rounds = (0..9)
+        .map(|_| [wrk(&still, FIT, true), wrk(&busy, FIT, true)])
+        .collect();
+    show(
+        "the same under wrk: with none / with 100 holds",
+        rounds,
+        "req/s",
+        "5 or less",
+    );
+
+    let file =
+        |(number, job): (usize, &Job)| (format!("{number}.json"), job.short_form().to_string());
+    let train = folder(&held.iter().enumerate().map(file).collect());
+    let mut gate = || {
+        assert_eq!(
+            run(
+                headroom()
+                    .args(["fit", "--server", &still.url])
+                    .arg(train.path()),
+                ""
+            )
+            .0,
+            0
+        )
+    };
+    let mut decode = || ingest("offers.json", files["offers.json"].as_bytes()).unwrap();
+    show(
+        "`headroom fit` of 100 files / decoding /offers",
+        race([&mut gate, &mut decode]),
         "ms",
         "3 or less",
     );
@@ -367,12 +430,9 @@ fn http() {
         )
         .ready()
     };
-    let (quiet, fit) = (
-        start("1h", "1h"),
-        "/v1/fit-tasks?instances=100&ports=2&constraint=host:limit:1&constraint=rack:limit:5",
-    );
+    let quiet = start("1h", "1h");
     let rounds = (0..9)
-        .map(|_| [wrk(&quiet, fit, true), wrk(&quiet, "/healthz", false)])
+        .map(|_| [wrk(&quiet, FIT, true), wrk(&quiet, "/healthz", false)])
         .collect();
     show("fit / healthz under wrk", rounds, "req/s", "0.2 or more");
 
@@ -452,6 +512,7 @@ fn main() {
     for (name, measure) in [
         ("engine", engine as fn()),
         ("claims", claims),
+        ("holds", holds),
         ("scale", scale),
         ("http", http),
         ("memory", memory),

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: "headroom cannot read /{{ $labels.source }} of {{ $labels.cluster }}, so some verdicts are unknown."
 
+      - alert: HeadroomHoldsUnreadable
+        expr: min(headroom_holds_store_up) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "A headroom replica cannot read the store of holds, and so gives no deploy a yes."
+
       - alert: HeadroomDown
         expr: absent(up{job="headroom"} == 1)
         for: 3m

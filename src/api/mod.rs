@@ -5,11 +5,13 @@
 mod amounts;
 mod answer;
 mod fit;
+mod holds;
 mod listings;
 mod names;
 mod params;
 mod plan;
 mod plan_file;
+mod remedies;
 mod report;
 mod resilience;
 mod table;
@@ -20,16 +22,18 @@ mod wording;
 pub use amounts::{Amounts, Decimal};
 pub use answer::{Answer, Envelope, SnapshotInfo, SourceInfo, Warning};
 pub use fit::Fit;
+pub use holds::{GrantedHold, Hold, Holds};
 pub use listings::{
     CachedOffer, Capture, ClusterStatus, Clusters, HostsInMaintenance, Offers, Pending, PendingJob,
 };
 pub use names::Level;
 pub use params::{
-    ClusterChoice, ClusterParams, FitParams, Format, JobParams, OfferParams, PlanParams,
-    ReportParams, ResilienceParams, RigourParams,
+    ClusterChoice, ClusterParams, FitParams, Format, GateParams, HoldRequest, JobParams,
+    OfferParams, PlanParams, ReportParams, ResilienceParams, RigourParams,
 };
 pub use plan::PlanAnswer;
 pub use plan_file::read_plan;
+pub use remedies::Remedy;
 pub use report::{OfferReport, PrintableReport, RenderedReport};
 pub use resilience::Resilience;
 pub use table::{table, warning_lines};

@@ -70,6 +70,7 @@ mirror! {
         PollFailing,
         StaleData,
         SkippedOffers,
+        HoldsUnreadable,
     }
 }
 
@@ -121,6 +122,7 @@ pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
         Verdict::No(model::Cause::Rejected) => (Some(false), Cause::Rejected),
         Verdict::CannotTell(
             Uncertainty::Missing(_)
+            | Uncertainty::Holds
             | Uncertainty::Outdated(_)
             | Uncertainty::Unlisted(_)
             | Uncertainty::Unmatched(_),

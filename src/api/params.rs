@@ -77,8 +77,97 @@ impl From<RigourParams> for Rigour {
         Self {
             counts_claims: params.claims.unwrap_or(true),
             requires_proof: params.require_proof,
+            spare: 0,
         }
     }
+}
+
+/// What a fit and a plan take alike.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct GateParams {
+    /// On a yes, hold the room and the quota for at most this long, such as `10m`. Only a POST can.
+    #[arg(long, value_name = "TIME")]
+    pub hold: Option<String>,
+    /// A label for the hold, such as the pipeline's name or address.
+    #[arg(long, value_name = "TEXT", requires = "hold")]
+    pub holder: Option<String>,
+    /// Ask for room for this many more instances of each job, once it is deployed. They are not
+    /// held.
+    #[arg(long, value_name = "N")]
+    #[param(maximum = 100_000)]
+    pub spare: Option<u32>,
+    /// On a no, add the smallest changes that make it a yes.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remedies: bool,
+}
+
+/// [`GateParams::hold`] and its holder, once they have been read.
+#[derive(Clone)]
+pub struct HoldRequest {
+    pub duration: Duration,
+    pub holder: Option<String>,
+}
+
+impl GateParams {
+    const MOST_SPARE: u32 = 100_000;
+    const LONGEST_HOLDER: usize = 200;
+
+    pub fn rigour(&self, params: RigourParams) -> Result<Rigour> {
+        let spare = self.spare.unwrap_or(0);
+        if spare > Self::MOST_SPARE {
+            return Err(Error::invalid(
+                "spare",
+                format!("may be at most {}", Self::MOST_SPARE),
+            ));
+        }
+        Ok(Rigour {
+            spare,
+            ..params.into()
+        })
+    }
+
+    pub fn hold_request(&self) -> Result<Option<HoldRequest>> {
+        let holder = self.holder.clone();
+        let Some(hold) = &self.hold else {
+            return match holder {
+                Some(_) => Err(Error::invalid(
+                    "holder",
+                    "goes with `hold`, without which nothing is held",
+                )),
+                None => Ok(None),
+            };
+        };
+        if holder
+            .as_ref()
+            .is_some_and(|holder| holder.chars().count() > Self::LONGEST_HOLDER)
+        {
+            return Err(Error::invalid(
+                "holder",
+                format!("may have at most {} characters", Self::LONGEST_HOLDER),
+            ));
+        }
+        Ok(Some(HoldRequest {
+            duration: read_time("hold", hold)?,
+            holder,
+        }))
+    }
+}
+
+/// A time with no unit is in seconds.
+fn read_time(name: &str, text: &str) -> Result<Duration> {
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = seconds.or_else(|| humantime::parse_duration(text).ok());
+    time.ok_or_else(|| {
+        Error::Unreadable(format!(
+            "`{name}`: expected a time such as 30s, not `{text}`"
+        ))
+    })
 }
 
 /// A short job or, beside a file, what to change in it.
@@ -209,23 +298,11 @@ pub struct OfferParams {
 }
 
 impl ClusterParams {
-    /// A `max_age` with no unit is in seconds.
     pub fn read(self) -> Result<ClusterChoice> {
-        let read_time = |text: String| {
-            let seconds = text
-                .parse()
-                .ok()
-                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            let time = seconds.or_else(|| humantime::parse_duration(&text).ok());
-            time.ok_or_else(|| {
-                Error::Unreadable(format!(
-                    "`max_age`: expected a time such as 30s, not `{text}`"
-                ))
-            })
-        };
+        let max_age = self.max_age.map(|text| read_time("max_age", &text));
         Ok(ClusterChoice {
             name: self.cluster,
-            max_age: self.max_age.map(read_time).transpose()?,
+            max_age: max_age.transpose()?,
         })
     }
 }

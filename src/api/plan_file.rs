@@ -1,15 +1,25 @@
 //! A plan, as its file gives it.
 
 use itertools::Itertools;
+use serde_json::{Value, json};
 
-use crate::document::{Error, Field, Fields, Result, read_pool, read_pools, read_selector};
-use crate::model::{Code, JobKey, JobSpec, Plan, Pool, Warning};
+use crate::document::{
+    Error, Field, Fields, Result, read_pool, read_pools, read_selector, write_pool,
+};
+use crate::model::{Code, JobKey, JobSpec, Plan, Pool, Selector, Warning};
 
-const KEYS: [&str; 6] = ["add", "drain", "stop", "jobs", "together", "size_with"];
+const KEYS: [&str; 7] = [
+    "add",
+    "drain",
+    "stop",
+    "jobs",
+    "sequence",
+    "together",
+    "size_with",
+];
 const MAX_JOBS: usize = 2_000;
 const MAX_INSTANCES: u64 = 100_000;
 const MAX_CHANGES: usize = 10_000;
-const MAX_VIRTUAL_HOSTS: u32 = 50_000;
 /// Each attribute that a job asks about costs a column as long as the cluster.
 const MAX_VIRTUAL_ATTRIBUTES: usize = 128;
 const MAX_VIRTUAL_HOSTS_MB: usize = 32;
@@ -20,7 +30,7 @@ pub fn read_plan<Job: JobSpec>(
     read_job: impl Fn(&Field<'_>) -> Result<Job>,
 ) -> Result<Plan<Job>> {
     let mut fields = file.fields()?;
-    let add = read_pools(&list(&mut fields, "add", MAX_CHANGES)?, MAX_VIRTUAL_HOSTS)?;
+    let add = read_pools(&list(&mut fields, "add", MAX_CHANGES)?, Pool::MOST_HOSTS)?;
     let drain: Vec<_> = list(&mut fields, "drain", MAX_CHANGES)?
         .iter()
         .map(read_selector)
@@ -33,6 +43,7 @@ pub fn read_plan<Job: JobSpec>(
         .iter()
         .map(read_job)
         .try_collect()?;
+    let sequence = fields.flag(&["sequence"])?;
     let together = fields.string(&["together"])?;
     let size_with = fields.read(&["size_with"], |pool| {
         read_pool(pool, format!("pool{}", add.len() + 1))
@@ -72,6 +83,7 @@ pub fn read_plan<Job: JobSpec>(
         drain,
         stop,
         jobs,
+        sequence,
         together,
         size_with,
         most_to_buy,
@@ -79,6 +91,31 @@ pub fn read_plan<Job: JobSpec>(
     };
     check_jobs(&plan)?;
     Ok(plan)
+}
+
+/// What [`read_plan`] reads, but for `size_with`.
+pub fn write_plan<Job>(plan: &Plan<Job>, write_job: impl Fn(&Job) -> Value) -> Value {
+    let terms = |selector: &Selector| selector.terms.iter().cloned().collect::<Value>();
+    let lists = [
+        ("add", plan.add.iter().map(write_pool).collect_vec()),
+        ("drain", plan.drain.iter().map(terms).collect()),
+        (
+            "stop",
+            plan.stop.iter().map(|job| job.to_string().into()).collect(),
+        ),
+        ("jobs", plan.jobs.iter().map(write_job).collect()),
+    ];
+    let mut file: Value = lists
+        .into_iter()
+        .filter(|(_, items)| !items.is_empty())
+        .collect();
+    if plan.sequence {
+        file["sequence"] = json!(true);
+    }
+    if let Some(attribute) = &plan.together {
+        file["together"] = json!(attribute);
+    }
+    file
 }
 
 fn list<'a>(fields: &mut Fields<'a>, name: &'static str, most: usize) -> Result<Vec<Field<'a>>> {
@@ -147,7 +184,7 @@ fn check_pools(add: &[Pool], size_with: Option<&Pool>) -> Result<u32> {
     }
     // Fewer than the usual limit, if their names or attributes are unusually long.
     let largest = pools.map(Pool::bytes_per_host).max().unwrap_or(1);
-    let most = MAX_VIRTUAL_HOSTS.min(((MAX_VIRTUAL_HOSTS_MB << 20) / largest) as u32);
+    let most = Pool::MOST_HOSTS.min(((MAX_VIRTUAL_HOSTS_MB << 20) / largest) as u32);
     let added = add.iter().map(|pool| pool.count).sum();
     most.checked_sub(added).ok_or_else(|| {
         let problem = format!(

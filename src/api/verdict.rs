@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::names::{Cause, ok_and_cause};
-use super::wording;
+use super::{GrantedHold, Remedy, wording};
 use crate::model::{self, Admission, ClaimCounts, Verdict};
 
 /// One check that fails, or that cannot be made.
@@ -29,22 +29,30 @@ pub struct Claims {
     pub draining: u64,
     /// Those that other jobs' updates have yet to launch.
     pub updates: u64,
+    /// Those that other jobs' holds have yet to launch.
+    pub held: u64,
 }
 
 impl From<ClaimCounts> for Claims {
-    fn from(
-        ClaimCounts {
-            pending,
-            draining,
-            updates,
-        }: ClaimCounts,
-    ) -> Self {
+    fn from(counts: ClaimCounts) -> Self {
         Self {
-            pending,
-            draining,
-            updates,
+            pending: counts.pending,
+            draining: counts.draining,
+            updates: counts.updates,
+            held: counts.held,
         }
     }
+}
+
+/// What a fit or a plan has only if it was asked for.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct Extras {
+    /// With `hold` and a yes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<GrantedHold>,
+    /// With `remedies=true` and a no: the changes that make it a yes, the least first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedies: Option<Vec<Remedy>>,
 }
 
 /// Collects failures in any order.

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use crate::engine::{Claimant, Decision, Obstruction};
 use crate::model::text::{counted, plural};
 use crate::model::{
-    Blocked, Capacity, ClaimKind, FullValues, QuotaCheck, Reason, Refusal, Stall, Uncertainty,
-    Unproved, resource,
+    Blocked, Capacity, ClaimKind, FullValues, HoldLabel, QuotaCheck, Reason, Refusal, Stall,
+    Uncertainty, Unproved, resource,
 };
 
 const MOST_CLAIMANTS_NAMED: usize = 3;
@@ -16,6 +16,7 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
         Uncertainty::Missing(source) => {
             format!("Can't tell: the answer depends on {source}, of which there is no fresh reading.")
         }
+        Uncertainty::Holds => "Can't tell: it seems to fit, but the store of holds cannot be read.".into(),
         Uncertainty::Outdated(source) => format!(
             "Can't tell yet: it fits only if the tasks to be stopped still hold their room, and offers have \
              grown since {source} listed them; ask again shortly."
@@ -25,9 +26,9 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
              as happens when two agents share a hostname."
         ),
         Uncertainty::Unmatched(source) => format!("Can't tell yet: the job's tasks have changed since {source} gave their instance ids; ask again shortly."),
-Uncertainty::OffersWithdrawn => "Can't tell yet: it does not fit now, but would if offers that have just vanished came back; ask again shortly.".into(),
-Uncertainty::Unproved(reason) => format!("Can't tell for sure: it seems to fit, but {}.", why_unproved(reason)),
-Uncertainty::OffersInFlux => {
+        Uncertainty::OffersWithdrawn => "Can't tell yet: it does not fit now, but would if offers that have just vanished came back; ask again shortly.".into(),
+        Uncertainty::Unproved(reason) => format!("Can't tell for sure: it seems to fit, but {}.", why_unproved(reason)),
+        Uncertainty::OffersInFlux => {
             "Can't tell yet: it fits only if offers that have just vanished come back; ask again shortly.".into()
         }
     }
@@ -51,30 +52,68 @@ pub fn caveat(decision: Decision) -> String {
     decision.unproved.map(sentence).unwrap_or_default()
 }
 
-/// "2 pending tasks of www/prod/api can take the room first."
-pub fn obstructed(obstruction: &Obstruction) -> String {
-    let describe = |Claimant { job, kind, tasks }: &Claimant| match kind {
-        ClaimKind::Pending => format!("{} of {job}", counted(*tasks, "pending task")),
-        ClaimKind::Draining => format!("{} of {job} from a draining host", counted(*tasks, "task")),
-        ClaimKind::Update => format!("the update of {job}"),
-    };
-    let mut named = obstruction
-        .claimants
+fn list(claimants: &[Claimant], describe: impl Fn(&Claimant) -> String, other: &str) -> String {
+    let mut named = claimants
         .iter()
         .take(MOST_CLAIMANTS_NAMED)
         .map(describe)
         .collect_vec();
-    let others = obstruction.claimants.len() - named.len();
+    let others = claimants.len() - named.len();
     if others > 0 {
-        named.push(counted(others as u64, "other claim"));
+        named.push(counted(others as u64, other));
     }
-    let last = named.pop().unwrap_or_default();
-    let who = if named.is_empty() {
+    and_list(named)
+}
+
+/// "a, b and c"
+pub fn and_list(mut items: Vec<String>) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() {
         last
     } else {
-        format!("{} and {last}", named.join(", "))
-    };
+        format!("{} and {last}", items.join(", "))
+    }
+}
 
+/// "hold 5f2c… of release-42"
+pub fn hold_name(hold: &HoldLabel) -> String {
+    match &hold.holder {
+        Some(holder) => format!("hold {} of {holder}", hold.id),
+        None => format!("hold {}", hold.id),
+    }
+}
+
+fn held_job(claimant: &Claimant) -> String {
+    let hold = claimant.hold.as_deref().map(hold_name).unwrap_or_default();
+    format!("{} ({hold})", claimant.job)
+}
+
+/// "2 pending tasks of www/prod/api can take the room first."
+pub fn obstructed(obstruction: &Obstruction) -> String {
+    if obstruction.claimants.is_empty() {
+        return format!(
+            "it could take the room that is held for {}",
+            list(&obstruction.endangered, held_job, "other job")
+        );
+    }
+    let describe = |claimant: &Claimant| {
+        let Claimant {
+            job, kind, tasks, ..
+        } = claimant;
+        match kind {
+            ClaimKind::Pending => format!("{} of {job}", counted(*tasks, "pending task")),
+            ClaimKind::Draining => {
+                format!("{} of {job} from a draining host", counted(*tasks, "task"))
+            }
+            ClaimKind::Update => format!("the update of {job}"),
+            ClaimKind::Held => format!(
+                "{} of {}",
+                counted(*tasks, "held instance"),
+                held_job(claimant)
+            ),
+        }
+    };
+    let who = list(&obstruction.claimants, describe, "other claim");
     if obstruction.is_race {
         format!(
             "{who} can take the room that the update frees. That is a race, which the update usually wins; `claims=false` accepts the risk"
@@ -82,6 +121,13 @@ pub fn obstructed(obstruction: &Obstruction) -> String {
     } else {
         format!("{who} can take the room first")
     }
+}
+
+pub fn lacks_spare(missing: u64, spare: u32) -> String {
+    format!(
+        "there is then room for only {} of the {spare} spare",
+        u64::from(spare).saturating_sub(missing)
+    )
 }
 
 pub fn left_pending(instances: u64) -> String {
@@ -107,13 +153,20 @@ pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
         scarcest,
         limit,
         used,
+        includes_holds,
+        ..
     } = quota;
     let state = if limit.is_zero() {
         format!("role {role} has no quota")
     } else {
         let used = resource::number(scarcest, used.get(scarcest));
         let limit = resource::describe(scarcest, limit.get(scarcest));
-        format!("role {role} uses {used} of its {limit}")
+        let verb = if *includes_holds {
+            "uses or holds"
+        } else {
+            "uses"
+        };
+        format!("role {role} {verb} {used} of its {limit}")
     };
     format!(
         "Quota allows {allows} of {wanted}: {state}; raise the quota or use a preemptible tier."

@@ -3,6 +3,7 @@
 //!
 //! They are worked out once for each snapshot, with the hosts that each could use.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -11,7 +12,7 @@ use itertools::Itertools;
 use super::diff::{Instance, count_below};
 use super::filter::{Assumptions, Filter, Occupancy};
 use super::job::{IdRange, Job};
-use super::snapshot::{AgentFlags, InstanceConfig, Snapshot, Update, UpdateStatus};
+use super::snapshot::{AgentFlags, FreeColumns, InstanceConfig, Snapshot, Update, UpdateStatus};
 use crate::model::{
     Claim, ClaimId, ClaimKind, ConfigId, Deadline, Diff, HostSet, IdVec, JobKey, Task,
 };
@@ -81,7 +82,7 @@ pub(super) fn of(snapshot: &Snapshot) -> IdVec<ClaimId, Claim<Job>> {
     claims
 }
 
-fn claim(kind: ClaimKind, config: &Job, diff: Diff) -> Claim<Job> {
+pub(super) fn claim(kind: ClaimKind, config: &Job, diff: Diff) -> Claim<Job> {
     Claim {
         kind,
         job: Job {
@@ -154,42 +155,71 @@ fn rollback_to(snapshot: &Snapshot, initial: &InstanceConfig) -> Claim<Job> {
 
 /// Each claim's hosts, once every task that any claim stops has gone.
 fn find_hosts(snapshot: &Snapshot, claims: &mut [Claim<Job>]) {
-    if claims.is_empty() {
-        return;
-    }
-    let mut free = std::borrow::Cow::Borrowed(snapshot.agents.free());
-    let mut stopping = HashMap::<JobKey, Vec<Task>>::default();
-    for claim in claims.iter() {
-        for task in claim.diff.stops() {
-            let freed = free.get(task.host).plus(snapshot.held_by(task.config));
-            free.to_mut().set(task.host, freed);
-        }
-        let tasks = claim.diff.stops().chain(claim.leaving.iter().copied());
-        stopping
-            .entry(claim.job.key.clone())
-            .or_default()
-            .extend(tasks);
-    }
-
-    let assumptions = Assumptions {
-        now: snapshot.taken_at,
-        include_scheduled: true,
-    };
+    let after = AfterStops::new(snapshot, claims.iter());
     let affordable = MOST_HOSTS_LOOKED_AT / snapshot.hosts().len().max(1);
     for claim in claims.iter_mut().take(affordable) {
+        claim.hosts = after.hosts_of(&claim.job);
+    }
+}
+
+/// The same for one more claim.
+pub(super) fn hosts_beside(
+    snapshot: &Snapshot,
+    claim: &Claim<Job>,
+    others: &[Claim<Job>],
+) -> HostSet {
+    AfterStops::new(snapshot, others.iter().chain([claim])).hosts_of(&claim.job)
+}
+
+/// A cluster from which every task that some claims stop has gone.
+struct AfterStops<'a> {
+    snapshot: &'a Snapshot,
+    free: Cow<'a, FreeColumns>,
+    stopped: HashMap<JobKey, Vec<Task>>,
+}
+
+impl<'a> AfterStops<'a> {
+    fn new<'c>(snapshot: &'a Snapshot, claims: impl Iterator<Item = &'c Claim<Job>>) -> Self {
+        let mut free = Cow::Borrowed(snapshot.agents.free());
+        let mut stopped = HashMap::<JobKey, Vec<Task>>::default();
+        for claim in claims.filter(|claim| !(claim.diff.old.is_empty() && claim.leaving.is_empty()))
+        {
+            for task in claim.diff.stops() {
+                let freed = free.get(task.host).plus(snapshot.held_by(task.config));
+                free.to_mut().set(task.host, freed);
+            }
+            let tasks = claim.diff.stops().chain(claim.leaving.iter().copied());
+            stopped
+                .entry(claim.job.key.clone())
+                .or_default()
+                .extend(tasks);
+        }
+        Self {
+            snapshot,
+            free,
+            stopped,
+        }
+    }
+
+    fn hosts_of(&self, job: &Job) -> HostSet {
         let mut occupied = Vec::new();
-        if claim.job.has_limits() {
-            let running = snapshot.tasks_of(&claim.job.key);
-            let staying = Task::all_but(&running, stopping[&claim.job.key].iter().copied());
+        if job.has_limits() {
+            let stopped = self.stopped.get(&job.key).into_iter().flatten().copied();
+            let staying = Task::all_but(&self.snapshot.tasks_of(&job.key), stopped);
             occupied.extend(staying.iter().map(|task| task.host));
         }
-        let filter = Filter::new(snapshot, &claim.job, assumptions, Deadline::NONE);
-        claim.hosts = filter.open_hosts(
-            &filter.rooms(&free),
+        let filter = Filter::new(
+            self.snapshot,
+            job,
+            Assumptions::at(self.snapshot.taken_at),
+            Deadline::NONE,
+        );
+        filter.open_hosts(
+            &filter.rooms(&self.free),
             Occupancy {
                 occupied: &occupied,
                 closed: &[],
             },
-        );
+        )
     }
 }

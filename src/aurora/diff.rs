@@ -99,13 +99,25 @@ impl Snapshot {
 
     /// What is not known to be the same counts as changed.
     fn is_same_config(&self, running: &Job, job: &Job) -> bool {
-        let default = &self.details.tiers.default;
-        let has_same_tier =
-            running.tier.as_ref().unwrap_or(default) == job.tier.as_ref().unwrap_or(default);
+        let tiers = &self.details.tiers;
+        let has_same_tier = tiers.name_of(running) == tiers.name_of(job);
         job.digest.is_some()
             && running.digest == job.digest
             && has_same_tier
             && running.is_placed_like(job)
+    }
+
+    /// The moves of a deploy that ends with `size` instances or, for a canary, with its part of
+    /// them.
+    pub(super) fn diff_to_size(&self, job: &Job, size: u32, instances: &[Instance<'_>]) -> Diff {
+        let is_touched = |id| job.canary.is_empty() || IdRange::any_has(&job.canary, id);
+        let wanted = if job.canary.is_empty() {
+            size
+        } else {
+            count_below(&job.canary, size)
+        };
+        let is_wanted = |id| id < size && is_touched(id);
+        self.diff_by_id(job, instances, (wanted, is_wanted), is_touched)
     }
 
     /// The moves that bring so many ids to `job`'s config: those that `is_wanted`, some of which
@@ -194,15 +206,7 @@ impl Aurora {
             return Diff::replacing(&self.tasks_of(&job.key), size);
         };
 
-        let is_touched = |id| job.canary.is_empty() || IdRange::any_has(&job.canary, id);
-        let wanted = if job.canary.is_empty() {
-            size
-        } else {
-            count_below(&job.canary, size)
-        };
-        let is_wanted = |id| id < size && is_touched(id);
-        self.snapshot
-            .diff_by_id(job, &known.instances, (wanted, is_wanted), is_touched)
+        self.snapshot.diff_to_size(job, size, &known.instances)
     }
 
     /// `None` unless the ids are there, and can be trusted.

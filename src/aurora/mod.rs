@@ -2,6 +2,7 @@
 //!
 //! [`Aurora`] is a snapshot under those rules, as the engine sees it.
 
+mod adjustments;
 mod admission;
 mod claims;
 mod deploy;
@@ -11,6 +12,7 @@ mod fault;
 mod filter;
 mod fit;
 pub mod hints;
+mod holds;
 pub mod inventory;
 pub mod job;
 pub mod poll;
@@ -26,5 +28,6 @@ pub mod wire;
 
 pub use fault::Fault;
 pub use filter::Assumptions;
+pub use holds::HeldJob;
 pub use resources::ResourceType;
 pub use scheduler::Aurora;

@@ -9,11 +9,11 @@ use super::job::Job;
 use super::resources::ResourceBag;
 use super::simulation::AuroraSimulation;
 use super::snapshot::{AgentFlags, Free, FreeColumns, Snapshot, Source, Trust};
-use super::{claims, diff, hints, inventory, preemption, virtual_hosts};
+use super::{adjustments, claims, diff, hints, inventory, preemption, virtual_hosts};
 use crate::model::{
-    Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit, FitOptions,
-    HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result, Scheduler, Step, Task, Usage,
-    Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit,
+    FitOptions, HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result, Scheduler, Step,
+    Task, Usage, Warning,
 };
 
 /// No agent starts more tasks than this between two reads of `/state`.
@@ -230,6 +230,25 @@ impl Scheduler for Aurora {
             snapshot: Arc::new(snapshot),
             ..self.clone()
         }
+    }
+
+    fn after_maintenance(&self) -> Option<Self> {
+        let assumptions = Assumptions {
+            is_maintenance_over: true,
+            ..self.assumptions
+        };
+        (!self.snapshot.maintenance.hosts.is_empty()).then(|| Self {
+            assumptions,
+            ..self.clone()
+        })
+    }
+
+    fn adjustments<'a>(&'a self, job: &'a Job) -> Vec<Adjustment<'a, Job>> {
+        adjustments::of(job, self.snapshot.details.tasks.count_of(&job.key) as u32)
+    }
+
+    fn host_for(&self, jobs: &[&Job]) -> Option<Pool> {
+        virtual_hosts::host_for(self, jobs)
     }
 
     fn simulation<'a>(

@@ -1,9 +1,12 @@
 //! The hosts of a pool, as agents with an offer of all that they have.
 
-use super::hints;
+use itertools::Itertools;
+
+use super::job::{Job, Test};
 use super::resources::{ResourceBag, ResourceType};
-use super::snapshot::{Agents, Entry, Offer, Snapshot};
-use crate::model::{Error, Pool, Result, Thousandths, resource};
+use super::snapshot::{Agents, Entry, Offer, Snapshot, TaskKind};
+use super::{Aurora, hints};
+use crate::model::{Deadline, Error, Pool, Resources, Result, Thousandths, resource};
 
 /// A rack that is spelt 1 for 1.0 would be a new rack, with a limit of its own.
 pub fn check(snapshot: &Snapshot, pool: &Pool) -> Result<()> {
@@ -39,6 +42,67 @@ pub fn add(agents: &mut Agents, pool: &Pool, count: u32) {
         };
         agents.push(&host, &host, attributes, offer);
     }
+}
+
+/// As large as the largest agent that the first job may use, or else as the largest of all. Each
+/// has a value of its own for what they limit.
+pub(super) fn host_for(aurora: &Aurora, jobs: &[&Job]) -> Option<Pool> {
+    const MOST_PORTS: u64 = 65_535;
+    let snapshot = &aurora.snapshot;
+    let filters: Vec<_> = jobs
+        .iter()
+        .map(|job| aurora.filter(job, Deadline::NONE))
+        .collect();
+    let first = filters.first()?;
+    let rate = |agent| {
+        let whole = snapshot
+            .agents
+            .free()
+            .get(agent)
+            .plus(snapshot.held_on(agent));
+        let size = whole.seen_by(TaskKind::Ordinary);
+        let wastes_no_gpus =
+            size[ResourceType::Gpus] == 0 || first.job.resources[ResourceType::Gpus] > 0;
+        (first.vetoes.allow(agent), wastes_no_gpus, size)
+    };
+    let (.., mut size) = snapshot.hosts().all().map(rate).max().unwrap_or_default();
+    for filter in &filters {
+        size = size + filter.request.needs.less(size);
+    }
+    size[ResourceType::Ports] = size[ResourceType::Ports].min(MOST_PORTS);
+    let mut resources = Resources::from(size);
+    if filters
+        .iter()
+        .any(|filter| filter.request.kind == TaskKind::Revocable)
+    {
+        resources.set(resource::REVOCABLE_CPUS, size[ResourceType::Cpus]);
+    }
+
+    let mut pool = Pool {
+        name: "extra".into(),
+        count: 0,
+        resources,
+        attributes: Vec::new(),
+        spread: Vec::new(),
+    };
+    let constraints = jobs.iter().flat_map(|job| &job.constraints);
+    for constraint in constraints.sorted_by_key(|constraint| constraint.is_limit()) {
+        let name = &constraint.name;
+        match &constraint.test {
+            // No new host is that one.
+            Test::Values { negated: false, .. } if name == "host" => return None,
+            _ if name == "host" || pool.attribute_names().contains(name) => {}
+            Test::Values {
+                values,
+                negated: false,
+            } => pool
+                .attributes
+                .push((name.clone(), values.first()?.clone())),
+            Test::Values { negated: true, .. } => {}
+            Test::Limit(_) => pool.spread.push((name.clone(), 1)),
+        }
+    }
+    pool.is_within_limits().then_some(pool)
 }
 
 /// Free resources, as the entries of an offer.

@@ -4,13 +4,14 @@
 //! unknown fields.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::Deserialize;
 
 use crate::api::{Amounts, warning_lines};
 
 /// What fits, plans and resilience have in common. The exit code rests on this alone.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Conclusion {
     pub summary: String,
     /// Required, though it may be `null`. JSON without it is not an answer.
@@ -21,6 +22,32 @@ pub struct Conclusion {
     pub failures: Vec<Failure>,
     #[serde(default)]
     pub claims: BTreeMap<String, u64>,
+    pub hold: Option<GrantedHold>,
+    #[serde(default)]
+    pub remedies: Vec<Remedy>,
+}
+
+#[derive(Deserialize)]
+pub struct GrantedHold {
+    pub id: String,
+    expires_at: String,
+}
+
+impl fmt::Display for GrantedHold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "hold: {} until {}", self.id, self.expires_at)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Remedy {
+    message: String,
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "remedy: {}", self.message)
+    }
 }
 
 impl Conclusion {
@@ -46,6 +73,15 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    /// A no, or else "can't tell".
+    pub fn ok(&self) -> Option<bool> {
+        let is_doubt =
+            ["missing_data", "offers_in_flux", "unproved"].contains(&self.cause.as_str());
+        (!is_doubt).then_some(false)
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Envelope {
@@ -55,7 +91,11 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn warning_lines(&self) -> String {
-        warning_lines(self.warnings.iter().map(|warning| &warning.message))
+        warning_lines(self.warnings())
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().map(|warning| &warning.message)
     }
 }
 
@@ -66,6 +106,8 @@ struct Warning {
 
 #[derive(Deserialize)]
 pub struct SnapshotInfo {
+    #[serde(default)]
+    pub cluster: String,
     pub age_seconds: f64,
     pub offer_grace_seconds: f64,
 }
@@ -175,4 +217,29 @@ pub struct Domain {
     pub tasks: u64,
     pub stranded: u64,
     pub jobs: Vec<StrandedJob>,
+}
+
+#[derive(Deserialize)]
+pub struct Holds {
+    pub holds: Vec<Hold>,
+}
+
+#[derive(Deserialize)]
+pub struct Hold {
+    pub id: String,
+    pub cluster: String,
+    pub holder: Option<String>,
+    pub jobs: Vec<String>,
+    pub remaining: u64,
+    pub expires_at: String,
+}
+
+#[derive(Deserialize)]
+pub struct Clusters {
+    pub clusters: Vec<Cluster>,
+}
+
+#[derive(Deserialize)]
+pub struct Cluster {
+    pub name: String,
 }

@@ -16,11 +16,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tower::ServiceExt;
 
+use super::answers::Clusters;
 use super::source::SourceFlags;
 use crate::api::ClusterParams;
 use crate::aurora::Fault;
-use crate::config::{ClusterSettings, parse_url};
-use crate::http;
+use crate::config::{ClusterSettings, StoreSettings, parse_url};
+use crate::http::{self, Writers};
 use crate::metrics::Instruments;
 use crate::model::text::printable;
 use crate::net::Secret;
@@ -77,6 +78,7 @@ pub struct Remote {
     token: Option<secrecy::SecretString>,
 }
 
+#[derive(Clone)]
 enum Link {
     Local(Router),
     Remote(Remote),
@@ -149,14 +151,27 @@ async fn fetch(request: reqwest::RequestBuilder) -> Result<Reply, Fault> {
 }
 
 impl Target {
+    pub fn cluster(&self) -> Option<&str> {
+        self.cluster.cluster.as_deref()
+    }
+
     /// For a local source, this waits for the first poll. `own_cluster` is the one that the
     /// question's file names.
     pub async fn connect(self, own_cluster: Option<&str>) -> anyhow::Result<Backend> {
+        self.open(own_cluster, false).await
+    }
+
+    /// For a question that may be about several clusters.
+    pub async fn connect_to_all(self) -> anyhow::Result<Backend> {
+        self.open(None, true).await
+    }
+
+    async fn open(self, own_cluster: Option<&str>, needs_all: bool) -> anyhow::Result<Backend> {
         let link = match &self.server {
             Some(url) => Link::Remote(Remote::new(url, &self.access)?),
             None => {
                 let name = self.cluster.cluster.as_deref().or(own_cluster);
-                Link::Local(start_local(self.source, name).await?)
+                Link::Local(start_local(self.source, name, needs_all).await?)
             }
         };
         Ok(Backend {
@@ -167,7 +182,11 @@ impl Target {
 }
 
 /// Starts the service in this process, and returns its router.
-async fn start_local(source: SourceFlags, cluster: Option<&str>) -> anyhow::Result<Router> {
+async fn start_local(
+    source: SourceFlags,
+    cluster: Option<&str>,
+    needs_all: bool,
+) -> anyhow::Result<Router> {
     let mut settings = source.settings().await?;
     for line in &settings.notes {
         super::note(&format!("warning: {}", printable(line)));
@@ -182,11 +201,30 @@ async fn start_local(source: SourceFlags, cluster: Option<&str>) -> anyhow::Resu
     }
 
     let instruments = Arc::new(Instruments::new()?);
-    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
-    if let [only] = &service.clusters[..] {
-        only.tried().await;
+    let service = Arc::new(Service::start(
+        settings.clusters,
+        &settings.holds,
+        instruments.clone(),
+    )?);
+    service.tried_holds().await;
+    if needs_all || service.clusters.len() == 1 {
+        for cluster in &service.clusters {
+            cluster.tried().await;
+        }
     }
-    Ok(http::router(service, instruments, settings.limits, None))
+    let writers = match settings.holds.store {
+        StoreSettings::Memory => Writers::Nobody(
+            "a hold would end with this command; use --server, or a --config with a store under `holds`",
+        ),
+        _ => Writers::Anyone,
+    };
+    Ok(http::router(
+        service,
+        instruments,
+        settings.limits,
+        None,
+        writers,
+    ))
 }
 
 async fn send_local(router: &Router, call: &Call) -> anyhow::Result<Reply> {
@@ -201,6 +239,31 @@ async fn send_local(router: &Router, call: &Call) -> anyhow::Result<Reply> {
 }
 
 impl Backend {
+    pub fn cluster(&self) -> Option<&str> {
+        self.cluster.cluster.as_deref()
+    }
+
+    /// The same service, asked about another cluster.
+    pub fn on(&self, cluster: Option<&str>) -> Self {
+        let cluster = ClusterParams {
+            cluster: cluster.map(str::to_owned),
+            ..self.cluster.clone()
+        };
+        Self {
+            link: self.link.clone(),
+            cluster,
+        }
+    }
+
+    /// Of the cluster that is asked about, or else of all.
+    pub async fn cluster_names(&self) -> anyhow::Result<Vec<String>> {
+        let Clusters { clusters } = self
+            .send(&self.call("clusters", (), None)?)
+            .await?
+            .parse()?;
+        Ok(clusters.into_iter().map(|cluster| cluster.name).collect())
+    }
+
     /// A POST if there is a `body`. `params` are flags, named as their query parameters.
     pub fn call(
         &self,

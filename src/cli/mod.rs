@@ -5,6 +5,8 @@ mod backend;
 mod bench;
 mod capture;
 mod demo;
+mod gate;
+mod holds;
 mod log;
 mod query;
 mod serve;
@@ -20,7 +22,7 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::backend::Target;
-use crate::api::{FitParams, JobParams, PlanParams, ReportParams, ResilienceParams, RigourParams};
+use crate::api::{ReportParams, ResilienceParams, RigourParams};
 use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
@@ -42,37 +44,21 @@ struct Cli {
 enum Command {
     /// Run the service
     Serve(serve::Args),
-    /// Ask whether a job's deploy will complete. Exit 0: yes. 1: no. 2: could not tell
-    Fit {
-        /// A job file in any form, or - for standard input. The flags of a short job override it,
-        /// or stand in for it
-        #[arg(required_unless_present = "JobParams")]
-        file: Option<PathBuf>,
-        /// Keep asking until it fits, for this long, such as 10m. A last request gets 10s to be
-        /// answered
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        wait: Option<std::time::Duration>,
-        #[command(flatten)]
-        params: FitParams,
-        #[command(flatten)]
-        rigour: RigourParams,
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten, next_help_heading = "A short job")]
-        job: Box<JobParams>,
-    },
+    /// Ask whether one job's deploy, or several together, will complete. Exit 0: yes. 1: no. 2:
+    /// could not tell
+    Fit(Box<gate::FitArgs>),
     /// Ask what if: several jobs, a drain, a purchase. Exit 0: it succeeds. 1: it doesn't. 2: could
     /// not tell
-    Plan {
-        /// A plan file, or - for standard input
-        file: PathBuf,
-        /// Keep asking until it succeeds, for this long, such as 10m
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        wait: Option<std::time::Duration>,
+    Plan(gate::PlanArgs),
+    /// List the holds that are open
+    Holds {
         #[command(flatten)]
-        params: PlanParams,
-        #[command(flatten)]
-        rigour: RigourParams,
+        target: Target,
+    },
+    /// End a hold whose deploy is not going to happen
+    Release {
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<String>,
         #[command(flatten)]
         target: Target,
     },
@@ -129,21 +115,10 @@ fn run_to_completion(command: Command) -> anyhow::Result<ExitCode> {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Fit {
-                file,
-                wait,
-                params,
-                rigour,
-                target,
-                job,
-            } => return query::fit(file, *job, params, rigour, wait, target).await,
-            Self::Plan {
-                file,
-                wait,
-                params,
-                rigour,
-                target,
-            } => return query::plan(&file, params, rigour, wait, target).await,
+            Self::Fit(args) => return gate::fit(*args).await,
+            Self::Plan(args) => return gate::plan(args).await,
+            Self::Holds { target } => holds::list(target).await?,
+            Self::Release { ids, target } => holds::release(&ids, target).await?,
             Self::Report { params, target } => query::report(params, target).await?,
             Self::Resilience {
                 params,

@@ -10,7 +10,7 @@ use tokio_rustls::TlsAcceptor;
 use super::source::SourceFlags;
 use super::{demo, log, print, stop_signal};
 use crate::config::{Feed, LogFormat, Settings, parse_address};
-use crate::http::{self, Tokens, server};
+use crate::http::{self, Tokens, Writers, server};
 use crate::metrics::Instruments;
 use crate::net::KeyPair;
 use crate::service::Service;
@@ -41,7 +41,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     log_warnings(&settings);
 
     let instruments = Arc::new(Instruments::new()?);
-    let service = Arc::new(Service::start(settings.clusters, instruments.clone())?);
+    let service = Arc::new(Service::start(
+        settings.clusters,
+        &settings.holds,
+        instruments.clone(),
+    )?);
+    service.tried_holds().await;
     let listener = TcpListener::bind(listen)
         .await
         .with_context(|| format!("cannot listen on {listen}"))?;
@@ -57,7 +62,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         print(banner)?;
     }
 
-    let router = http::router(service, instruments, settings.limits, tokens);
+    let writers = if tokens.is_some() || settings.holds.anonymous {
+        Writers::Anyone
+    } else if listen.ip().is_loopback() {
+        Writers::Loopback
+    } else {
+        Writers::Nobody(
+            "holding and releasing need tokens, or `holds.anonymous = true`, on a service that listens beyond loopback",
+        )
+    };
+    let router = http::router(service, instruments, settings.limits, tokens, writers);
     server::serve(listener, tls, router, settings.limits, stop).await;
     tracing::info!("stopped");
     Ok(())

@@ -1,27 +1,57 @@
 //! Answers as text for people.
 
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 
-use super::answers::{Blocked, Conclusion, Failure, Fit, Plan, Resilience};
+use super::answers::{Blocked, Conclusion, Envelope, Failure, Fit, Plan, Resilience};
+use super::backend::Reply;
 use crate::api::{blocked_label, table};
 use crate::model::Resources;
 use crate::model::text::printable;
 
 const MOST_FAILURES_SHOWN: usize = 5;
 
-/// The verdict, and then each section that has anything in it.
-pub fn answer(conclusion: &Conclusion, sections: Vec<String>) -> String {
-    let verdict = match conclusion.ok {
+pub fn verdict_word(ok: Option<bool>) -> &'static str {
+    match ok {
         Some(true) => "yes",
         Some(false) => "no",
         None => "unknown",
-    };
-    let mut paragraphs = vec![format!("{verdict}: {}\n", printable(&conclusion.summary))];
+    }
+}
+
+/// The verdict, and then each section that has anything in it. Details that a later release has
+/// changed are left out, and the verdict still stands.
+pub fn answer<T: DeserializeOwned>(
+    reply: &Reply,
+    conclusion: &Conclusion,
+    render: fn(&T) -> Vec<String>,
+) -> String {
+    let mut paragraphs = vec![format!(
+        "{}: {}\n",
+        verdict_word(conclusion.ok),
+        printable(&conclusion.summary)
+    )];
     paragraphs.push(other_failures(conclusion));
-    paragraphs.extend(sections);
+    paragraphs.push(lines(&conclusion.hold));
+    paragraphs.push(lines(&conclusion.remedies));
+    paragraphs.extend(
+        reply
+            .parse()
+            .map(|details| render(&details))
+            .unwrap_or_default(),
+    );
     paragraphs.push(claims(conclusion));
     paragraphs.retain(|paragraph| !paragraph.is_empty());
-    paragraphs.join("\n")
+
+    let envelope: Envelope = reply.parse().unwrap_or_default();
+    paragraphs.join("\n") + &envelope.warning_lines()
+}
+
+fn lines(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items
+        .into_iter()
+        .map(|item| format!("{}\n", printable(&item.to_string())))
+        .collect()
 }
 
 /// The summary has told of the first.

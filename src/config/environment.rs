@@ -9,12 +9,13 @@ use super::Notes;
 const PREFIX: &str = "HEADROOM";
 /// Other `HEADROOM_` variables are not settings: Kubernetes, for one, makes up its own from a
 /// service's name.
-const TOP_LEVEL_KEYS: [&str; 7] = [
+const TOP_LEVEL_KEYS: [&str; 8] = [
     "listen",
     "log_format",
     "auth",
     "tls",
     "limits",
+    "holds",
     "clusters",
     "watches",
 ];

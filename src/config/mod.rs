@@ -6,6 +6,7 @@ mod clusters_json;
 mod environment;
 mod executors;
 mod guards;
+mod holds;
 mod tables;
 mod upstream;
 mod watches;
@@ -19,6 +20,7 @@ use anyhow::Context;
 pub use cluster::{ClusterSettings, Feed};
 use config::{Config, File, FileFormat};
 pub use executors::DEFAULT_EXECUTOR;
+pub use holds::{HoldSettings, StoreSettings};
 use itertools::Itertools;
 pub use upstream::{Credentials, Discovery, FlagSettings, Schedule, Upstream};
 pub use watches::{WatchSettings, WatchedJob};
@@ -46,6 +48,7 @@ pub struct Settings {
     /// The certificate chain and its key.
     pub tls: Option<(PathBuf, PathBuf)>,
     pub limits: Limits,
+    pub holds: HoldSettings,
     pub clusters: Vec<ClusterSettings>,
     pub notes: Notes,
 }
@@ -143,6 +146,9 @@ impl Settings {
         let limits = section(&mut fields, "limits", |limits| {
             read_limits(limits, &mut notes)
         })?;
+        let holds = section(&mut fields, "holds", |table| {
+            holds::read(table, folder, &mut notes)
+        })?;
         let tables = fields
             .read(&["clusters"], Field::entries)?
             .unwrap_or_default();
@@ -160,6 +166,7 @@ impl Settings {
             tokens,
             tls,
             limits,
+            holds,
             clusters,
             notes: notes.into_iter().unique().collect(),
         })

@@ -1,12 +1,12 @@
 //! Hosts, as plans and simulator files describe them: pools to add, and selectors of those that
 //! exist.
 
+use itertools::Itertools;
+use serde_json::{Value, json};
+
 use super::{Field, Fields, Result};
 use crate::model::{Pool, Resources, Selector, Thousandths, resource};
 
-const MAX_ATTRIBUTES: usize = 64;
-const MAX_SPREADS: usize = 8;
-const MAX_TEXT: usize = 128;
 /// Mesos' own default is the range 31000 to 32000.
 const DEFAULT_PORTS: u32 = 1001;
 
@@ -66,9 +66,12 @@ pub fn read_pool(field: &Field<'_>, default_name: String) -> Result<Pool> {
         attributes,
         spread,
     };
-    if !is_within_limits(&pool) {
+    if !pool.is_within_limits() {
         return Err(field.invalid(format!(
-            "at most {MAX_ATTRIBUTES} `attributes` and {MAX_SPREADS} under `spread`, with names of {MAX_TEXT} bytes"
+            "at most {} `attributes` and {} under `spread`, with names of {} bytes",
+            Pool::MOST_ATTRIBUTES,
+            Pool::MOST_SPREADS,
+            Pool::LONGEST_TEXT
         )));
     }
     Ok(pool)
@@ -95,12 +98,33 @@ fn read_resources(fields: &mut Fields<'_>) -> Result<Resources> {
     Ok(resources)
 }
 
-fn is_within_limits(pool: &Pool) -> bool {
-    let values = pool.attributes.iter().map(|(_, value)| value);
-    let mut texts = pool.attribute_names().chain(values).chain([&pool.name]);
-    pool.attributes.len() <= MAX_ATTRIBUTES
-        && pool.spread.len() <= MAX_SPREADS
-        && texts.all(|text| text.len() <= MAX_TEXT)
+/// What [`read_pool`] reads.
+pub fn write_pool(pool: &Pool) -> Value {
+    let amount = |name| pool.resources.get(name);
+    let mut file = json!({
+        "name": pool.name,
+        "count": pool.count,
+        "cpus": Thousandths(amount(resource::CPUS)).to_f64(),
+        "ram": amount(resource::MEMORY),
+        "disk": amount(resource::DISK),
+        "ports": amount(resource::PORTS),
+    });
+    for name in [resource::GPUS, resource::IPS]
+        .into_iter()
+        .filter(|name| amount(name) > 0)
+    {
+        file[name] = amount(name).into();
+    }
+    if let cpus @ 1.. = amount(resource::REVOCABLE_CPUS) {
+        file["revocable_cpus"] = Thousandths(cpus).to_f64().into();
+    }
+    for (name, values) in pool.attributes.iter().cloned().into_group_map() {
+        file["attributes"][name] = values.into();
+    }
+    for (name, every) in &pool.spread {
+        file["spread"][name] = (*every).into();
+    }
+    file
 }
 
 /// Reads `{attribute: value}` pairs that must all hold. A list is any of its values.

@@ -60,6 +60,11 @@ pub fn decide<S: Scheduler>(
     mut ask: impl FnMut(&S) -> Result<Finding>,
 ) -> Result<Decision> {
     let succeeds = finding.failure.is_none();
+    if succeeds && change.holds.is_none() {
+        return Ok(Decision::without_proof(Verdict::CannotTell(
+            Uncertainty::Holds,
+        )));
+    }
     let mut unproved = (!finding.is_proved).then_some(Unproved::TooManyOrders);
 
     // The hosts that doubts which were passed over may close, and which no later outlook shows.

@@ -19,8 +19,13 @@ pub enum Origin {
     /// Pending instances that this deploy, by its number, leaves as they are.
     LeftPending(usize),
     Claim(ClaimKind),
-    /// It has gone before, in a sequence, and is only in the way.
-    Earlier,
+    /// One of the question's held deploys, by its number. If it is protected, it has to finish too.
+    Held {
+        number: usize,
+        is_protected: bool,
+    },
+    /// In a sequence: it has gone before, and is only in the way, or it has yet to start.
+    OutOfTurn,
 }
 
 #[derive(Clone)]
@@ -45,7 +50,23 @@ impl Launch {
     pub fn is_required(&self) -> bool {
         match self.origin {
             Origin::Deploy | Origin::Displaced | Origin::LeftPending(_) => true,
-            Origin::Claim(_) | Origin::Earlier => false,
+            Origin::Held { is_protected, .. } => is_protected,
+            Origin::Claim(_) | Origin::OutOfTurn => false,
+        }
+    }
+
+    pub fn claim_kind(&self) -> Option<ClaimKind> {
+        match self.origin {
+            Origin::Claim(kind) => Some(kind),
+            Origin::Held { .. } => Some(ClaimKind::Held),
+            Origin::Deploy | Origin::Displaced | Origin::LeftPending(_) | Origin::OutOfTurn => None,
+        }
+    }
+
+    /// If it is held, it no longer has to finish.
+    pub fn unprotect(&mut self) {
+        if let Origin::Held { is_protected, .. } = &mut self.origin {
+            *is_protected = false;
         }
     }
 

@@ -7,7 +7,7 @@ use super::decide::{Decision, Finding, decide};
 use super::evacuate::{Detail, Evacuation, Obstruction, evacuate};
 use super::scenario::Scenario;
 use crate::model::text::did_you_mean;
-use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Rigour, Scheduler};
+use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Scheduler, Terms};
 
 const MOST_JOBS_LISTED: usize = 10;
 
@@ -31,7 +31,7 @@ pub struct DomainLoss {
 pub fn resilience<S: Scheduler>(
     scheduler: &S,
     by: &str,
-    rigour: Rigour,
+    terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<ResilienceOutcome> {
     let hosts = scheduler.hosts();
@@ -47,7 +47,7 @@ pub fn resilience<S: Scheduler>(
     let members: Vec<(&str, &[HostId])> = attribute.values.iter().zip(members).collect();
     let change = Change {
         drains: true,
-        ..Change::deploying(&[], rigour)
+        ..Change::deploying(&[], terms)
     };
 
     let mut scenario = Scenario::new(scheduler, &change, scheduler.configs().ids(), deadline)?;
@@ -93,6 +93,13 @@ fn describe<S: Scheduler>(
     {
         let job = scenario.jobs[outcome.group].key().to_string();
         *by_job.entry(job).or_default() += outcome.shortfall;
+    }
+    for held in evacuation
+        .obstruction
+        .iter()
+        .flat_map(|obstruction| &obstruction.endangered)
+    {
+        *by_job.entry(held.job.clone()).or_default() += held.tasks.max(1);
     }
     let stranded = by_job.values().sum();
     let mut worst_hit: Vec<_> = by_job.into_iter().collect();

@@ -4,7 +4,9 @@
 //! other's old tasks to stop, or a claim may take the room that an update has just made for itself.
 //! Which moves to try is for its callers to say.
 
-use super::launch::Launch;
+use foldhash::{HashMap, HashSet};
+
+use super::launch::{Launch, Origin};
 use super::scenario::Scenario;
 use crate::model::{
     Checkpoint, GroupId, HostId, OldInstance, Progress, Scheduler, Simulation, Step, Task,
@@ -21,6 +23,8 @@ pub struct Rollout<'r, 'a, S: Scheduler> {
     old: Vec<Vec<OldInstance>>,
     /// What each change of a state replaced, oldest first.
     undo: Vec<(usize, State)>,
+    /// How many more tasks a launch may put on a host, where that is less than the room there.
+    caps: HashMap<(usize, HostId), u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,6 +64,7 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
             }
         };
         Self {
+            caps: caps_of_earlier_launches(scenario, launches),
             scenario,
             launches,
             moves: Vec::new(),
@@ -85,7 +90,18 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
     }
 
     pub fn room(&self, launch: usize, host: HostId) -> u32 {
-        self.simulation().room(self.group(launch), host)
+        let room = self.simulation().room(self.group(launch), host);
+        if self.caps.is_empty() {
+            return room;
+        }
+        self.caps
+            .get(&(launch, host))
+            .map_or(room, |&cap| room.min(cap))
+    }
+
+    /// Whether more than the scheduler's rules may limit a launch's room.
+    pub fn is_capped(&self, launch: usize) -> bool {
+        !self.caps.is_empty() && self.launches[launch].origin == Origin::OutOfTurn
     }
 
     pub fn are_of_one_job(&self, launch: usize, other: usize) -> bool {
@@ -149,6 +165,9 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
             .simulation
             .place(self.group(launch), host, count);
         self.change(launch).progress.pending -= count;
+        if let Some(cap) = self.caps.get_mut(&(launch, host)) {
+            *cap -= count;
+        }
         self.moves.push(Move {
             launch,
             host,
@@ -225,9 +244,49 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
 
     pub fn rewind(&mut self, mark: Mark) {
         self.scenario.simulation.rewind(mark.checkpoint);
-        self.moves.truncate(mark.moves);
+        for step in self.moves.drain(mark.moves..) {
+            if let Some(cap) = self.caps.get_mut(&(step.launch, step.host)) {
+                *cap += step.count;
+            }
+        }
         for (launch, state) in self.undo.drain(mark.changes..).rev() {
             self.states[launch] = state;
         }
     }
+}
+
+/// A deploy that has finished before another begins cannot have used the room that the other frees.
+fn caps_of_earlier_launches<S: Scheduler>(
+    scenario: &Scenario<'_, S>,
+    launches: &[Launch],
+) -> HashMap<(usize, HostId), u32> {
+    let is_earlier = |(_, launch): &(usize, &Launch)| {
+        launch.origin == Origin::OutOfTurn && launch.diff.starts() > 0
+    };
+    let freed_by = |is_deploy: bool| -> HashSet<HostId> {
+        let chosen = launches
+            .iter()
+            .filter(|launch| (launch.origin == Origin::Deploy) == is_deploy);
+        chosen
+            .flat_map(|launch| launch.diff.stops())
+            .map(|task| task.host)
+            .collect()
+    };
+    let mut caps = HashMap::default();
+    if !launches
+        .iter()
+        .enumerate()
+        .any(|launch| is_earlier(&launch))
+    {
+        return caps;
+    }
+    for &host in freed_by(true).difference(&freed_by(false)) {
+        for (number, launch) in launches.iter().enumerate().filter(is_earlier) {
+            caps.insert(
+                (number, host),
+                scenario.simulation.potential(launch.group, host),
+            );
+        }
+    }
+    caps
 }

@@ -62,6 +62,7 @@ enum Quota {
 const WITHOUT_CLAIMS: Rigour = Rigour {
     counts_claims: false,
     requires_proof: false,
+    spare: 0,
 };
 
 pub fn watch<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> WatchOutcome {
@@ -99,7 +100,7 @@ fn read_quota<S: Scheduler>(scheduler: &S, job: &S::Job) -> Quota {
         size: Size::Add(1),
     }];
     let admission = scheduler
-        .admit(&Change::deploying(&deploys, WITHOUT_CLAIMS))
+        .admit(&Change::deploying(&deploys, WITHOUT_CLAIMS.without_holds()))
         .pop();
     match admission.map(|admission| (admission.quota_verdict, admission.quota)) {
         Some((Verdict::CannotTell(_), _)) => Quota::Unknown,
@@ -130,7 +131,7 @@ fn count_fits<S: Scheduler>(scheduler: &S, watch: &Watch<S::Job>) -> Option<u64>
     let finding =
         |fits: u64| Finding::new((fits < promised.into()).then_some(Cause::Capacity), true);
     let ask = |cluster: &S| Ok(finding(count_on(cluster)));
-    let change = Change::deploying(&deploys, WITHOUT_CLAIMS);
+    let change = Change::deploying(&deploys, WITHOUT_CLAIMS.without_holds());
     match decide(scheduler, &change, finding(fits), ask).ok()?.verdict {
         // Offers come and go all the time, and must not make a gauge flap.
         Verdict::CannotTell(uncertainty) if !uncertainty.is_routine() => return None,

@@ -17,7 +17,9 @@ pub use crate::aurora::simulator::{Misbehaviour, Simulator};
 use crate::aurora::snapshot::{Poll, Snapshot, Source};
 use crate::aurora::{Assumptions, Aurora, inventory, saved, wire};
 use crate::engine;
-use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Moment, Rigour};
+use crate::model::{
+    Deadline, Deploy, FitOptions, HeldDeploy, HoldLabel, JobSpec, Moment, Rigour, Terms,
+};
 use crate::service::parse_plan;
 
 /// The files of a saved cluster, by name.
@@ -85,6 +87,7 @@ pub fn ingest(name: &str, mut body: &[u8]) -> anyhow::Result<()> {
 pub struct Cluster {
     snapshot: Arc<Snapshot>,
     aurora: Aurora,
+    holds: Vec<Arc<HeldDeploy<Job>>>,
 }
 
 /// A job that has been read, to be asked about many times.
@@ -113,14 +116,31 @@ impl Cluster {
             Ok(Box::new(file.as_bytes()) as Box<dyn Read>)
         };
         let snapshot = Arc::new(saved::load_with(&open, &Default::default())?);
-        let assumptions = Assumptions {
-            now: snapshot.taken_at,
-            include_scheduled: false,
-        };
+        let assumptions = Assumptions::at(snapshot.taken_at);
         Ok(Self {
             aurora: Aurora::new(snapshot.clone(), assumptions),
             snapshot,
+            holds: Vec::new(),
         })
+    }
+
+    /// Gives a job a hold, whether or not it fits.
+    pub fn hold(&mut self, ask: &Ask) {
+        let label = HoldLabel {
+            id: self.holds.len().to_string(),
+            holder: None,
+            expires_at: String::new(),
+        };
+        let held = self.aurora.hold(&ask.job);
+        self.holds
+            .push(Arc::new(self.aurora.remainder(&held, label.into(), true)));
+    }
+
+    fn terms(&self) -> Terms<'_, Job> {
+        Terms {
+            rigour: Rigour::default(),
+            holds: Some(&self.holds),
+        }
     }
 
     pub fn fit(&self, ask: &Ask) -> anyhow::Result<impl Serialize + use<>> {
@@ -132,7 +152,7 @@ impl Cluster {
             &self.aurora,
             &deploy,
             ask.options,
-            Rigour::default(),
+            self.terms(),
             Deadline::NONE,
         )?;
         Ok(Fit::from(&outcome))
@@ -142,14 +162,14 @@ impl Cluster {
         let outcome = engine::plan(
             &self.aurora,
             &parse_plan(plan)?,
-            Rigour::default(),
+            self.terms(),
             Deadline::NONE,
         )?;
         Ok(PlanAnswer::new(&outcome, placement))
     }
 
     pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
-        let outcome = engine::resilience(&self.aurora, by, Rigour::default(), Deadline::NONE)?;
+        let outcome = engine::resilience(&self.aurora, by, self.terms(), Deadline::NONE)?;
         Ok(Resilience::new(by, outcome))
     }
 

@@ -24,6 +24,7 @@ pub struct Lane {
     waiting: Semaphore,
     unread_replies: Budget,
     time_allowed: Duration,
+    longest_wait: Duration,
 }
 
 impl Lane {
@@ -33,6 +34,14 @@ impl Lane {
             waiting: Semaphore::new(MOST_WAITING),
             unread_replies: Budget::of_megabytes(UNREAD_REPLIES_MB),
             time_allowed,
+            longest_wait: LONGEST_WAIT,
+        }
+    }
+
+    pub fn waiting_up_to(self, longest_wait: Duration) -> Self {
+        Self {
+            longest_wait,
+            ..self
         }
     }
 
@@ -63,7 +72,8 @@ impl Lane {
             )
         };
         let _place_in_queue = self.waiting.try_acquire().map_err(|_| busy())?;
-        let turn = tokio::time::timeout(LONGEST_WAIT, self.running.clone().acquire_owned()).await;
+        let turn =
+            tokio::time::timeout(self.longest_wait, self.running.clone().acquire_owned()).await;
         turn.ok().and_then(Result::ok).ok_or_else(busy)
     }
 

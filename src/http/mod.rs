@@ -4,6 +4,7 @@
 mod auth;
 mod budget;
 mod connection;
+mod holds;
 mod lanes;
 mod listings;
 mod operations;
@@ -15,6 +16,7 @@ pub mod server;
 mod spec;
 mod trace;
 mod upload;
+mod writes;
 
 use std::sync::Arc;
 
@@ -30,6 +32,7 @@ use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
+pub use writes::Writers;
 
 use crate::config::Limits;
 use crate::metrics::Instruments;
@@ -40,6 +43,7 @@ struct App {
     instruments: Arc<Instruments>,
     limits: Limits,
     tokens: Option<Tokens>,
+    writers: Writers,
     bodies: Budget,
     // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if
     // or a long list.
@@ -47,6 +51,8 @@ struct App {
     plans: Lane,
     listings: Lane,
     scrapes: Lane,
+    /// One at a time, since each has to see the last.
+    holds: Lane,
 }
 
 type State = axum::extract::State<Arc<App>>;
@@ -56,6 +62,7 @@ pub fn router(
     instruments: Arc<Instruments>,
     limits: Limits,
     tokens: Option<Tokens>,
+    writers: Writers,
 ) -> Router {
     let lane = || Lane::new(limits.heavy_requests, limits.plan_deadline);
     let app = Arc::new(App {
@@ -63,11 +70,13 @@ pub fn router(
         instruments,
         limits,
         tokens,
+        writers,
         bodies: Budget::of_megabytes(upload::BODIES_MB),
         questions: lane(),
         plans: lane(),
         listings: lane(),
         scrapes: lane(),
+        holds: Lane::new(1, limits.plan_deadline).waiting_up_to(holds::LONGEST_WAIT),
     });
 
     let require_token = middleware::from_fn_with_state(app.clone(), auth::require_token);
@@ -99,6 +108,8 @@ fn guarded_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(listings::report))
         .routes(routes!(questions::plan))
         .routes(routes!(questions::resilience))
+        .routes(routes!(holds::list))
+        .routes(routes!(holds::release))
         .routes(routes!(listings::offers))
         .routes(routes!(listings::maintenance))
         .routes(routes!(listings::pending))

@@ -87,8 +87,10 @@ impl From<service::Error> for Problem {
         let status = match error {
             service::Error::Malformed(_) => StatusCode::BAD_REQUEST,
             service::Error::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            service::Error::NoSuchCluster(_) => StatusCode::NOT_FOUND,
-            service::Error::Stale(_) | service::Error::OutOfTime => StatusCode::SERVICE_UNAVAILABLE,
+            service::Error::NotFound(_) => StatusCode::NOT_FOUND,
+            service::Error::Unavailable(_) | service::Error::OutOfTime => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         };
         Self::new(status, error.to_string())
     }

@@ -10,13 +10,14 @@ use serde::Serialize;
 use super::query::Query;
 use super::spec::{JobFile, PlanFile};
 use super::upload::Upload;
+use super::writes::MayWrite;
 use super::{App, Problem, State};
 use crate::api::{
-    Answer, ClusterParams, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
-    ResilienceParams, RigourParams,
+    Answer, ClusterParams, Fit, FitParams, GateParams, JobParams, PlanAnswer, PlanParams,
+    Resilience, ResilienceParams, RigourParams,
 };
 use crate::model::Deadline;
-use crate::service::{FitQuestion, FitRequest};
+use crate::service::{FitQuestion, FitRequest, Gate};
 
 /// A longer question is read off the async workers, and so is one that YAML aliases may make
 /// longer.
@@ -24,51 +25,93 @@ const LONGEST_QUICK_QUESTION: usize = 1024;
 
 /// Whether a job's deploy will complete, how many instances fit, and why no more do.
 #[utoipa::path(
-    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, RigourParams, JobParams, ClusterParams), request_body = JobFile,
+    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, GateParams, RigourParams, JobParams, ClusterParams), request_body = JobFile,
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn post_fit(app: State, query: Query, upload: Upload) -> Result<Response, Problem> {
-    fit(app.0, query, Some(upload)).await
+pub async fn post_fit(
+    app: State,
+    may_write: MayWrite,
+    mut query: Query,
+    upload: Upload,
+) -> Result<Response, Problem> {
+    let gate = read_gate(&mut query)?;
+    if gate.hold.is_none() {
+        return fit(app.0, gate, query, Some(upload)).await;
+    }
+    may_write.check()?;
+    // A short job that is given as parameters has to be posted to be held, and has no body.
+    let upload = Some(upload).filter(|upload| !upload.bytes.is_empty());
+    let shared = app.0.clone();
+    let work = move |deadline: Deadline<'_>| {
+        answer_fit(&shared, &read_fit(&shared, gate, query, upload)?, deadline)
+    };
+    app.holds.reply(work).await
 }
 
 /// The same for a short job that is given as parameters.
 #[utoipa::path(
-    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, RigourParams, ClusterParams),
+    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, GateParams, RigourParams, ClusterParams),
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn get_fit(app: State, query: Query) -> Result<Response, Problem> {
-    fit(app.0, query, None).await
+pub async fn get_fit(app: State, mut query: Query) -> Result<Response, Problem> {
+    let gate = read_gate(&mut query)?;
+    if gate.hold.is_some() {
+        return Err(Problem::bad_request(
+            "`hold`: a GET never holds; send the same as a POST",
+        ));
+    }
+    fit(app.0, gate, query, None).await
 }
 
-async fn fit(app: Arc<App>, query: Query, upload: Option<Upload>) -> Result<Response, Problem> {
+/// For a question that takes no hold.
+async fn fit(
+    app: Arc<App>,
+    gate: Gate,
+    query: Query,
+    upload: Option<Upload>,
+) -> Result<Response, Problem> {
+    let shared = app.clone();
     let body = upload.as_ref().map_or(&[][..], |upload| &upload.bytes);
+    // A search for remedies takes as long as a plan, and must not hold up other deploys.
+    let lane = if gate.wants_remedies {
+        &app.plans
+    } else {
+        &app.questions
+    };
     if query.size() + body.len() > LONGEST_QUICK_QUESTION || body.contains(&b'*') {
-        let shared = app.clone();
-        let work =
-            move |deadline: Deadline<'_>| answer_fit(&read_fit(&shared, query, upload)?, deadline);
-        return app.questions.reply(work).await;
+        let work = move |deadline: Deadline<'_>| {
+            answer_fit(&shared, &read_fit(&shared, gate, query, upload)?, deadline)
+        };
+        return lane.reply(work).await;
     }
-    let question = read_fit(&app, query, upload)?;
+    let question = read_fit(&app, gate, query, upload)?;
     if let Some(answer) = question.answer_quickly() {
         return Ok(respond_to_fit(&question, &answer?));
     }
-    app.questions
-        .reply(move |deadline| answer_fit(&question, deadline))
+    lane.reply(move |deadline| answer_fit(&shared, &question, deadline))
         .await
 }
 
-fn read_fit(app: &App, mut query: Query, upload: Option<Upload>) -> Result<FitQuestion, Problem> {
+fn read_gate(query: &mut Query) -> Result<Gate, Problem> {
+    Ok(Gate::new(&query.take()?, query.take()?)?)
+}
+
+fn read_fit(
+    app: &App,
+    gate: Gate,
+    mut query: Query,
+    upload: Option<Upload>,
+) -> Result<FitQuestion, Problem> {
     let job: JobParams = query.take()?;
     let params: FitParams = query.take()?;
-    let rigour = query.take::<RigourParams>()?.into();
     let choice = query.finish()?;
     let file = upload.as_ref().map(Upload::file).transpose()?;
     Ok(app.service.fit(
@@ -76,14 +119,21 @@ fn read_fit(app: &App, mut query: Query, upload: Option<Upload>) -> Result<FitQu
             file,
             job,
             params,
-            rigour,
+            gate,
         },
         &choice,
     )?)
 }
 
-fn answer_fit(question: &FitQuestion, deadline: Deadline<'_>) -> Result<Response, Problem> {
-    Ok(respond_to_fit(question, &question.answer(deadline)?))
+fn answer_fit(
+    app: &App,
+    question: &FitQuestion,
+    deadline: Deadline<'_>,
+) -> Result<Response, Problem> {
+    Ok(respond_to_fit(
+        question,
+        &app.service.answer_fit(question, deadline)?,
+    ))
 }
 
 fn respond_to_fit(question: &FitQuestion, answer: &Answer<Fit>) -> Response {
@@ -97,20 +147,29 @@ fn respond_to_fit(question: &FitQuestion, answer: &Answer<Fit>) -> Response {
 
 /// What if hosts were added or drained, jobs stopped, and several jobs launched at once.
 #[utoipa::path(
-    post, path = "/v1/plan", tag = "planning", params(PlanParams, RigourParams, ClusterParams), request_body = PlanFile,
+    post, path = "/v1/plan", tag = "planning", params(PlanParams, GateParams, RigourParams, ClusterParams), request_body = PlanFile,
     responses(
         (status = OK, body = Answer<PlanAnswer>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
             description = "With `require`, a no. The problem has the answer's fields too."),
     ),
 )]
-pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Response, Problem> {
+pub async fn plan(
+    app: State,
+    may_write: MayWrite,
+    mut query: Query,
+    upload: Upload,
+) -> Result<Response, Problem> {
     let params: PlanParams = query.take()?;
-    let rigour = query.take::<RigourParams>()?.into();
+    let gate = read_gate(&mut query)?;
     let choice = query.finish()?;
+    let lane = match gate.hold {
+        Some(_) => may_write.check().map(|()| &app.holds)?,
+        None => &app.plans,
+    };
     let service = app.service.clone();
     let work = move |deadline: Deadline<'_>| {
-        let answer = service.plan(upload.file()?, params, rigour, &choice, deadline)?;
+        let answer = service.plan(upload.file()?, params, &gate, &choice, deadline)?;
         Ok(respond(
             params.require,
             answer.body.ok,
@@ -118,7 +177,7 @@ pub async fn plan(app: State, mut query: Query, upload: Upload) -> Result<Respon
             &answer,
         ))
     };
-    app.plans.reply(work).await
+    lane.reply(work).await
 }
 
 /// For each value of an attribute, whether its tasks could all be placed elsewhere if it were lost.

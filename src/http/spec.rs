@@ -44,7 +44,7 @@ impl PartialSchema for JobFile {
 impl PartialSchema for PlanFile {
     fn schema() -> RefOr<Schema> {
         file_schema(
-            "A plan in JSON or YAML, with any of `add`, `drain`, `stop`, `jobs`, `together` and `size_with`.",
+            "A plan in JSON or YAML, with any of `add`, `drain`, `stop`, `jobs`, `sequence`, `together` and `size_with`.",
             json!({"jobs": [{"instances": 40, "cpu": 48, "ram": "64GB"}], "size_with": {"cpus": 64, "ram": "256GB", "disk": "2TB"}}),
         )
     }
@@ -64,9 +64,15 @@ pub fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
         if path == "/healthz" || path == "/readyz" {
             continue;
         }
-        for operation in [&mut item.get, &mut item.post].into_iter().flatten() {
+        for operation in [&mut item.get, &mut item.post, &mut item.delete]
+            .into_iter()
+            .flatten()
+        {
             add_optional_token(operation);
             add_shared_problems(operation, path);
+        }
+        for operation in [&mut item.post, &mut item.delete].into_iter().flatten() {
+            add_problem(operation, "403", "This client may not hold or release.");
         }
     }
 }
@@ -95,7 +101,7 @@ fn add_shared_problems(operation: &mut Operation, path: &str) {
         add_problem(
             operation,
             "503",
-            "There is no snapshot within `max_age`, or the service is busy.",
+            "There is no snapshot within `max_age`, the holds cannot be reached, or the service is busy.",
         );
     }
     if operation.request_body.is_some() {

@@ -8,11 +8,14 @@ use prometheus::TextEncoder;
 use prometheus::proto::MetricFamily;
 
 use super::{Gauges, Instruments};
-use crate::api::{Level, Watches};
+use crate::api::{ClusterChoice, Holds, Level, Watches};
 use crate::service::{Health, ServedCluster, Service};
 
 pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Result<String> {
-    let gauges = service.clusters.iter().flat_map(of_cluster);
+    let gauges = service
+        .clusters
+        .iter()
+        .flat_map(|cluster| of_cluster(service, cluster));
     // Each cluster has its own family of each name, but the text may list a name only once.
     let mut merged = BTreeMap::<String, MetricFamily>::new();
     for mut family in gauges.chain(instruments.gather()) {
@@ -27,7 +30,7 @@ pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Resul
 }
 
 /// Capacity series are absent without a fresh snapshot, since zero would read as "full".
-fn of_cluster(cluster: &Arc<ServedCluster>) -> Vec<MetricFamily> {
+fn of_cluster(service: &Service, cluster: &Arc<ServedCluster>) -> Vec<MetricFamily> {
     let mut gauges = Gauges::new(cluster.name());
     let up = matches!(cluster.health(), Health::Up { .. });
     gauges.add(
@@ -47,10 +50,37 @@ fn of_cluster(cluster: &Arc<ServedCluster>) -> Vec<MetricFamily> {
         );
     }
     add_watches(&mut gauges, &cluster.watches(None));
+    let choice = ClusterChoice {
+        name: Some(cluster.name().into()),
+        max_age: None,
+    };
+    add_holds(
+        &mut gauges,
+        service.holds(&choice).ok().map(|answer| answer.body),
+    );
     if let Ok(view) = cluster.fresh(None) {
         gauges.add_overview(view.overview());
     }
     gauges.finish()
+}
+
+fn add_holds(gauges: &mut Gauges<'_>, holds: Option<Holds>) {
+    gauges.add(
+        "holds_store_up",
+        "Whether the store of holds can be read.",
+        &[],
+        f64::from(holds.is_some()),
+    );
+    if let Some(Holds { holds }) = holds {
+        let instances: u64 = holds.iter().map(|hold| hold.remaining).sum();
+        gauges.add("holds", "How many holds are open.", &[], holds.len() as f64);
+        gauges.add(
+            "held_instances",
+            "How many instances the open holds have yet to launch.",
+            &[],
+            instances as f64,
+        );
+    }
 }
 
 fn add_watches(gauges: &mut Gauges<'_>, watches: &Watches) {

@@ -20,6 +20,8 @@ pub enum ClaimKind {
     Draining,
     /// The rest of an update that is under way.
     Update,
+    /// A deploy that has a hold.
+    Held,
 }
 
 /// How many instances may take room first.
@@ -28,6 +30,7 @@ pub struct ClaimCounts {
     pub pending: u64,
     pub draining: u64,
     pub updates: u64,
+    pub held: u64,
 }
 
 impl ClaimCounts {
@@ -36,11 +39,12 @@ impl ClaimCounts {
             ClaimKind::Pending => &mut self.pending,
             ClaimKind::Draining => &mut self.draining,
             ClaimKind::Update => &mut self.updates,
+            ClaimKind::Held => &mut self.held,
         };
         *count += u64::from(instances);
     }
 
     pub fn total(self) -> u64 {
-        self.pending + self.draining + self.updates
+        self.pending + self.draining + self.updates + self.held
     }
 }

@@ -52,6 +52,11 @@ impl HostSet {
             .sum()
     }
 
+    pub fn contains(&self, host: HostId) -> bool {
+        let word = self.words.get(host.index() / BITS).unwrap_or(&0);
+        host.index() >= self.told_of || word >> (host.index() % BITS) & 1 == 1
+    }
+
     /// In rising order, in a cluster of so many hosts.
     pub fn iter(&self, hosts: usize) -> impl Iterator<Item = HostId> {
         let members = self.words.iter().enumerate().flat_map(|(number, &word)| {

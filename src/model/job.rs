@@ -34,6 +34,16 @@ impl JobKey {
         self.parts().iter().all(|part| !part.is_empty())
     }
 
+    /// The key or, if it is empty, its job's place in a plan.
+    pub fn name_in_plan(&self, number: usize) -> String {
+        let key = self.to_string();
+        if key.is_empty() {
+            format!("jobs[{number}]")
+        } else {
+            key
+        }
+    }
+
     /// Reads `role/environment/name`.
     pub fn from_path(path: &str) -> Option<Self> {
         let mut parts = path.split('/').map(str::to_owned);

@@ -2,11 +2,14 @@
 //!
 //! Nothing here does I/O, or knows any one scheduler.
 
+mod adjustment;
 mod attributes;
+mod change;
 mod claim;
 mod diff;
 mod error;
 mod fit;
+mod hold;
 mod host_set;
 mod hosts;
 mod ids;
@@ -27,11 +30,14 @@ mod verdict;
 mod warning;
 mod watch;
 
+pub use adjustment::{Adjustment, Alteration};
 pub use attributes::{Attribute, Attributes, Column};
+pub use change::{Change, Rigour, Terms};
 pub use claim::{Claim, ClaimCounts, ClaimKind};
 pub use diff::{Diff, OldInstance, Progress, Step};
 pub use error::{Deadline, Error, Result};
 pub use fit::{AtRisk, Capacity, Fit, FitOptions, Placement, Preemption, Stall};
+pub use hold::{HeldDeploy, HoldLabel, Holds};
 pub use host_set::HostSet;
 pub use hosts::Hosts;
 pub use ids::{ClaimId, ConfigId, GroupId, HostId, IdVec, JobId, PerHost, ResourceId};
@@ -43,7 +49,7 @@ pub use pool::Pool;
 pub use refusal::{Blocked, FullValues, Reason, Refusal};
 pub use report::{Histogram, Report, ReportGroup};
 pub use resources::{Resources, Thousandths, resource};
-pub use scheduler::{Change, Doubt, Rigour, Scheduler, Usage};
+pub use scheduler::{Doubt, Scheduler, Usage};
 pub use simulation::{Checkpoint, Simulation};
 pub use time::Moment;
 pub use verdict::{Admission, Cause, QuotaCheck, Uncertainty, Unproved, Verdict};

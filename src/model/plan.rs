@@ -2,11 +2,14 @@
 
 use super::{Deploy, JobKey, JobSpec, Pool, Warning};
 
+#[derive(Clone)]
 pub struct Plan<Job> {
     pub add: Vec<Pool>,
     pub drain: Vec<Selector>,
     pub stop: Vec<JobKey>,
     pub jobs: Vec<Job>,
+    /// Whether the jobs deploy one after another, and not side by side.
+    pub sequence: bool,
     /// An attribute, within one value of which all the jobs must stay.
     pub together: Option<String>,
     /// Hosts to find the number of.
@@ -18,6 +21,26 @@ pub struct Plan<Job> {
 }
 
 impl<Job: JobSpec> Plan<Job> {
+    /// A plan that does nothing else.
+    pub fn deploying(jobs: Vec<Job>) -> Self {
+        Self {
+            add: Vec::new(),
+            drain: Vec::new(),
+            stop: Vec::new(),
+            jobs,
+            sequence: false,
+            together: None,
+            size_with: None,
+            most_to_buy: Pool::MOST_HOSTS,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Whether it supposes a cluster other than the one that there is.
+    pub fn changes_the_cluster(&self) -> bool {
+        !(self.add.is_empty() && self.drain.is_empty() && self.stop.is_empty())
+    }
+
     pub fn deploys(&self) -> Vec<Deploy<'_, Job>> {
         self.jobs
             .iter()
@@ -35,14 +58,8 @@ impl<Job: JobSpec> Plan<Job> {
             .sum()
     }
 
-    /// A job's key or, if it has none, its place in the file.
     pub fn job_name(&self, number: usize) -> String {
-        let key = self.jobs[number].key().to_string();
-        if key.is_empty() {
-            format!("jobs[{number}]")
-        } else {
-            key
-        }
+        self.jobs[number].key().name_in_plan(number)
     }
 }
 

@@ -14,6 +14,20 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// What one plan may add.
+    pub const MOST_HOSTS: u32 = 50_000;
+    pub const MOST_ATTRIBUTES: usize = 64;
+    pub const MOST_SPREADS: usize = 8;
+    pub const LONGEST_TEXT: usize = 128;
+
+    pub fn is_within_limits(&self) -> bool {
+        let values = self.attributes.iter().map(|(_, value)| value);
+        let mut texts = self.attribute_names().chain(values).chain([&self.name]);
+        self.attributes.len() <= Self::MOST_ATTRIBUTES
+            && self.spread.len() <= Self::MOST_SPREADS
+            && texts.all(|text| text.len() <= Self::LONGEST_TEXT)
+    }
+
     /// The longest run of hosts that opens no new value.
     pub fn widest_spread(&self) -> u32 {
         self.spread

@@ -1,15 +1,15 @@
 //! The first of the two traits: one snapshot, under one scheduler's rules.
 
 use super::{
-    Admission, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit, FitOptions, HostId, Hosts,
-    IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result, Simulation, Step, Task, Uncertainty,
-    Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit,
+    FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
+    Simulation, Step, Task, Uncertainty, Warning,
 };
 
 /// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
 /// wrong.
 pub trait Scheduler: Sized {
-    type Job: JobSpec;
+    type Job: JobSpec + Clone;
     type Simulation<'a>: Simulation<'a>
     where
         Self: 'a;
@@ -67,7 +67,8 @@ pub trait Scheduler: Sized {
         deadline: Deadline<'_>,
     ) -> Fit;
 
-    /// For each of a change's deploys, whether it passes validation and quota beside the others.
+    /// For each of a change's deploys, whether it passes validation and quota beside the others and
+    /// the holds.
     fn admit(&self, change: &Change<'_, Self::Job>) -> Vec<Admission>;
 
     /// What is known to be on its way.
@@ -93,53 +94,27 @@ pub trait Scheduler: Sized {
     /// The same cluster with so many empty hosts of each pool. They come after the real ones.
     fn with_hosts(&self, pools: &[(&Pool, u32)]) -> Self;
 
+    /// The same cluster with the hosts that are in maintenance back in service, if there are any.
+    fn after_maintenance(&self) -> Option<Self> {
+        None
+    }
+
+    /// The changes to a job that might turn a no into a yes.
+    fn adjustments<'a>(&'a self, _job: &'a Self::Job) -> Vec<Adjustment<'a, Self::Job>> {
+        Vec::new()
+    }
+
+    /// A host that takes all of these jobs, and is otherwise like the cluster's own.
+    fn host_for(&self, _jobs: &[&Self::Job]) -> Option<Pool> {
+        None
+    }
+
     /// A simulation of the cluster as it stands, with one task group for each of `groups`.
     fn simulation<'a>(
         &'a self,
         groups: &[&'a Self::Job],
         deadline: Deadline<'a>,
     ) -> Result<Self::Simulation<'a>>;
-}
-
-/// What a question would do to the cluster.
-pub struct Change<'a, Job> {
-    pub deploys: &'a [Deploy<'a, Job>],
-    pub stops: &'a [JobKey],
-    /// Whether the tasks of some hosts have to move.
-    pub drains: bool,
-    /// Whether the deploys may evict other tasks.
-    pub preempts: bool,
-    pub rigour: Rigour,
-}
-
-/// What a yes has to stand up to.
-#[derive(Clone, Copy)]
-pub struct Rigour {
-    /// Whether what is on its way takes room first.
-    pub counts_claims: bool,
-    /// Whether a yes that is not proved is "can't tell".
-    pub requires_proof: bool,
-}
-
-impl Default for Rigour {
-    fn default() -> Self {
-        Self {
-            counts_claims: true,
-            requires_proof: false,
-        }
-    }
-}
-
-impl<'a, Job> Change<'a, Job> {
-    pub fn deploying(deploys: &'a [Deploy<'a, Job>], rigour: Rigour) -> Self {
-        Self {
-            deploys,
-            rigour,
-            stops: &[],
-            drains: false,
-            preempts: false,
-        }
-    }
 }
 
 pub struct Doubt<S> {

@@ -28,6 +28,8 @@ pub enum Uncertainty {
     Unmatched(&'static str),
     /// A host runs tasks, and this source does not say where that host is.
     Unlisted(&'static str),
+    /// The store of holds cannot be read.
+    Holds,
     /// A yes would rest on offers that have vanished, and are only expected back.
     OffersInFlux,
     /// A no would rest on offers that have vanished early, and may yet come back.
@@ -122,4 +124,8 @@ pub struct QuotaCheck {
     pub limit: Resources,
     /// By the whole role, this job included.
     pub used: Resources,
+    /// Whether some of that is only held.
+    pub includes_holds: bool,
+    /// By how much the limit is too low for this deploy and those before it.
+    pub lacks: Resources,
 }

@@ -31,6 +31,7 @@ pub enum Code {
     PollFailing,
     StaleData,
     SkippedOffers,
+    HoldsUnreadable,
 }
 
 impl Code {
@@ -60,7 +61,8 @@ impl Code {
             | Self::PartialData
             | Self::PollFailing
             | Self::StaleData
-            | Self::SkippedOffers => false,
+            | Self::SkippedOffers
+            | Self::HoldsUnreadable => false,
         }
     }
 }

@@ -9,6 +9,7 @@ use reqwest::Url;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::holds::Keeper;
 use super::published::Published;
 use super::{Error, Result, View};
 use crate::api::Watches;
@@ -23,6 +24,7 @@ use crate::model::Watch;
 pub struct ServedCluster {
     pub settings: ClusterSettings,
     watches: Vec<Watch<Job>>,
+    pub(super) holds: Arc<Keeper>,
     published: ArcSwapOption<Published>,
     health: watch::Sender<Health>,
     recorder: Arc<dyn PollRecorder>,
@@ -47,6 +49,7 @@ impl ServedCluster {
     pub(super) fn new(
         settings: ClusterSettings,
         watches: Vec<Watch<Job>>,
+        holds: Arc<Keeper>,
         recorder: Arc<dyn PollRecorder>,
     ) -> Self {
         for source in Source::ALL {
@@ -56,6 +59,7 @@ impl ServedCluster {
         Self {
             settings,
             watches,
+            holds,
             published: ArcSwapOption::empty(),
             health,
             recorder,
@@ -125,7 +129,7 @@ impl ServedCluster {
             }
             None => format!("cluster {name} has no snapshot yet"),
         };
-        Err(Error::Stale(match self.health() {
+        Err(Error::Unavailable(match self.health() {
             Health::Starting => format!("{trouble}; the first poll is under way"),
             Health::Up { .. } => format!("{trouble}; the last poll succeeded"),
             Health::Down { error } => format!("{trouble}; the last poll failed: {error}"),

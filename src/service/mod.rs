@@ -4,6 +4,8 @@
 //! a [`View`]: one cluster at one moment.
 
 mod cluster;
+mod gate;
+mod holds;
 mod listings;
 mod published;
 mod questions;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use cluster::{Health, PollRecorder, ServedCluster};
+pub use gate::Gate;
 use itertools::Itertools;
 pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan, parse_plan};
 use tokio::task::JoinSet;
@@ -22,7 +25,7 @@ pub use view::View;
 
 use crate::api::ClusterChoice;
 use crate::aurora::poll::Traffic;
-use crate::config::ClusterSettings;
+use crate::config::{ClusterSettings, HoldSettings};
 use crate::{document, model};
 
 /// How long readiness waits for the other clusters once one can answer.
@@ -30,9 +33,11 @@ const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Service {
     pub clusters: Vec<Arc<ServedCluster>>,
+    holds: Arc<holds::Keeper>,
+    longest_hold: Duration,
     traffic: Traffic,
     started: Instant,
-    /// Dropping it stops the pollers.
+    /// Dropping it stops the pollers, and the watch on the holds.
     _pollers: JoinSet<()>,
 }
 
@@ -45,10 +50,10 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
-    NoSuchCluster(String),
-    /// There is no snapshot that is fresh enough.
+    NotFound(String),
+    /// There is no snapshot that is fresh enough, or the holds cannot be reached.
     #[error("{0}")]
-    Stale(String),
+    Unavailable(String),
     #[error("the question ran past `limits.plan_deadline`; ask a smaller one, or raise it")]
     OutOfTime,
 }
@@ -59,24 +64,41 @@ impl Service {
     /// Loads the saved clusters, and starts polling the others.
     pub fn start(
         settings: Vec<ClusterSettings>,
+        hold_settings: &HoldSettings,
         recorder: Arc<dyn PollRecorder>,
     ) -> anyhow::Result<Self> {
         let traffic = Traffic::default();
         let mut pollers = JoinSet::new();
+        let keeper = holds::keeper(&hold_settings.store);
         let mut clusters = Vec::new();
         let cluster_count = settings.len();
         for settings in settings {
             let watches = watches::read_all(&settings, cluster_count)?;
-            let cluster = Arc::new(ServedCluster::new(settings, watches, recorder.clone()));
+            let cluster = Arc::new(ServedCluster::new(
+                settings,
+                watches,
+                keeper.clone(),
+                recorder.clone(),
+            ));
             cluster.start(&traffic, &mut pollers)?;
             clusters.push(cluster);
         }
+        pollers.spawn(holds::keep_settling(keeper.clone(), clusters.clone()));
+        let watching = keeper.clone();
+        pollers.spawn(async move { watching.keep_fresh().await });
         Ok(Self {
             clusters,
+            holds: keeper,
+            longest_hold: hold_settings.max_duration,
             traffic,
             started: Instant::now(),
             _pollers: pollers,
         })
+    }
+
+    /// Waits until the holds have been read, or that has failed.
+    pub async fn tried_holds(&self) {
+        self.holds.tried().await;
     }
 
     /// Whether some cluster can answer. One that is dead or hung does not keep the others out of
@@ -112,7 +134,7 @@ impl Service {
         match ClusterSettings::position(self.clusters.iter().map(|cluster| &cluster.settings), name)
         {
             Some(position) => Ok(&self.clusters[position]),
-            None => Err(Error::NoSuchCluster(format!(
+            None => Err(Error::NotFound(format!(
                 "there is no `cluster` {name}, only {}",
                 names()
             ))),

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::holds::Remainders;
 use crate::api::{PrintableReport, Watches};
 use crate::aurora::job::{DEDICATED, Job};
 use crate::aurora::snapshot::Snapshot;
@@ -16,6 +17,7 @@ pub struct Published {
     pub snapshot: Arc<Snapshot>,
     pub overview: Overview,
     pub watches: Watches,
+    pub remainders: Remainders,
     /// Each is made on first use: one for each attribute, then the default grouping, and then that
     /// of an unknown attribute.
     reports: Vec<OnceLock<Arc<PrintableReport>>>,
@@ -29,13 +31,7 @@ impl Published {
         metric_attributes: &[String],
     ) -> Self {
         let now = Moment::now();
-        let aurora = Aurora::new(
-            snapshot.clone(),
-            Assumptions {
-                now,
-                include_scheduled: false,
-            },
-        );
+        let aurora = Aurora::new(snapshot.clone(), Assumptions::at(now));
         // Worked out now, so that no request has to.
         aurora.claims();
         Self {
@@ -46,6 +42,7 @@ impl Published {
                 .collect(),
             reports: vec![OnceLock::new(); snapshot.hosts().attribute_names().len() + 2],
             offers_by_hostname: OnceLock::new(),
+            remainders: Remainders::default(),
             snapshot,
         }
     }

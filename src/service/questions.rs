@@ -1,7 +1,11 @@
 //! The questions that get a verdict: fit, plan and resilience.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 
+use super::gate::{Gate, check_can_hold, remedies};
+use super::holds::Decided;
 use super::{Error, Result, Service, View};
 use crate::api::{
     Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
@@ -11,29 +15,30 @@ use crate::aurora::job::{Job, Overrides, parse_document};
 use crate::aurora::snapshot::Source;
 use crate::aurora::{Aurora, hints};
 use crate::engine;
-use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Plan, Rigour, Size, Warning};
+use crate::model::{Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Rigour, Verdict, Warning};
 
 pub struct FitRequest<'a> {
     pub file: Option<&'a [u8]>,
     /// A short job or, beside a file, what to change in it.
     pub job: JobParams,
     pub params: FitParams,
-    pub rigour: Rigour,
+    pub gate: Gate,
 }
 
 /// A fit that has been read, and knows its snapshot.
 pub struct FitQuestion {
     view: View,
+    max_age: Option<Duration>,
     job: Job,
-    size: Size,
-    rigour: Rigour,
+    gate: Gate,
     pub params: FitParams,
 }
 
 impl FitRequest<'_> {
-    /// The cluster that the file says it is for.
-    pub fn own_cluster(self) -> Option<String> {
-        self.into_job().ok()?.cluster
+    /// The cluster that the file says it is for, and its job's key.
+    pub fn own_cluster_and_key(self) -> Option<(Option<String>, JobKey)> {
+        let job = self.into_job().ok()?;
+        Some((job.cluster, job.key))
     }
 
     fn into_job(self) -> Result<Job> {
@@ -56,81 +61,117 @@ impl FitQuestion {
             counts_only: true,
             ..self.params.options()
         };
-        if !self.scheduler().is_quick(&self.job, options) {
+        let scheduler = self.view.scheduler(self.params.include_scheduled);
+        if self.gate.wants_remedies || !scheduler.is_quick(&self.job, options) {
             return None;
         }
-        Some(self.answer_with(options, Deadline::NONE))
+        Some(self.answer_on(&self.view, options, Deadline::NONE))
             .filter(|answer| !matches!(answer, Err(Error::OutOfTime)))
     }
 
+    /// Without taking a hold.
     pub fn answer(&self, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
-        self.answer_with(self.params.options(), deadline)
+        self.answer_on(&self.view, self.params.options(), deadline)
     }
 
-    fn answer_with(&self, options: FitOptions, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
-        let scheduler = self.scheduler();
+    fn answer_on(
+        &self,
+        view: &View,
+        options: FitOptions,
+        deadline: Deadline<'_>,
+    ) -> Result<Answer<Fit>> {
+        let scheduler = view.scheduler(self.params.include_scheduled);
+        let terms = view.terms(self.gate.rigour, std::slice::from_ref(&self.job));
         let deploy = Deploy {
             job: &self.job,
-            size: self.size,
+            size: self.job.size(),
         };
-        let outcome = engine::fit(&scheduler, &deploy, options, self.rigour, deadline)?;
-        let body = Fit::from(&outcome);
+        let outcome = engine::fit(&scheduler, &deploy, options, terms.get(), deadline)?;
+        let mut body = Fit::from(&outcome);
 
         let mut warnings = outcome.warnings;
-        warnings.extend(self.view.caveats(
+        warnings.extend(view.caveats(
             &scheduler,
             &[deploy],
             outcome.room.claims.pending,
-            self.rigour,
+            self.gate.rigour,
         ));
-        if outcome.room.fit.running == 0 && !self.size.replaces() {
-            warnings.extend(hints::similar_job(self.view.snapshot(), &self.job.key));
+        if outcome.room.fit.running == 0 && !outcome.size.replaces() {
+            warnings.extend(hints::similar_job(view.snapshot(), &self.job.key));
         }
         if self.params.strict {
             refuse_doubts_about_the_file(&warnings)?;
         }
-        Ok(self.view.answer(body, warnings))
+        if self.gate.wants_remedies && matches!(outcome.decision.verdict, Verdict::No(_)) {
+            body.extras.remedies =
+                Some(remedies(&scheduler, &self.as_plan(), terms.get(), deadline));
+        }
+        Ok(view.answer(body, warnings))
     }
 
-    fn scheduler(&self) -> Aurora {
-        self.view.scheduler(self.params.include_scheduled)
+    fn as_plan(&self) -> Plan<Job> {
+        Plan::deploying(vec![self.job.clone()])
     }
 }
 
 impl Service {
     pub fn fit(&self, request: FitRequest<'_>, choice: &ClusterChoice) -> Result<FitQuestion> {
-        let (params, rigour) = (request.params, request.rigour);
+        let (params, gate) = (request.params, request.gate.clone());
         let mut job = request.into_job()?;
         let view = self.view_for(std::slice::from_mut(&mut job), choice)?;
+        job.set_size(params.size(job.size())?);
         Ok(FitQuestion {
             view,
-            size: params.size(job.size())?,
+            max_age: choice.max_age,
             job,
             params,
-            rigour,
+            gate,
         })
     }
 
+    /// Answers a fit, and takes the hold that it asks for. With a hold, it blocks.
+    pub fn answer_fit(
+        &self,
+        question: &FitQuestion,
+        deadline: Deadline<'_>,
+    ) -> Result<Answer<Fit>> {
+        let Some(request) = &question.gate.hold else {
+            return question.answer(deadline);
+        };
+        check_can_hold(&question.as_plan())?;
+        let view = || question.view.cluster.fresh(question.max_age);
+        let decide = |view: &View| {
+            let answer = question.answer_on(view, question.params.options(), deadline)?;
+            let jobs = (answer.body.ok == Some(true)).then(|| vec![question.job.clone()]);
+            Ok((answer, jobs))
+        };
+        let (mut answer, hold) =
+            self.decide_and_hold(request, question.gate.rigour, view, decide, deadline)?;
+        answer.body.extras.hold = hold;
+        Ok(answer)
+    }
+
+    /// With a hold, it blocks.
     pub fn plan(
         &self,
         file: &[u8],
         params: PlanParams,
-        rigour: Rigour,
+        gate: &Gate,
         choice: &ClusterChoice,
         deadline: Deadline<'_>,
     ) -> Result<Answer<PlanAnswer>> {
         let mut plan = parse_plan(file)?;
-        let view = self.view_for(&mut plan.jobs, choice)?;
-        let scheduler = view.scheduler(params.include_scheduled);
-        let outcome = engine::plan(&scheduler, &plan, rigour, deadline)?;
-        let body = PlanAnswer::new(&outcome, params.placement);
-
-        let mut warnings = outcome.warnings;
-        warnings.extend(view.caveats(&scheduler, &plan.deploys(), outcome.claims.pending, rigour));
-        if params.strict {
-            refuse_doubts_about_the_file(&warnings)?;
-        }
-        Ok(view.answer(body, warnings))
+        let first_view = self.view_for(&mut plan.jobs, choice)?;
+        let decide = |view: &View| view.plan(&plan, params, gate, deadline);
+        let Some(request) = &gate.hold else {
+            return Ok(decide(&first_view)?.0);
+        };
+        check_can_hold(&plan)?;
+        let view = || first_view.cluster.fresh(choice.max_age);
+        let (mut answer, hold) =
+            self.decide_and_hold(request, gate.rigour, view, decide, deadline)?;
+        answer.body.extras.hold = hold;
+        Ok(answer)
     }
 
     /// The cluster that was chosen or else the one that the jobs name. A job for another gets a
@@ -147,6 +188,44 @@ impl Service {
 }
 
 impl View {
+    fn plan(
+        &self,
+        plan: &Plan<Job>,
+        params: PlanParams,
+        gate: &Gate,
+        deadline: Deadline<'_>,
+    ) -> Result<Decided<PlanAnswer>> {
+        let scheduler = self.scheduler(params.include_scheduled);
+        let terms = self.terms(gate.rigour, &plan.jobs);
+        let outcome = engine::plan(&scheduler, plan, terms.get(), deadline)?;
+        let mut body = PlanAnswer::new(&outcome, params.placement);
+
+        let mut warnings = outcome.warnings;
+        warnings.extend(self.caveats(
+            &scheduler,
+            &plan.deploys(),
+            outcome.claims.pending,
+            gate.rigour,
+        ));
+        if params.strict {
+            refuse_doubts_about_the_file(&warnings)?;
+        }
+        let verdict = outcome.decision.verdict;
+        if gate.wants_remedies && matches!(verdict, Verdict::No(_)) {
+            body.extras.remedies = Some(remedies(&scheduler, plan, terms.get(), deadline));
+        }
+
+        let mut to_hold =
+            (verdict == Verdict::Yes && gate.hold.is_some()).then(|| plan.jobs.clone());
+        if let Some((attribute, Some(value))) = &outcome.together {
+            to_hold
+                .iter_mut()
+                .flatten()
+                .for_each(|job| job.confine(attribute, value));
+        }
+        Ok((self.answer(body, warnings), to_hold))
+    }
+
     pub fn resilience(
         &self,
         params: &ResilienceParams,
@@ -157,13 +236,12 @@ impl View {
         let outcome = engine::resilience(
             &self.scheduler(params.include_scheduled),
             by,
-            rigour,
+            self.terms(rigour, &[]).get(),
             deadline,
         )?;
-        Ok(self.answer(
-            Resilience::new(by, outcome),
-            self.partial_data(&Source::OF_PLACEMENT),
-        ))
+        let mut warnings = self.partial_data(&Source::OF_PLACEMENT);
+        warnings.extend(self.trouble_with_holds());
+        Ok(self.answer(Resilience::new(by, outcome), warnings))
     }
 
     /// What an answer about these deploys assumes, and which of its sources are in trouble.
@@ -176,7 +254,7 @@ impl View {
         rigour: Rigour,
     ) -> Vec<Warning> {
         let snapshot = self.snapshot();
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(self.trouble_with_holds());
         if rigour.counts_claims {
             warnings.extend(hints::competition(snapshot, pending, self.now));
         }

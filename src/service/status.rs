@@ -66,7 +66,12 @@ impl ServedCluster {
         max_age: Option<Duration>,
     ) -> Vec<api::Warning> {
         api::Warning::all(match self.fresh(max_age) {
-            Ok(view) => [view.partial_data(sources), view.own_warnings()].concat(),
+            Ok(view) => [
+                view.partial_data(sources),
+                view.own_warnings(),
+                Vec::from_iter(view.trouble_with_holds()),
+            ]
+            .concat(),
             Err(why) => vec![Warning::new(
                 Code::StaleData,
                 format!("The data is stale: {why}."),

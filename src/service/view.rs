@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::published::Published;
-use super::{Health, ServedCluster};
+use super::{Health, ServedCluster, holds};
 use crate::api::{self, Answer, Envelope, SnapshotInfo, SourceInfo};
 use crate::aurora::snapshot::{Reading, Snapshot, Source};
 use crate::aurora::{Assumptions, Aurora, hints};
@@ -15,12 +15,14 @@ use crate::model::{Code, Moment, Overview, Warning};
 pub struct View {
     pub(super) cluster: Arc<ServedCluster>,
     pub(super) published: Arc<Published>,
+    pub(super) holds: holds::Reading,
     pub(super) now: Moment,
 }
 
 impl View {
     pub(super) fn new(cluster: Arc<ServedCluster>, published: Arc<Published>) -> Self {
         Self {
+            holds: cluster.holds.cached(),
             cluster,
             published,
             now: Moment::now(),
@@ -55,8 +57,8 @@ impl View {
         Aurora::new(
             self.published.snapshot.clone(),
             Assumptions {
-                now: self.now,
                 include_scheduled,
+                ..Assumptions::at(self.now)
             },
         )
     }

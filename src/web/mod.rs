@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use self::charts::GroupCharts;
 use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, Warning, Watches};
-use crate::model::{Deadline, Resources, Rigour};
-use crate::service::{self, FitRequest, ServedCluster, Service, View};
+use crate::model::{Deadline, Resources};
+use crate::service::{self, FitRequest, Gate, ServedCluster, Service, View};
 
 /// The page's `Content-Security-Policy`.
 pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
@@ -99,7 +99,7 @@ impl Form {
             ..FitParams::default()
         };
         FitRequest {
-            rigour: Rigour::default(),
+            gate: Gate::default(),
             file: Some(self.job.as_bytes()),
             job: JobParams::default(),
             params,

@@ -44,7 +44,9 @@ const LAYERS: &[Layer] = &[
     ("api", &["model", "document", "engine"], &[ROUTES]),
     (
         "service",
-        &["model", "document", "config", "engine", "aurora", "api"],
+        &[
+            "model", "document", "config", "net", "engine", "aurora", "api",
+        ],
         &[ROUTES],
     ),
     ("metrics", &["model", "api", "service"], &[ROUTES]),

@@ -8,6 +8,8 @@ use crate::support::moving::{Config, Host, Instance, Update, World};
 use crate::support::*;
 
 const MOST_TASKS: usize = 10;
+const WORLDS: u64 = 800;
+const STATES: u64 = 3_000;
 
 fn random_hosts(random: &mut Rng) -> Vec<Host> {
     let count = random.usize(2..=6);
@@ -192,12 +194,116 @@ fn answers(world: &World) -> Vec<Value> {
     answers
 }
 
-#[test]
-fn every_verdict_is_that_of_an_exhaustive_search_and_every_yes_is_proved() {
+/// How many worlds to try, and how many states of each.
+fn depth(worlds: u64) -> (u64, usize) {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    check_against_the_search(
-        setting("PROOF_WORLDS", 800) as u64,
-        setting("PROOF_STATES", 3_000),
-    );
+    (
+        setting("PROOF_WORLDS", worlds),
+        setting("PROOF_STATES", STATES) as usize,
+    )
+}
+
+#[test]
+fn every_verdict_is_that_of_an_exhaustive_search_and_every_yes_is_proved() {
+    let (worlds, most_states) = depth(WORLDS);
+    check_against_the_search(worlds, most_states);
+}
+
+/// Counts the verdicts of a question that may err towards no, though seldom.
+#[derive(Debug, Default)]
+struct Tally {
+    yeses: u64,
+    noes: u64,
+    false_noes: u64,
+}
+
+impl Tally {
+    #[track_caller]
+    fn add(&mut self, answer: &Value, fails: Option<bool>, seed: u64, world: &World) {
+        match (answer["ok"] == true, fails) {
+            (true, Some(true)) => panic!("a false yes for seed {seed}: {world:?}"),
+            (true, _) => self.yeses += 1,
+            (false, Some(false)) => self.false_noes += 1,
+            (false, _) => self.noes += 1,
+        }
+    }
+
+    #[track_caller]
+    fn assert_seldom_errs(&self) {
+        println!("{self:?}");
+        assert!(
+            self.yeses.min(self.noes) > 30 && self.false_noes * 20 < self.yeses,
+            "{self:?}"
+        );
+    }
+}
+
+/// With the claims or without, in any of the worlds.
+fn any_can_fail(worlds: &[World], most_states: usize) -> Option<bool> {
+    for world in worlds {
+        if world.can_fail(false, most_states)? || world.can_fail(true, most_states)? {
+            return Some(true);
+        }
+    }
+    Some(false)
+}
+
+fn worlds_with_several_deploys(count: u64) -> impl Iterator<Item = (u64, World)> {
+    let has_several =
+        |world: &World| world.updates.iter().filter(|update| update.is_ours).count() > 1;
+    let worlds = (0..count).map(|seed| (seed, random_world(&mut Rng::with_seed(seed))));
+    worlds.filter(move |(_, world)| has_several(world) && tasks_to_place(world) <= MOST_TASKS)
+}
+
+#[test]
+fn a_sequence_gets_no_false_yes() {
+    let (worlds, most_states) = depth(WORLDS);
+    let mut tally = Tally::default();
+    for (seed, mut world) in worlds_with_several_deploys(worlds) {
+        world.is_sequence = true;
+        let fails = any_can_fail(std::slice::from_ref(&world), most_states);
+        tally.add(&answers(&world)[0], fails, seed, &world);
+    }
+    tally.assert_seldom_errs();
+}
+
+#[test]
+fn no_yes_lets_a_hold_fail_whichever_others_are_released() {
+    let (worlds, most_states) = depth(WORLDS);
+    let mut tally = Tally::default();
+    for (seed, mut world) in worlds_with_several_deploys(worlds) {
+        world
+            .hosts
+            .iter_mut()
+            .for_each(|host| host.is_drained = false);
+        let mut cluster = Cluster::new(&world.files()).unwrap();
+        let deploys: Vec<_> = world
+            .updates
+            .extract_if(.., |update| update.is_ours)
+            .collect();
+        // One world for each set of the holds so far.
+        let mut held = vec![world];
+        for deploy in deploys {
+            let ask = Ask::new(deploy.request().to_string().as_bytes(), false).unwrap();
+            let answer = json!(cluster.fit(&ask).unwrap());
+            let mut with_deploy = held.clone();
+            with_deploy
+                .iter_mut()
+                .for_each(|world| world.updates.push(deploy.clone()));
+            if held.len() > 1 {
+                tally.add(
+                    &answer,
+                    any_can_fail(&with_deploy, most_states),
+                    seed,
+                    with_deploy.last().unwrap(),
+                );
+            }
+            if answer["ok"] == true {
+                cluster.hold(&ask);
+                held.extend(with_deploy);
+            }
+        }
+    }
+    tally.assert_seldom_errs();
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::names::{Cause, Certainty, Reason, ok_and_cause};
-use super::verdict::{Claims, Failure};
+use super::verdict::{Claims, Extras, Failure};
 use super::{Amounts, wording};
 use crate::engine::FitOutcome;
 use crate::model::{self, Capacity, QuotaCheck};
@@ -36,8 +36,11 @@ pub struct Fit {
     /// Every check that fails. `cause` is that of the first.
     pub failures: Vec<Failure>,
     pub claims: Claims,
+    #[serde(flatten)]
+    pub extras: Extras,
 
-    /// How many instances the end state has no room for, if claims take theirs first.
+    /// How many instances the end state has no room for, if claims take theirs first. Spare ones
+    /// count.
     pub shortfall: u64,
     /// One instance, executor included.
     pub needs: Amounts,
@@ -121,6 +124,7 @@ impl From<&FitOutcome> for Fit {
             certainty: Certainty::of(*decision),
             failures: summary::failures(outcome),
             claims: room.claims.into(),
+            extras: Extras::default(),
             fits: fit.now.guaranteed,
             fits_at_most: fit.now.at_most,
             fits_with_preemption: preemption.map(|preemption| preemption.fits),

@@ -120,6 +120,14 @@ fn lack_of_room(outcome: &FitOutcome) -> String {
             wording::stalling(stall)
         );
     }
+    if room.spare_missing > 0 {
+        let since = |obstruction| format!(", since {}", wording::obstructed(obstruction));
+        let since = room.obstruction.as_ref().map(since).unwrap_or_default();
+        return format!(
+            "There is room for {wanted}{which}{how}, but {}{since}.",
+            wording::lacks_spare(room.spare_missing, outcome.spare)
+        );
+    }
     let trouble = match &room.obstruction {
         Some(obstruction) => wording::obstructed(obstruction),
         None if room.left_pending > 0 => wording::left_pending(room.left_pending),

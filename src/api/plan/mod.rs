@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::fit::{Blocked, Placement};
 use super::names::{Cause, Certainty, ok_and_cause};
-use super::verdict::{Claims, Failure};
+use super::verdict::{Claims, Extras, Failure};
 use super::wording;
 use crate::engine::{JobOutcome, PlanOutcome, Purchase};
 
@@ -28,6 +28,8 @@ pub struct PlanAnswer {
     /// Every check that fails. `cause` is that of the first.
     pub failures: Vec<Failure>,
     pub claims: Claims,
+    #[serde(flatten)]
+    pub extras: Extras,
 
     /// In the worst order tried.
     pub jobs: Vec<PlannedJob>,
@@ -125,6 +127,7 @@ impl PlanAnswer {
             certainty: Certainty::of(outcome.decision),
             failures: summary::failures(outcome, &displaced),
             claims: outcome.claims.into(),
+            extras: Extras::default(),
             jobs: outcome
                 .jobs
                 .iter()

@@ -19,6 +19,9 @@ pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         Verdict::CannotTell(uncertainty) => wording::cannot_tell(uncertainty),
         Verdict::No(Cause::Quota | Cause::Rejected) => objection(outcome).unwrap_or_default(),
         Verdict::No(Cause::Capacity | Cause::Stall) => {
+            if let Some(clause) = only_a_hold_fails(outcome, displaced) {
+                return format!("The plan has room, but {clause}.");
+            }
             let failure = first_failure(outcome, displaced);
             format!(
                 "{} {failure}.{}{}",
@@ -44,6 +47,13 @@ pub fn failures(outcome: &PlanOutcome, displaced: &Displaced) -> Vec<Failure> {
             for (cause, job, clause) in lacks_of_room(outcome, displaced) {
                 failures.add(Verdict::No(cause), Some(job), format!("{clause}.{blame}"));
             }
+            if let Some(clause) = only_a_hold_fails(outcome, displaced) {
+                failures.add(
+                    outcome.room_verdict,
+                    None,
+                    format!("The plan fails: {clause}."),
+                );
+            }
         }
     }
     for (job, admission) in outcome.jobs.iter().zip(&outcome.admissions) {
@@ -60,6 +70,13 @@ fn lacks_of_room<'a>(
     for job in &outcome.jobs {
         if job.shortfall > 0 {
             lacks.push((Cause::Capacity, job.name.as_str(), falls_short(job)));
+        } else if job.spare_missing > 0 {
+            let lack = wording::lacks_spare(job.spare_missing, outcome.spare);
+            lacks.push((
+                Cause::Capacity,
+                &job.name,
+                format!("{} fits, but {lack}", job.name),
+            ));
         } else if let Some(stall) = &job.stall {
             lacks.push((
                 Cause::Stall,
@@ -81,6 +98,13 @@ fn lacks_of_room<'a>(
         lacks.push((Cause::Stall, job, format!("{job} {WAITS_FOR_EVER}")));
     }
     lacks
+}
+
+fn only_a_hold_fails(outcome: &PlanOutcome, displaced: &Displaced) -> Option<String> {
+    let obstruction = outcome.obstruction.as_ref();
+    obstruction
+        .filter(|_| lacks_of_room(outcome, displaced).is_empty())
+        .map(wording::obstructed)
 }
 
 fn falls_short(job: &JobOutcome) -> String {
@@ -128,6 +152,10 @@ fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         _ => String::new(),
     };
     match outcome.decision.unproved {
+        _ if outcome.is_sequence => format!(
+            "There is room for {placed}{within}, one job after another.{}",
+            wording::caveat(outcome.decision)
+        ),
         None => format!("There is room for {placed}{within}, in any order."),
         Some(_) => format!(
             "There is room for {placed}{within}, in every order tried.{}",
@@ -177,12 +205,19 @@ fn first_failure(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         );
     }
     for job in &outcome.jobs {
+        if job.spare_missing > 0 {
+            return format!(
+                "{} fits, but {}",
+                job.name,
+                wording::lacks_spare(job.spare_missing, outcome.spare)
+            );
+        }
         if let Some(stall) = &job.stall {
             return format!("{} fits, but {}", job.name, wording::stalling(stall));
         }
     }
     let jobs = outcome.stuck.iter().take(MOST_JOBS_NAMED).join(", ");
-    let how = if outcome.jobs.len() > 1 {
+    let how = if outcome.jobs.len() > 1 && !outcome.is_sequence {
         "deployed side by side, "
     } else {
         ""

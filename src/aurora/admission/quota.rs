@@ -13,7 +13,7 @@ use crate::aurora::job::Job;
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::{Quota, Source, Trust};
 use crate::model::{
-    Cause, Change, Deploy, Diff, JobKey, QuotaCheck, Scheduler, Uncertainty, Verdict,
+    Cause, Change, Claim, Deploy, Diff, JobSpec, QuotaCheck, Scheduler, Uncertainty, Verdict,
 };
 
 const COUNTED: [ResourceType; 3] = [ResourceType::Cpus, ResourceType::Ram, ResourceType::Disk];
@@ -65,17 +65,23 @@ impl Aurora {
                 return (Verdict::Yes, None);
             }
             let role = &deploy.job.key.role;
-            let open = || self.open_account(role, change.stops, unseen);
+            let open = || self.open_account(role, change, unseen);
             match accounts.entry(role.clone()).or_insert_with(open) {
-                Some(account) => self.charge(account, deploy),
+                Some(account) => self.charge(account, deploy, change.is_sequence),
                 None => (missing(Source::Quotas), None),
             }
         };
         change.deploys.iter().map(check).collect()
     }
 
-    /// A role's quota once the `stops` have gone. `None` without a fresh reading.
-    fn open_account(&self, role: &str, stops: &[JobKey], unseen: ResourceBag) -> Option<Account> {
+    /// A role's quota with its holds, once a change's stops have gone. `None` without a fresh
+    /// reading.
+    fn open_account(
+        &self,
+        role: &str,
+        change: &Change<'_, Job>,
+        unseen: ResourceBag,
+    ) -> Option<Account> {
         let none = Quota::new(ResourceBag::default(), Some(ResourceBag::default()));
         let quota = self
             .snapshot
@@ -91,15 +97,83 @@ impl Aurora {
             quota,
             used: used + unseen,
             unreported: listed_within_limit.less(used),
+            includes_holds: false,
         };
+        self.charge_holds(&mut account, role, change, listed);
 
         let details = &self.snapshot.details;
-        for job in stops.iter().filter(|job| job.role == role) {
+        for job in change.stops.iter().filter(|job| job.role == role) {
             let released = details.tasks.quota_use_of_job(job, &details.tiers);
             account.prepare_to_credit(released);
             account.used = account.used.less(released);
         }
         Some(account)
+    }
+
+    /// `listed` is what the role's running and pending tasks are charged.
+    fn charge_holds(
+        &self,
+        account: &mut Account,
+        role: &str,
+        change: &Change<'_, Job>,
+        listed: ResourceBag,
+    ) {
+        let of_role = change
+            .held()
+            .iter()
+            .filter(|held| held.claim.job.key.role == role);
+        let mut held = of_role
+            .filter(|held| self.is_charged(&held.claim.job))
+            .peekable();
+        if held.peek().is_none() {
+            return;
+        }
+
+        let mut not_begun = ResourceBag::default();
+        let mut under_way = ResourceBag::default();
+        for held in held {
+            let Claim { job, diff, .. } = &held.claim;
+            let waiting = held.covers.iter().filter_map(|claim| {
+                self.snapshot
+                    .details
+                    .instances
+                    .unsettled
+                    .waiting
+                    .get(claim.index())
+            });
+            let pending: u64 = waiting.map(|waiting| waiting.pending.len() as u64).sum();
+            let credit = total(&self.replaced_tasks(
+                &Deploy {
+                    job,
+                    size: job.size(),
+                },
+                diff,
+            ));
+            let charge = job
+                .resources
+                .times(u64::from(diff.starts()).saturating_sub(pending))
+                .less(credit);
+
+            let update = self
+                .snapshot
+                .details
+                .updates
+                .get(&job.key)
+                .and_then(|update| update.desired.as_ref());
+            let has_begun = update.is_some_and(|desired| desired.config.resources == job.resources);
+            let sum = if has_begun {
+                &mut under_way
+            } else {
+                &mut not_begun
+            };
+            *sum = *sum + charge;
+        }
+        // A hold shrinks by what is listed, and Aurora charges an update from its start. Neither
+        // need be in `used` yet.
+        let unreported = (listed + under_way).less(account.used);
+        account.used = account.used + unreported + not_begun;
+        account.unreported = ResourceBag::default();
+        account.includes_holds = !not_begun.is_zero();
     }
 
     /// A role's running and pending tasks that count against its quota.
@@ -150,6 +224,7 @@ impl Aurora {
         &self,
         account: &mut Account,
         deploy: &Deploy<'_, Job>,
+        is_sequence: bool,
     ) -> (Verdict, Option<QuotaCheck>) {
         let &Deploy { job, size } = deploy;
         let diff = self.diff_of(deploy);
@@ -161,7 +236,12 @@ impl Aurora {
         if !self.last_thousandth_fits(account, job, &replaced, allows) {
             (allows, scarcest) = (allows.saturating_sub(1), ResourceType::Cpus);
         }
+        let starts = diff.starts().into();
+        let charged = job.resources.times(starts);
+        let while_it_runs = account.used + charged.less(credit);
         let check = QuotaCheck {
+            includes_holds: account.includes_holds,
+            lacks: lacking(while_it_runs, account.quota.limit).into(),
             role: job.key.role.clone(),
             allows: allows + u64::from(size.launches().saturating_sub(diff.starts())),
             scarcest: scarcest.name().into(),
@@ -169,8 +249,11 @@ impl Aurora {
             used: account.used.into(),
         };
 
-        let starts = diff.starts().into();
-        account.used = account.used + job.resources.times(starts).less(credit);
+        account.used = if is_sequence {
+            (account.used + charged).less(credit)
+        } else {
+            while_it_runs
+        };
         let may_have_credit = size.replaces() && job.key.is_complete();
         let verdict = if allows >= starts {
             Verdict::Yes
@@ -234,6 +317,20 @@ fn total(tasks: &[Tasks<'_>]) -> ResourceBag {
         .sum()
 }
 
+/// By how much a limit must rise. Cpus get a thousandth more, unless their sum is sure to be exact
+/// in doubles.
+fn lacking(used: ResourceBag, limit: ResourceBag) -> ResourceBag {
+    let mut lacks = ResourceBag::default();
+    for resource in COUNTED {
+        lacks[resource] = used[resource].saturating_sub(limit[resource]);
+    }
+    let cpus = used[ResourceType::Cpus];
+    let misses_in_doubles =
+        lacks.is_zero() || (cpus >= limit[ResourceType::Cpus] && !cpus.is_multiple_of(125));
+    lacks[ResourceType::Cpus] += u64::from(misses_in_doubles);
+    lacks
+}
+
 fn missing(source: Source) -> Verdict {
     Verdict::CannotTell(Uncertainty::Missing(source.path()))
 }
@@ -246,6 +343,7 @@ struct Account {
     /// What is listed beyond `used`. The two are read apart, so a job can be in one and not yet in
     /// the other.
     unreported: ResourceBag,
+    includes_holds: bool,
 }
 
 impl Account {

@@ -55,7 +55,7 @@ pub struct DeployCheck {
     pub shortfall: u64,
     pub stall: Option<Stall>,
     is_exact: bool,
-    spare_hosts: u64,
+    pub spare_hosts: u64,
 }
 
 impl DeployCheck {

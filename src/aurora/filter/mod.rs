@@ -43,6 +43,19 @@ pub struct Assumptions {
     pub now: Moment,
     /// Aurora uses SCHEDULED hosts, but they are about to drain.
     pub include_scheduled: bool,
+    /// Whether every host in maintenance is back in service.
+    pub is_maintenance_over: bool,
+}
+
+impl Assumptions {
+    /// Nothing but the time.
+    pub fn at(now: Moment) -> Self {
+        Self {
+            now,
+            include_scheduled: false,
+            is_maintenance_over: false,
+        }
+    }
 }
 
 impl<'a> Filter<'a> {

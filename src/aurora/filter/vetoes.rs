@@ -159,6 +159,9 @@ impl<'a> Vetoes<'a> {
             AgentFlags::SCHEDULED,
             !(assumptions.include_scheduled || job.is_claim),
         );
+        if assumptions.is_maintenance_over {
+            barred.remove(AgentFlags::IN_MAINTENANCE);
+        }
 
         let check = |Constraint { name, test }: &'a Constraint| match test {
             Test::Values { values, negated } => Some(Check::of_values(

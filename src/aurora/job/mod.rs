@@ -14,6 +14,7 @@ mod sla;
 mod thrift;
 mod unread;
 mod update;
+mod write;
 
 pub use constraint::{Constraint, DEDICATED, Test};
 pub use digest::Digest;
@@ -36,6 +37,8 @@ pub struct Job {
     pub cluster: Option<String>,
     /// The size after the deploy.
     pub instances: Option<u32>,
+    /// With no such size, how many are added to the running ones. One, if it is not said.
+    pub added: Option<u32>,
     /// One instance, without its executor.
     pub resources: ResourceBag,
     /// The cpus as written. Aurora compares this double, so it decides an exact fit.
@@ -74,7 +77,8 @@ impl JobSpec for Job {
     }
 
     fn size(&self) -> Size {
-        self.instances.map_or(Size::Add(1), Size::Total)
+        self.instances
+            .map_or(Size::Add(self.added.unwrap_or(1)), Size::Total)
     }
 }
 
@@ -96,6 +100,25 @@ impl Job {
             job.constraints.iter().all(is_shared)
         };
         is_within(self, other) && is_within(other, self)
+    }
+
+    pub fn set_size(&mut self, size: Size) {
+        (self.instances, self.added) = match size {
+            Size::Total(total) => (Some(total), None),
+            Size::Add(more) => (None, Some(more)),
+        };
+    }
+
+    /// Keeps its instances within one value of an attribute.
+    pub fn confine(&mut self, attribute: &str, value: &str) {
+        let test = Test::Values {
+            values: vec![value.into()],
+            negated: false,
+        };
+        self.constraints.push(Constraint {
+            name: attribute.into(),
+            test,
+        });
     }
 
     pub fn set_cpus(&mut self, cpus: f64) {

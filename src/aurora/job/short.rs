@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::draft::{Draft, Form, executor_data, executor_name, read_key, read_size};
 use super::{
     DEFAULT_EXECUTOR, Digest, Job, MAX_INSTANCES, constraint, digest, misplaced, unread, update,
+    write,
 };
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::document::{Field, Fields, Result};
@@ -24,6 +25,9 @@ pub(super) fn read<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     if let Some(settings) = fields.get(&["updateSettings"])? {
         update::read_beside_size(&settings, &mut draft)?;
     }
+    fields.read(&[write::AS_ASKED], |block| {
+        write::read_as_asked(block, &mut draft.job)
+    })?;
     unread::finish(fields, &mut draft)?;
     Ok(draft)
 }

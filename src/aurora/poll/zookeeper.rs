@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
-use futures_util::future::select_ok;
 use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use zookeeper_client::{Client, Error};
 
 use crate::aurora::Fault;
+use crate::net::zookeeper;
 
 /// Short, since every poll waits for it while the ensemble is down.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -70,26 +70,11 @@ async fn read_members(
     servers: &str,
     path: &str,
 ) -> Result<Vec<Vec<u8>>, Error> {
-    if let Some(client) = session {
-        return list_members(client, path).await;
-    }
-    // All servers are asked at once. In turn, two that hang would use up the time before a good one
-    // is reached.
-    let ask = |server| async move {
-        let client = Client::connector()
-            .with_fail_eagerly()
-            .connect(server)
-            .await?;
-        match list_members(&client, path).await {
-            // That there is no such node is an answer too.
-            answer @ (Ok(_) | Err(Error::NoNode)) => Ok((client, answer)),
-            Err(error) => Err(error),
-        }
+    let client = match session {
+        Some(client) => client,
+        None => session.insert(zookeeper::connect(servers).await?),
     };
-    let attempts = servers.split(',').map(|server| Box::pin(ask(server)));
-    let ((client, answer), _slower_attempts) = select_ok(attempts).await?;
-    *session = Some(client);
-    answer
+    list_members(client, path).await
 }
 
 /// The data of at most two members, which is enough to tell one from several.

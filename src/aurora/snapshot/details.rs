@@ -154,21 +154,16 @@ pub struct Tiers {
 impl Tiers {
     /// The tier that a job gets, if the cluster has it.
     pub fn of(&self, job: &Job) -> Option<Tier> {
-        if job.tier.is_none() && job.production_chooses_tier {
-            // Aurora's client takes the first tier that matches, and the default only if none does.
-            let matches = |tier: &&Tier| tier.preemptible != job.production && !tier.revocable;
-            return self
-                .by_name
-                .values()
-                .find(matches)
-                .copied()
-                .or_else(|| self.find(None));
-        }
-        self.find(job.tier.as_deref())
+        self.by_name.get(self.name_of(job)).copied()
     }
 
-    fn find(&self, name: Option<&str>) -> Option<Tier> {
-        self.by_name.get(name.unwrap_or(&self.default)).copied()
+    pub fn name_of<'a>(&'a self, job: &'a Job) -> &'a str {
+        // Aurora's client takes the first tier that matches, and the default only if none does.
+        let matches = |(_, tier): &(_, &Tier)| {
+            job.production_chooses_tier && tier.preemptible != job.production && !tier.revocable
+        };
+        let chosen = || self.by_name.iter().find(matches).map(|(name, _)| name);
+        job.tier.as_ref().or_else(chosen).unwrap_or(&self.default)
     }
 }
 

@@ -1,30 +1,36 @@
 //! The one what-if: take some hosts away, and place their tasks and the scenario's deploys.
 //!
-//! A scheduler takes hosts in an order that we cannot know, so a clever packing proves nothing.
-//! An evacuation succeeds only if it does so twice: by itself, and in a contest with the claims.
+//! A scheduler takes hosts in an order that we cannot know, so a clever packing proves nothing. An
+//! evacuation succeeds only if it does so twice: by itself, and in a contest with the claims and
+//! holds. A sequence, and room to spare, are checked in [`stages`].
 //!
 //! By itself, it first goes through quick checks, which find most failures and explain them well:
 //! several [`orders`] are [`replay`]ed, and in the worst each deploy must pass the [`gate`]. What
 //! passes those, and any contest, is for [`proof`] to settle.
 
+mod contests;
 mod gate;
 mod leftovers;
+mod obstruction;
 mod orders;
 mod outcome;
 mod rankings;
 mod replay;
 mod sequence;
+mod stages;
 
 use itertools::Itertools;
-pub use outcome::{Claimant, Evacuation, GroupOutcome, Obstruction};
+pub use obstruction::{Claimant, Obstruction};
+pub use outcome::{Evacuation, GroupOutcome};
 pub use rankings::Rankings;
 
+use self::contests::try_contests;
 use self::orders::{Order, Orders};
 use self::replay::{Replay, replay};
 use super::launch::Launch;
-use super::proof::{self, Effort, Proof, Run, Turns};
+use super::proof::{self, Effort, Proof, Run};
 use super::rollout::Rollout;
-use super::scenario::{Contest, Scenario};
+use super::scenario::{Contest, Contests, Scenario};
 use crate::model::{HostId, Result, Scheduler, Simulation};
 
 /// Each reason takes a pass over all hosts.
@@ -52,47 +58,56 @@ pub fn evacuate<S: Scheduler>(
     let lost = lost.sorted_unstable().dedup().collect_vec();
     let own = scenario.launches(&lost);
     scenario.restart_without(&lost);
-    let contest = scenario.contest(&own)?;
-    let claims = contest.as_ref().map(Contest::counts).unwrap_or_default();
+    let contests = scenario.contests(&own)?;
 
     let is_roomy_alone = with_rollout(scenario, &own, proof::is_roomy)?;
-    let is_roomy = match &contest {
-        Some(contest) if is_roomy_alone => with_contest(scenario, contest, proof::is_roomy)?,
-        _ => is_roomy_alone,
-    };
-    if is_roomy && detail != Detail::Reasons {
-        return Ok(Evacuation {
-            groups: own
-                .iter()
-                .map(|launch| GroupOutcome::new(launch, 0))
-                .collect(),
-            is_proved: true,
-            claims,
-            ..Evacuation::default()
-        });
+    let mut is_roomy = is_roomy_alone;
+    for contest in &contests.each {
+        is_roomy = is_roomy && with_contest(scenario, contest, proof::is_roomy)?;
     }
+    let mut evacuation = if is_roomy && detail != Detail::Reasons {
+        Evacuation::proved(&own)
+    } else if scenario.is_sequence && !is_roomy {
+        stages::one_after_another(scenario, &own, &contests, detail)?
+    } else {
+        let open_contests = (!is_roomy).then_some(&contests);
+        side_by_side(scenario, &own, is_roomy_alone, open_contests, detail)?
+    };
+    evacuation.claims = contests.counts();
+    evacuation.is_proved &= is_roomy || contests.are_complete;
+    if scenario.spare > 0 && evacuation.failure().is_none() {
+        stages::with_spare(scenario, &own, &contests, &mut evacuation)?;
+    }
+    // A count that ran out of time errs low, and must not pass for an answer.
+    scenario.deadline.check()?;
+    Ok(evacuation)
+}
 
+/// `contests` are left out if the bound has settled them.
+fn side_by_side<S: Scheduler>(
+    scenario: &mut Scenario<'_, S>,
+    own: &[Launch],
+    is_roomy_alone: bool,
+    contests: Option<&Contests>,
+    detail: Detail,
+) -> Result<Evacuation> {
     // Hosts are ranked before any is lost, so that a ranking serves each evacuation of a scenario.
+    let lost = scenario.lost.clone();
     scenario.restart_without(&[]);
-    scenario.stop_replaced(&own);
-    let orders = Orders::choose(scenario, &own, lost.len())?;
+    scenario.stop_replaced(own);
+    let orders = Orders::choose(scenario, own, lost.len())?;
     scenario.restart_without(&lost);
 
-    let mut evacuation = try_alone(scenario, &own, &orders, is_roomy_alone, detail)?;
-    evacuation.claims = claims;
-    if let Some(contest) = contest
-        .as_ref()
-        .filter(|_| !is_roomy && evacuation.failure().is_none())
-    {
-        try_with_claims(scenario, contest, &mut evacuation, detail)?;
+    let mut evacuation = try_alone(scenario, own, &orders, is_roomy_alone, detail)?;
+    let contests = contests.map_or(&[][..], |contests| &contests.each);
+    if evacuation.failure().is_none() {
+        try_contests(scenario, contests, &mut evacuation, detail)?;
     }
 
     let some_order_fails = evacuation.orders_succeeded < evacuation.orders_tried;
     if detail == Detail::Reasons && some_order_fails && own.len() > 1 {
-        evacuation.safe_sequence = sequence::find(scenario, &own, contest.as_ref(), &orders)?;
+        evacuation.safe_sequence = sequence::find(scenario, own, contests.first(), &orders)?;
     }
-    // A count that ran out of time errs low, and must not pass for an answer.
-    scenario.deadline.check()?;
     Ok(evacuation)
 }
 
@@ -113,12 +128,13 @@ fn with_contest<'a, S: Scheduler, T>(
     contest: &Contest,
     work: impl for<'r> FnOnce(&mut Rollout<'r, 'a, S>) -> Result<T>,
 ) -> Result<T> {
-    with_rollout(scenario, &contest.launches, |rollout| {
-        for &task in &contest.leaving {
-            rollout.scenario.simulation.stop(task);
-        }
-        work(rollout)
-    })
+    let before = scenario.simulation.checkpoint();
+    for &task in &contest.leaving {
+        scenario.simulation.stop(task);
+    }
+    let result = with_rollout(scenario, &contest.launches, work);
+    scenario.simulation.rewind(before);
+    result
 }
 
 /// Without claims, so that nothing counts on room that another's update is yet to free.
@@ -151,7 +167,12 @@ fn try_alone<S: Scheduler>(
     with_rollout(scenario, own, |rollout| {
         if !fails {
             let proof = proof::prove(rollout, &mut Effort::default())?;
-            return record(&mut evacuation, rollout, proof, |_| has_update, detail);
+            evacuation.is_proved = proof == Proof::Complete;
+            if proof == Proof::Stuck {
+                evacuation.orders_tried += 1;
+                evacuation.end_with(rollout, |_| has_update, detail)?;
+            }
+            return Ok(());
         }
         // The quick checks err towards no, so a proof overrules them.
         if is_roomy || proof::is_provable(rollout)? {
@@ -163,76 +184,6 @@ fn try_alone<S: Scheduler>(
         Ok(())
     })?;
     Ok(evacuation)
-}
-
-fn try_with_claims<S: Scheduler>(
-    scenario: &mut Scenario<'_, S>,
-    contest: &Contest,
-    evacuation: &mut Evacuation,
-    detail: Detail,
-) -> Result<()> {
-    let is_proved_alone = evacuation.is_proved;
-    with_contest(scenario, contest, |rollout| {
-        let start = rollout.mark();
-        let proof = proof::prove(rollout, &mut Effort::default())?;
-        record(evacuation, rollout, proof, Launch::is_update, detail)?;
-        evacuation.is_proved &= is_proved_alone;
-        if proof != Proof::Stuck {
-            return Ok(());
-        }
-
-        let (launches, claimants): (Vec<_>, Vec<_>) =
-            outcome::claimants(rollout).into_iter().unzip();
-        let waits_for_ours =
-            |&launch: &usize| contest.waiting_for_ours.contains(&rollout.group(launch));
-        let may_be_a_race = !evacuation.stuck.is_empty() && launches.iter().all(waits_for_ours);
-        rollout.rewind(start);
-        let is_race = may_be_a_race && completes_if_quickest(rollout)?;
-        evacuation.obstruction =
-            (!claimants.is_empty()).then_some(Obstruction { claimants, is_race });
-        Ok(())
-    })
-}
-
-/// Whether all goes well if our new instances always get the first try, and the claims only what
-/// those leave.
-fn completes_if_quickest<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<bool> {
-    let is_lasting = |&launch: &usize| rollout.launches[launch].expiry.is_none();
-    let lasting = rollout.all().filter(is_lasting);
-    let (own, claims): (Vec<_>, Vec<_>) =
-        lasting.partition(|&launch| rollout.launches[launch].is_required());
-
-    let mut run = Run::new(rollout, 0);
-    loop {
-        let mut has_moved = false;
-        for &launch in &own {
-            while run.step(rollout, launch) {
-                has_moved = true;
-            }
-            while run.place(rollout, launch) {
-                has_moved = true;
-            }
-        }
-        if !(run.round(rollout, &claims, Turns::AsFarAsItCan)? || has_moved) {
-            return Ok(!own.iter().any(|&launch| rollout.is_unfinished(launch)));
-        }
-    }
-}
-
-/// Adds a proof to an evacuation that has passed so far.
-fn record<S: Scheduler>(
-    evacuation: &mut Evacuation,
-    rollout: &Rollout<'_, '_, S>,
-    proof: Proof,
-    is_stall: impl Fn(&Launch) -> bool,
-    detail: Detail,
-) -> Result<()> {
-    evacuation.is_proved = proof == Proof::Complete;
-    if proof == Proof::Stuck {
-        evacuation.orders_tried += 1;
-        evacuation.end_with(rollout, is_stall, detail)?;
-    }
-    Ok(())
 }
 
 /// Returns the worst replay, and what it shows. The simulation is left as it was.

@@ -1,17 +1,16 @@
 //! What an evacuation comes to.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{Detail, MOST_STRANDED_GROUPS_EXPLAINED};
+use super::{Detail, MOST_STRANDED_GROUPS_EXPLAINED, Obstruction};
 use crate::engine::decide::Finding;
 use crate::engine::launch::{Launch, Origin};
 use crate::engine::rollout::Rollout;
 use crate::model::{
-    Capacity, Cause, ClaimCounts, ClaimKind, Diff, GroupId, HostId, Hosts, JobSpec, Placement,
-    Result, Scheduler, Simulation, Stall,
+    Capacity, Cause, ClaimCounts, Diff, GroupId, HostId, Hosts, Placement, Result, Scheduler,
+    Simulation, Stall,
 };
 
 #[derive(Default)]
@@ -22,10 +21,12 @@ pub struct Evacuation {
     pub orders_succeeded: u32,
     /// The groups that can wait for ever when all are launched side by side.
     pub stuck: Vec<GroupId>,
+    /// For a deploy that succeeds, how many of its spare instances find no place.
+    pub spare_missing: Vec<(GroupId, u64)>,
     /// For a success: whether every order is covered.
     pub is_proved: bool,
     pub claims: ClaimCounts,
-    /// For a failure that takes claims to come about.
+    /// For a failure that takes claims or holds to come about.
     pub obstruction: Option<Obstruction>,
     /// If only some orders succeed: a sequence of the groups that does, whichever hosts each takes.
     pub safe_sequence: Option<SafeSequence>,
@@ -36,6 +37,7 @@ pub struct SafeSequence {
     pub is_proved: bool,
 }
 
+#[derive(Clone)]
 pub struct GroupOutcome {
     pub group: GroupId,
     pub origin: Origin,
@@ -49,22 +51,6 @@ pub struct GroupOutcome {
     pub capacity: Option<Capacity>,
     /// Where its tasks went, with [`Detail::Reasons`]. A host may be listed twice.
     pub hosts: Vec<(HostId, u32)>,
-}
-
-/// The claims that took room in an order that fails.
-#[derive(Clone)]
-pub struct Obstruction {
-    /// The one with the most tasks first.
-    pub claimants: Vec<Claimant>,
-    /// Whether they win only by getting to the room that an update frees before its own successor.
-    pub is_race: bool,
-}
-
-#[derive(Clone)]
-pub struct Claimant {
-    pub job: String,
-    pub kind: ClaimKind,
-    pub tasks: u64,
 }
 
 impl GroupOutcome {
@@ -94,12 +80,29 @@ impl GroupOutcome {
 }
 
 impl Evacuation {
+    pub(super) fn proved(own: &[Launch]) -> Self {
+        Self {
+            groups: own
+                .iter()
+                .map(|launch| GroupOutcome::new(launch, 0))
+                .collect(),
+            is_proved: true,
+            ..Self::default()
+        }
+    }
+
     pub fn failure(&self) -> Option<Cause> {
         if self.groups.iter().any(|group| group.shortfall > 0) {
             return Some(Cause::Capacity);
         }
-        let stalls = self.groups.iter().any(|group| group.stall.is_some());
-        (stalls || !self.stuck.is_empty()).then_some(Cause::Stall)
+        if !self.stuck.is_empty() || self.groups.iter().any(|group| group.stall.is_some()) {
+            return Some(Cause::Stall);
+        }
+        let endangers_a_hold = self
+            .obstruction
+            .iter()
+            .any(|obstruction| !obstruction.endangered.is_empty());
+        (endangers_a_hold || !self.spare_missing.is_empty()).then_some(Cause::Capacity)
     }
 
     pub fn finding(&self) -> Finding {
@@ -124,8 +127,8 @@ impl Evacuation {
         is_stall: impl Fn(&Launch) -> bool,
         detail: Detail,
     ) -> Result<()> {
-        let unfinished = rollout
-            .all()
+        let own = 0..self.groups.len();
+        let unfinished = own
             .filter(|&launch| rollout.is_unfinished(launch))
             .collect_vec();
         if !unfinished.is_empty()
@@ -148,6 +151,9 @@ impl Evacuation {
 
         let mut explained = 0;
         for ((number, outcome), hosts) in self.groups.iter_mut().enumerate().zip(hosts) {
+            if !rollout.launches[number].is_required() {
+                continue;
+            }
             outcome.stall = None;
             outcome.shortfall = rollout.unplaced(number).into();
             outcome.hosts = hosts;
@@ -165,48 +171,4 @@ impl Evacuation {
         }
         Ok(())
     }
-}
-
-/// The claims that have placed tasks on hosts that a stuck launch could use, or that are of its own
-/// job.
-pub(super) fn claimants<S: Scheduler>(rollout: &Rollout<'_, '_, S>) -> Vec<(usize, Claimant)> {
-    let unfinished = rollout
-        .all()
-        .filter(|&launch| rollout.is_unfinished(launch));
-    let stuck = unfinished
-        .take(MOST_STRANDED_GROUPS_EXPLAINED)
-        .collect_vec();
-    let mut in_the_way = BTreeMap::<(usize, ClaimKind), u64>::new();
-    let mut elsewhere = in_the_way.clone();
-    for step in &rollout.moves {
-        let Origin::Claim(kind) = rollout.launches[step.launch].origin else {
-            continue;
-        };
-        let hinders = |&stuck: &usize| {
-            rollout.simulation().admits(rollout.group(stuck), step.host)
-                || rollout.are_of_one_job(stuck, step.launch)
-        };
-        let tally = if stuck.iter().any(hinders) {
-            &mut in_the_way
-        } else {
-            &mut elsewhere
-        };
-        *tally.entry((step.launch, kind)).or_default() += u64::from(step.count);
-    }
-
-    let blamed = if in_the_way.is_empty() {
-        elsewhere
-    } else {
-        in_the_way
-    };
-    let describe = |((launch, kind), tasks)| {
-        let job = rollout.scenario.jobs[rollout.group(launch)]
-            .key()
-            .to_string();
-        (launch, Claimant { job, kind, tasks })
-    };
-    let claimants = blamed.into_iter().map(describe);
-    claimants
-        .sorted_by_key(|(_, claimant)| Reverse(claimant.tasks))
-        .collect()
 }

@@ -84,7 +84,7 @@ fn prove_each_in_turn<S: Scheduler>(
             Proof::Complete => {}
         }
         if let Some(done) = rivals.last_mut() {
-            done.origin = Origin::Earlier;
+            done.origin = Origin::OutOfTurn;
         }
     }
     Ok(weakest)

@@ -4,13 +4,14 @@
 //! the count errs low, does it take a simulation.
 
 mod evictions;
+mod margin;
 
 use super::decide::{Decision, Finding, decide};
 use super::evacuate::{Detail, Obstruction, evacuate};
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Cause, Change, Claim, ClaimCounts, Deadline, Deploy, Diff, Error, Fit, FitOptions,
-    JobSpec, Result, Rigour, Scheduler, Size, Verdict, Warning,
+    Admission, Change, ClaimCounts, Deadline, Deploy, Diff, Error, Fit, FitOptions, JobSpec,
+    Result, Scheduler, Size, Terms, Verdict, Warning,
 };
 
 pub struct FitOutcome {
@@ -19,6 +20,7 @@ pub struct FitOutcome {
     pub room_verdict: Verdict,
     pub job: String,
     pub size: Size,
+    pub spare: u32,
     pub diff: Diff,
     pub room: Room,
     pub admission: Admission,
@@ -34,6 +36,8 @@ pub struct Room {
     pub shortfall: u64,
     /// Those of them that are pending already, and that the deploy leaves as they are.
     pub left_pending: u64,
+    /// Those of them that were asked for as spare.
+    pub spare_missing: u64,
     pub obstruction: Option<Obstruction>,
     finding: Finding,
 }
@@ -42,7 +46,7 @@ pub fn fit<S: Scheduler>(
     scheduler: &S,
     deploy: &Deploy<'_, S::Job>,
     options: FitOptions,
-    rigour: Rigour,
+    terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<FitOutcome> {
     let mut warnings = scheduler.review_job(deploy.job)?;
@@ -50,7 +54,7 @@ pub fn fit<S: Scheduler>(
         deploy,
         change: Change {
             preempts: options.preemption,
-            ..Change::deploying(std::slice::from_ref(deploy), rigour)
+            ..Change::deploying(std::slice::from_ref(deploy), terms)
         },
         options,
         deadline,
@@ -73,6 +77,7 @@ pub fn fit<S: Scheduler>(
         room_verdict: on_room.verdict,
         job: deploy.job.key().to_string(),
         size: deploy.size,
+        spare: terms.rigour.spare,
         diff,
         room,
         admission,
@@ -98,6 +103,7 @@ impl<Job: JobSpec> Question<'_, Job> {
             claims: ClaimCounts::default(),
             shortfall: fit.shortfall,
             left_pending: 0,
+            spare_missing: 0,
             obstruction: None,
             fit,
         };
@@ -115,47 +121,6 @@ impl<Job: JobSpec> Question<'_, Job> {
             }
         }
         Ok(room)
-    }
-
-    fn claims<'s, S: Scheduler<Job = Job>>(&self, scheduler: &'s S) -> &'s [Claim<Job>] {
-        if self.change.rigour.counts_claims {
-            scheduler.claims()
-        } else {
-            &[]
-        }
-    }
-
-    /// Counts the claims on the job's hosts. Returns false, if it takes a simulation to go on.
-    fn settle_by_count<S: Scheduler<Job = Job>>(
-        &self,
-        scheduler: &S,
-        diff: &Diff,
-        room: &mut Room,
-    ) -> bool {
-        let fit = &room.fit;
-        if !diff.left_pending.is_empty() || (fit.failure().is_some() && !fit.is_exact) {
-            return false;
-        }
-        let claims = self.claims(scheduler);
-        if claims.is_empty() || diff.is_empty() {
-            return true;
-        }
-        // A claim could use what an update frees, or use up a limit of its own job.
-        let key = self.deploy.job.key();
-        let has_own = key.is_complete() && claims.iter().any(|claim| claim.job.key() == key);
-        if !diff.old.is_empty() || has_own || scheduler.has_affinity() {
-            return false;
-        }
-
-        for claim in claims
-            .iter()
-            .filter(|claim| claim.hosts.overlaps(&fit.open_hosts))
-        {
-            room.claims.add(claim.kind, claim.diff.starts());
-        }
-        // Each of their tasks closes one host at most.
-        room.finding.spare_hosts = fit.spare_hosts.saturating_sub(room.claims.total());
-        room.finding.spare_hosts > 0 || room.claims.total() == 0 || fit.failure().is_some()
     }
 
     fn simulate<S: Scheduler<Job = Job>>(&self, scheduler: &S, room: &mut Room) -> Result<()> {
@@ -179,7 +144,8 @@ impl<Job: JobSpec> Question<'_, Job> {
             return Ok(());
         }
 
-        let has_other_end = room.fit.shortfall > 0 || evacuation.failure() == Some(Cause::Capacity);
+        let has_other_end =
+            room.fit.shortfall > 0 || evacuation.groups.iter().any(|group| group.shortfall > 0);
         if self.options.placement && has_other_end {
             room.fit.placement = evacuation
                 .groups
@@ -188,7 +154,17 @@ impl<Job: JobSpec> Question<'_, Job> {
         }
         room.fit.shortfall = 0;
         room.fit.stall = None;
-        room.shortfall = evacuation.groups.iter().map(|group| group.shortfall).sum();
+        room.spare_missing = evacuation
+            .spare_missing
+            .iter()
+            .map(|&(_, missing)| missing)
+            .sum();
+        room.shortfall = evacuation
+            .groups
+            .iter()
+            .map(|group| group.shortfall)
+            .sum::<u64>()
+            + room.spare_missing;
         room.finding = evacuation.finding();
         room.obstruction = evacuation.obstruction;
         Ok(())

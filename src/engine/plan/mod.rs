@@ -12,31 +12,24 @@ use super::decide::decide;
 use super::evacuate::{Detail, evacuate};
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Change, Deadline, Error, HostId, JobSpec, Plan, Result, Rigour, Scheduler, Verdict,
+    Admission, Change, Deadline, Error, HostId, JobSpec, Plan, Result, Scheduler, Terms, Verdict,
     Warning,
 };
 
 pub fn plan<S: Scheduler>(
     scheduler: &S,
     plan: &Plan<S::Job>,
-    rigour: Rigour,
+    terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<PlanOutcome> {
     check_stops_and_pools(scheduler, plan, deadline)?;
     let deploys = plan.deploys();
-    let change = Change {
-        stops: &plan.stop,
-        drains: !plan.drain.is_empty(),
-        ..Change::deploying(&deploys, rigour)
-    };
-    let planner = Planner {
+    let planner = Planner::new(
         scheduler,
         plan,
-        drained: select::hosts(scheduler.hosts(), &plan.drain, deadline)?,
-        admissions: scheduler.admit(&change),
-        change,
+        Change::deploying(&deploys, terms),
         deadline,
-    };
+    )?;
 
     let cluster = planner.cluster_with(0);
     let warnings = planner.review_jobs(&cluster)?;
@@ -46,6 +39,24 @@ pub fn plan<S: Scheduler>(
         outcome.purchase = Some(planner.purchase(pool, &outcome)?);
     }
     Ok(outcome)
+}
+
+/// The verdict of [`plan`], without its reasons or its purchase.
+pub(super) fn verdict<S: Scheduler>(
+    scheduler: &S,
+    plan: &Plan<S::Job>,
+    terms: Terms<'_, S::Job>,
+    deadline: Deadline<'_>,
+) -> Result<Verdict> {
+    check_stops_and_pools(scheduler, plan, deadline)?;
+    let deploys = plan.deploys();
+    let planner = Planner::new(
+        scheduler,
+        plan,
+        Change::deploying(&deploys, terms),
+        deadline,
+    )?;
+    Ok(planner.decision_with(0)?.verdict)
 }
 
 fn check_stops_and_pools<S: Scheduler>(
@@ -86,6 +97,28 @@ struct Planner<'a, S: Scheduler> {
 }
 
 impl<'a, S: Scheduler> Planner<'a, S> {
+    fn new(
+        scheduler: &'a S,
+        plan: &'a Plan<S::Job>,
+        deploying: Change<'a, S::Job>,
+        deadline: Deadline<'a>,
+    ) -> Result<Self> {
+        let change = Change {
+            is_sequence: plan.sequence,
+            stops: &plan.stop,
+            drains: !plan.drain.is_empty(),
+            ..deploying
+        };
+        Ok(Self {
+            scheduler,
+            plan,
+            drained: select::hosts(scheduler.hosts(), &plan.drain, deadline)?,
+            admissions: scheduler.admit(&change),
+            change,
+            deadline,
+        })
+    }
+
     /// The cluster with the hosts that the plan adds, and so many of its `size_with`.
     fn cluster_with(&self, bought: u32) -> S {
         let added = self.plan.add.iter().map(|pool| (pool, pool.count));

@@ -17,6 +17,8 @@ pub struct PlanOutcome {
     pub decision: Decision,
     /// On the room alone.
     pub room_verdict: Verdict,
+    pub is_sequence: bool,
+    pub spare: u32,
     pub claims: ClaimCounts,
     pub obstruction: Option<Obstruction>,
     /// The plan's jobs, in the worst order tried.
@@ -44,6 +46,8 @@ pub struct JobOutcome {
     pub shortfall: u64,
     /// The part of that which is pending already, and which the deploy leaves as it is.
     pub left_pending: u64,
+    /// How many of its spare instances find no place.
+    pub spare_missing: u64,
     pub stall: Option<Stall>,
     /// What stops the next instance. Of displaced jobs, only the most stranded have it.
     pub capacity: Option<Capacity>,
@@ -72,6 +76,7 @@ impl<S: Scheduler> Planner<'_, S> {
             instances: outcome.wanted.into(),
             shortfall: outcome.shortfall,
             left_pending: 0,
+            spare_missing: 0,
             placement: outcome.placement(scenario.scheduler.hosts()),
             stall: outcome.stall,
             capacity: outcome.capacity,
@@ -92,6 +97,10 @@ impl<S: Scheduler> Planner<'_, S> {
             outcome.left_pending = left_pending;
         }
 
+        for &(group, missing) in &evacuation.spare_missing {
+            jobs[group.index()].spare_missing = missing;
+        }
+
         // A sequence is a yes too.
         let requires_proof = self.change.rigour.requires_proof;
         let sequence = evacuation
@@ -100,6 +109,8 @@ impl<S: Scheduler> Planner<'_, S> {
         PlanOutcome {
             decision: on_room.and_admission(self.admission(), evacuation.obstruction.is_some()),
             room_verdict: on_room.verdict,
+            is_sequence: self.plan.sequence,
+            spare: self.change.rigour.spare,
             claims: evacuation.claims,
             obstruction: evacuation.obstruction,
             is_launch_order_proved: sequence.as_ref().is_some_and(|sequence| sequence.is_proved),

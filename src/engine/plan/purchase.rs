@@ -59,7 +59,13 @@ impl<S: Scheduler> Planner<'_, S> {
             .claims()
             .iter()
             .map(|claim| u64::from(claim.diff.starts()));
-        let tasks = self.plan.launches() + displaced + claims.sum::<u64>();
+        let held = self
+            .change
+            .held()
+            .iter()
+            .map(|held| u64::from(held.claim.diff.starts()));
+        let spare = u64::from(self.change.rigour.spare) * self.plan.jobs.len() as u64;
+        let tasks = self.plan.launches() + spare + displaced + claims.chain(held).sum::<u64>();
         let useful = tasks.saturating_mul(pool.widest_spread().into());
         let most = useful.min(self.plan.most_to_buy.into()) as u32;
 
@@ -67,7 +73,7 @@ impl<S: Scheduler> Planner<'_, S> {
             && let Some(mut purchase) = self.search(most, as_given.decision.verdict)?
         {
             if let Purchase::Hosts { count, claims, .. } = &mut purchase
-                && !self.scheduler.claims().is_empty()
+                && !(self.scheduler.claims().is_empty() && self.change.held().is_empty())
             {
                 *claims = self
                     .try_on(&self.cluster_with(*count), Detail::Verdict)?
@@ -125,7 +131,7 @@ impl<S: Scheduler> Planner<'_, S> {
         }
     }
 
-    fn decision_with(&self, bought: u32) -> Result<Decision> {
+    pub(super) fn decision_with(&self, bought: u32) -> Result<Decision> {
         Ok(self
             .try_on(&self.cluster_with(bought), Detail::Verdict)?
             .decision)

@@ -106,8 +106,10 @@ fn blockers<S: Scheduler>(rollout: &Rollout<'_, '_, S>, victims: &[usize]) -> Ve
             let is_also_kin = victims
                 .iter()
                 .any(|&victim| rollout.are_of_one_job(other.launch, victim));
+            let is_capped = rollout.is_capped(launch) || rollout.is_capped(other.launch);
             let other = rollout.group(other.launch);
             !is_also_kin
+                && !is_capped
                 && simulation.is_stricter(group, other)
                 && simulation.is_stricter(other, group)
         };

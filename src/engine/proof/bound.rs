@@ -63,7 +63,12 @@ fn find_in_danger<S: Scheduler>(
                 continue;
             }
         }
-        if all_hosts.is_empty() {
+        if all_hosts.is_empty()
+            && rollout
+                .simulation()
+                .candidates(rollout.group(launch))
+                .is_none()
+        {
             all_hosts.extend(rollout.scenario.scheduler.hosts().all());
         }
         if !Bound::new(rollout, &all_hosts).is_safe(launch) {

@@ -316,7 +316,11 @@ impl<S: Scheduler> Search<'_, '_, '_, S> {
 fn describe<S: Scheduler>(rollout: &Rollout<'_, '_, S>, host: HostId) -> Vec<u64> {
     let simulation = rollout.simulation();
     let mut description = Vec::new();
-    for group in rollout.all().map(|launch| rollout.group(launch)) {
+    for launch in rollout.all() {
+        let group = rollout.group(launch);
+        if rollout.is_capped(launch) {
+            description.push(rollout.room(launch, host).into());
+        }
         description.push(simulation.potential(group, host).into());
         let request = simulation.request(group).iter();
         description.extend(request.map(|&(resource, _)| simulation.free(host, resource)));

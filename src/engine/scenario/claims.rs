@@ -1,65 +1,31 @@
-//! Which claims compete with a question's own launches.
-//!
-//! One that can never use a host that ours could changes nothing, and is left out.
+//! The scheduler's claims, as launches that may compete with a question's own.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::{Scenario, is_among};
+use super::contest::Rival;
+use super::{Contest, Scenario, is_among};
 use crate::engine::launch::{Expiry, Launch, Origin};
-use crate::model::{
-    Claim, ClaimCounts, ClaimKind, Diff, GroupId, HostId, JobId, JobSpec, PerHost, Result,
-    Scheduler, Simulation, Task,
-};
-
-/// A question's own launches, and after them the claims that they compete with.
-pub struct Contest {
-    pub launches: Vec<Launch>,
-    /// The tasks of draining hosts. They are to be stopped before anything is launched.
-    pub leaving: Vec<Task>,
-    /// The claims that have no room unless we free some.
-    pub waiting_for_ours: HashSet<GroupId>,
-}
-
-impl Contest {
-    pub fn counts(&self) -> ClaimCounts {
-        let mut counts = ClaimCounts::default();
-        for launch in &self.launches {
-            if let Origin::Claim(kind) = launch.origin {
-                counts.add(kind, launch.diff.starts());
-            }
-        }
-        counts
-    }
-}
-
-/// A claim's launch, and the claim if it is one that the scheduler listed.
-type Rival<'a, Job> = (Launch, Option<&'a Claim<Job>>);
+use crate::model::{Claim, ClaimId, ClaimKind, Diff, GroupId, JobSpec, Scheduler, Task};
 
 impl<'a, S: Scheduler> Scenario<'a, S> {
-    /// `own` are the launches without the hosts that are lost now. `None` if no claim competes.
-    pub fn contest(&mut self, own: &[Launch]) -> Result<Option<Contest>> {
-        if !self.counts_claims {
-            return Ok(None);
+    /// All but those that are `covered` by a hold. `contest` has only our own launches so far.
+    pub(super) fn claimed_rivals(
+        &self,
+        contest: &mut Contest,
+        covered: &HashSet<ClaimId>,
+    ) -> Vec<Rival<'a, S::Job>> {
+        let mut rivals = self.old_instances_without_place(&contest.launches);
+        for &(id, group) in self
+            .claim_groups
+            .iter()
+            .filter(|(id, _)| !covered.contains(id))
+        {
+            self.add_claim(&self.scheduler.claims()[id], group, contest, &mut rivals);
         }
-        let mut contest = Contest {
-            launches: own.to_vec(),
-            leaving: Vec::new(),
-            waiting_for_ours: HashSet::default(),
-        };
-        let mut rivals = self.old_instances_without_place(own);
-        for &(id, group) in &self.claim_groups {
-            let claim = &self.scheduler.claims()[id];
-            self.add_claim(claim, group, &mut contest, &mut rivals);
-        }
-        if rivals.is_empty() {
-            return Ok(None);
-        }
-
-        self.keep_competing(rivals, &mut contest)?;
-        Ok((contest.launches.len() > own.len()).then_some(contest))
+        rivals
     }
 
     /// An update's old instances that are pending, or were on a lost host, want room until their
@@ -101,7 +67,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         match claim.kind {
             // The deploy's own diff accounts for these.
             ClaimKind::Pending | ClaimKind::Update if update.is_some() => return,
-            ClaimKind::Pending => {}
+            ClaimKind::Pending | ClaimKind::Held => {}
             ClaimKind::Update => {
                 for old in &mut diff.old {
                     old.task.take_if(|task| is_among(&self.lost, task.host));
@@ -128,72 +94,6 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             let launch = Launch::new(group, Origin::Claim(claim.kind), diff);
             rivals.push((launch, Some(claim)));
         }
-    }
-
-    /// Adds the rivals that could use one of our hosts once everything that is to stop has stopped.
-    fn keep_competing(
-        &mut self,
-        rivals: Vec<Rival<'a, S::Job>>,
-        contest: &mut Contest,
-    ) -> Result<()> {
-        let rivals_stops = rivals.iter().flat_map(|(rival, _)| rival.diff.stops());
-        let own_stops = contest.launches.iter().flat_map(|own| own.diff.stops());
-        let opened = own_stops
-            .clone()
-            .map(|task| task.host)
-            .chain(self.vacated.iter().copied());
-        let opened: Vec<HostId> = opened.unique().collect();
-
-        let before = self.simulation.checkpoint();
-        for task in own_stops
-            .chain(rivals_stops)
-            .chain(contest.leaving.iter().copied())
-        {
-            self.simulation.stop(task);
-        }
-        let simulation = &self.simulation;
-        let own = &contest.launches;
-        let own_jobs: HashSet<JobId> = own.iter().map(|own| simulation.job_of(own.group)).collect();
-        let hosts = self.scheduler.hosts();
-        let mut known: PerHost<Option<bool>> = vec![None; hosts.len()].into();
-        let mut is_ours = |host| {
-            let can_use =
-                |own: &Launch| own.diff.starts() > 0 && simulation.room(own.group, host) > 0;
-            *known[host].get_or_insert_with(|| own.iter().any(can_use))
-        };
-
-        let mut competing = Vec::new();
-        let mut making_room = Vec::new();
-        for (rival, claim) in rivals {
-            self.deadline.check()?;
-            let has_room = |&host: &HostId| simulation.room(rival.group, host) > 0;
-            let competes = match claim {
-                _ if rival.diff.starts() == 0 => false,
-                _ if self.scheduler.has_affinity() => true,
-                Some(claim) if !own_jobs.contains(&simulation.job_of(rival.group)) => {
-                    let mut before_we_stop = claim.hosts.iter(hosts.len()).peekable();
-                    if before_we_stop.peek().is_none() {
-                        contest.waiting_for_ours.insert(rival.group);
-                    }
-                    let mut reachable = before_we_stop.chain(opened.iter().copied());
-                    reachable.any(|host| is_ours(host) && has_room(&host))
-                }
-                // An instance of our own job can use up a limit from any host.
-                _ => hosts.all().any(|host| has_room(&host)),
-            };
-            if competes {
-                competing.push(rival);
-            } else if rival.diff.stops().any(|task| is_ours(task.host)) {
-                making_room.push(rival);
-            }
-        }
-        self.simulation.rewind(before);
-        // What an update frees can let a larger claim onto one of our hosts.
-        if !competing.is_empty() {
-            competing.extend(making_room);
-        }
-        contest.launches.extend(competing);
-        Ok(())
     }
 }
 

@@ -1,16 +1,21 @@
 //! A simulation that is set up for one question: its task groups, and the jobs that it stops.
 
 mod claims;
+mod contest;
+mod holds;
+
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-pub use self::claims::Contest;
+pub use self::contest::Contest;
+pub use self::holds::Contests;
 use super::evacuate::Rankings;
 use super::launch::{Launch, Origin};
 use crate::model::{
-    Change, Checkpoint, ClaimId, ConfigId, Deadline, Diff, GroupId, HostId, IdVec, JobKey, JobSpec,
-    Result, Scheduler, Simulation, Task,
+    Change, Checkpoint, ClaimId, ConfigId, Deadline, Diff, GroupId, HeldDeploy, HostId, IdVec,
+    JobKey, JobSpec, Result, Scheduler, Simulation, Task,
 };
 
 pub struct Scenario<'a, S: Scheduler + 'a> {
@@ -22,7 +27,12 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     pub lost: Vec<HostId>,
     /// Each task group's job. Those of the deploys come first.
     pub jobs: IdVec<GroupId, &'a S::Job>,
+    pub holds: &'a [Arc<HeldDeploy<S::Job>>],
+    pub is_sequence: bool,
+    pub spare: u32,
     deploys: Vec<Launch>,
+    /// The group of each of `holds`.
+    held_groups: Vec<GroupId>,
     /// The running configs whose tasks are placed again if their host is lost.
     movable: HashMap<ConfigId, GroupId>,
     /// The configs of the jobs that the question stops. Their tasks are gone from the start.
@@ -87,6 +97,12 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             }
         }
 
+        let holds = change.held();
+        let held_groups = holds
+            .iter()
+            .map(|held| jobs.push(&held.claim.job))
+            .collect();
+
         let mut simulation = scheduler.simulation(&jobs, deadline)?;
         for &task in &to_stop {
             simulation.stop(task);
@@ -99,7 +115,11 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             deadline,
             lost: Vec::new(),
             jobs,
+            holds,
+            is_sequence: change.is_sequence,
+            spare: change.rigour.spare,
             deploys,
+            held_groups,
             movable,
             stopped,
             vacated: to_stop.iter().map(|task| task.host).collect(),

@@ -35,8 +35,13 @@ fn a_displaced_task_follows_the_one_that_it_runs_beside() {
         let pair = host("a", "1", 0).running("cache", 1).running("web", 2);
         let hosts = [pair, host("b", "2", others[0]), host("c", "3", others[1])];
         let cluster = Toy::cluster(&hosts).tie("cache", "web");
-        let resilience =
-            engine::resilience(&cluster, "rack", Rigour::default(), Deadline::NONE).unwrap();
+        let resilience = engine::resilience(
+            &cluster,
+            "rack",
+            Rigour::default().without_holds(),
+            Deadline::NONE,
+        )
+        .unwrap();
         [
             plan(&cluster, &draining("1")).decision.verdict,
             resilience.decision.verdict,
@@ -86,10 +91,15 @@ fn a_schedulers_own_doubt_reaches_every_question() {
         assert_eq!(plan(&cluster, &deploying([job])).decision.verdict, verdict);
     }
     assert_eq!(
-        engine::resilience(&cluster, "rack", Rigour::default(), Deadline::NONE)
-            .unwrap()
-            .decision
-            .verdict,
+        engine::resilience(
+            &cluster,
+            "rack",
+            Rigour::default().without_holds(),
+            Deadline::NONE
+        )
+        .unwrap()
+        .decision
+        .verdict,
         cannot_tell
     );
 

@@ -68,13 +68,7 @@ impl Fixture for Aurora {
             movement: Default::default(),
             policy: Default::default(),
         });
-        Self::new(
-            Arc::new(snapshot),
-            Assumptions {
-                now,
-                include_scheduled: false,
-            },
-        )
+        Self::new(Arc::new(snapshot), Assumptions::at(now))
     }
 
     fn job((name, instances, size): JobLine) -> Job {

@@ -51,20 +51,14 @@ fn key(name: &str) -> JobKey {
     }
 }
 
-fn deploying<Job>(jobs: impl IntoIterator<Item = Job>) -> Plan<Job> {
+fn deploying<Job: JobSpec>(jobs: impl IntoIterator<Item = Job>) -> Plan<Job> {
     Plan {
-        add: Vec::new(),
-        drain: Vec::new(),
-        stop: Vec::new(),
-        jobs: jobs.into_iter().collect(),
-        together: None,
-        size_with: None,
         most_to_buy: 100,
-        warnings: Vec::new(),
+        ..Plan::deploying(jobs.into_iter().collect())
     }
 }
 
-fn draining<Job>(rack: &str) -> Plan<Job> {
+fn draining<Job: JobSpec>(rack: &str) -> Plan<Job> {
     let selector = Selector {
         path: "drain[0]".into(),
         terms: vec![("rack".into(), vec![rack.into()])],
@@ -95,14 +89,20 @@ fn fit<S: Scheduler>(cluster: &S, job: &S::Job) -> FitOutcome {
         cluster,
         &deploy,
         FitOptions::default(),
-        Rigour::default(),
+        Rigour::default().without_holds(),
         Deadline::NONE,
     )
     .unwrap()
 }
 
 fn plan<S: Scheduler>(cluster: &S, plan: &Plan<S::Job>) -> PlanOutcome {
-    engine::plan(cluster, plan, Rigour::default(), Deadline::NONE).unwrap()
+    engine::plan(
+        cluster,
+        plan,
+        Rigour::default().without_holds(),
+        Deadline::NONE,
+    )
+    .unwrap()
 }
 
 const NO_ROOM: Verdict = Verdict::No(Cause::Capacity);

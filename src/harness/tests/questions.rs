@@ -221,7 +221,7 @@ fn resilience_finds_the_rack_that_cannot_be_lost<S: Fixture>() {
         let outcome = engine::resilience(
             &S::cluster(&hosts),
             "rack",
-            Rigour::default(),
+            Rigour::default().without_holds(),
             Deadline::NONE,
         )
         .unwrap();
@@ -281,11 +281,16 @@ fn a_question_ends_when_its_time_is_up<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 2).running("web", 1), host("b", "2", 2)]);
     let passed = Deadline(&|| true);
     assert!(matches!(
-        engine::plan(&cluster, &draining("1"), Rigour::default(), passed),
+        engine::plan(
+            &cluster,
+            &draining("1"),
+            Rigour::default().without_holds(),
+            passed
+        ),
         Err(Error::OutOfTime)
     ));
     assert!(matches!(
-        engine::resilience(&cluster, "rack", Rigour::default(), passed),
+        engine::resilience(&cluster, "rack", Rigour::default().without_holds(), passed),
         Err(Error::OutOfTime)
     ));
 }

@@ -1,11 +1,14 @@
 //! What the tests share.
 
+pub mod holding;
 pub mod model;
 pub mod moving;
 pub mod naive;
 mod process;
 pub mod random;
 pub mod raw;
+#[cfg(feature = "zookeeper")]
+pub mod zookeeper;
 
 use std::path::{Path, PathBuf};
 

@@ -57,6 +57,8 @@ pub struct World {
     pub hosts: Vec<Host>,
     pub instances: Vec<Instance>,
     pub updates: Vec<Update>,
+    /// Whether each update of ours waits for those before it.
+    pub is_sequence: bool,
 }
 
 impl Config {
@@ -99,7 +101,7 @@ impl Config {
 }
 
 impl Update {
-    fn request(&self) -> Value {
+    pub fn request(&self) -> Value {
         let strategy = if self.is_batch {
             "batchStrategy"
         } else {
@@ -271,7 +273,7 @@ impl World {
         let drain: Value = drained
             .map(|host| json!({"hostname": format!("h{host}")}))
             .collect();
-        json!({"jobs": jobs, "drain": drain})
+        json!({"jobs": jobs, "drain": drain, "sequence": self.is_sequence})
     }
 
     /// Whether some order leaves a task of ours without a place for good. Without `claims`, nothing
@@ -400,6 +402,17 @@ impl Game<'_> {
         let update = self.updates[number];
         let (made, to_make) = self.moves[number].split_at(state.moves_made[number]);
         let &id = to_make.first()?;
+        let is_done = |earlier: usize| {
+            let is_waiting = |instance: &Instance| {
+                instance.config == self.updates[earlier].config && instance.host.is_none()
+            };
+            state.moves_made[earlier] == self.moves[earlier].len()
+                && !state.instances.iter().any(is_waiting)
+        };
+        let mut earlier = (0..number).filter(|&earlier| self.updates[earlier].is_ours);
+        if self.world.is_sequence && update.is_ours && !earlier.all(is_done) {
+            return None;
+        }
         let is_under_way = |instance: &&Instance| {
             instance.config == update.config
                 && instance.host.is_none()

@@ -1,0 +1,35 @@
+//! The changes to a job that a scheduler can suggest. The engine finds out which of them help.
+
+use super::Resources;
+
+/// One way to change a job, by more and more.
+pub struct Adjustment<'a, Job> {
+    /// Step 1 is the least change, and this is the greatest.
+    pub steps: u32,
+    pub apply: Box<dyn Fn(u32) -> (Job, Alteration) + 'a>,
+    /// It is only worth suggesting if no earlier adjustment of its kind helps.
+    pub is_last_resort: bool,
+}
+
+/// What one step changes.
+#[derive(Clone)]
+pub enum Alteration {
+    FewerInstances {
+        to: u32,
+    },
+    /// Only the amounts that change.
+    SmallerInstance {
+        to: Resources,
+    },
+    HigherLimit {
+        attribute: String,
+        to: u32,
+    },
+    WithoutConstraint {
+        attribute: String,
+    },
+    /// In the scheduler's words.
+    Strategy {
+        to: String,
+    },
+}

@@ -1,0 +1,99 @@
+//! What a fit and a plan share: the holds that they respect, the hold that they take, and remedies.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+
+use super::{Error, Result, View};
+use crate::api::{GateParams, HoldRequest, Remedy, RigourParams};
+use crate::aurora::Aurora;
+use crate::aurora::job::Job;
+use crate::engine;
+use crate::model::{Code, Deadline, HeldDeploy, Plan, Rigour, Terms, Warning};
+
+/// Remedies are a bonus, and must not keep a no waiting for long.
+const TIME_FOR_REMEDIES: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub struct Gate {
+    pub rigour: Rigour,
+    pub hold: Option<HoldRequest>,
+    pub wants_remedies: bool,
+}
+
+/// The holds that a question has to respect, and its rigour.
+pub(super) struct OwnedTerms {
+    rigour: Rigour,
+    holds: Option<Vec<Arc<HeldDeploy<Job>>>>,
+}
+
+impl Gate {
+    pub fn new(params: &GateParams, rigour: RigourParams) -> Result<Self> {
+        Ok(Self {
+            rigour: params.rigour(rigour)?,
+            hold: params.hold_request()?,
+            wants_remedies: params.remedies,
+        })
+    }
+}
+
+impl OwnedTerms {
+    pub fn get(&self) -> Terms<'_, Job> {
+        Terms {
+            rigour: self.rigour,
+            holds: self.holds.as_deref(),
+        }
+    }
+}
+
+impl View {
+    /// A job's own hold does not count against it.
+    pub(super) fn terms(&self, rigour: Rigour, jobs: &[Job]) -> OwnedTerms {
+        let mut holds = self.holds.as_ref().ok().map(|copy| self.held_deploys(copy));
+        if let Some(holds) = holds.as_mut().filter(|holds| !holds.is_empty()) {
+            let own: HashSet<_> = jobs.iter().map(|job| &job.key).collect();
+            holds.retain(|held| !own.contains(&held.claim.job.key));
+        }
+        OwnedTerms { rigour, holds }
+    }
+
+    pub(super) fn trouble_with_holds(&self) -> Option<Warning> {
+        let error = self.holds.as_ref().err()?;
+        Some(Warning::new(
+            Code::HoldsUnreadable,
+            format!("No yes can be given: {error}."),
+        ))
+    }
+}
+
+/// For a plan that gets a no.
+pub(super) fn remedies(
+    scheduler: &Aurora,
+    plan: &Plan<Job>,
+    terms: Terms<'_, Job>,
+    deadline: Deadline<'_>,
+) -> Vec<Remedy> {
+    let started = Instant::now();
+    let has_passed = || deadline.has_passed() || started.elapsed() > TIME_FOR_REMEDIES;
+    let write_job = |job: &Job| scheduler.with_tier_named(job).to_short_form();
+    let found = engine::remedies(scheduler, plan, terms, Deadline(&has_passed));
+    found
+        .iter()
+        .map(|remedy| Remedy::new(remedy, write_job))
+        .collect()
+}
+
+/// Only real room can be held, and only for a job whose instances can be told from others.
+pub(super) fn check_can_hold(plan: &Plan<Job>) -> Result<()> {
+    let problem = if plan.changes_the_cluster() || plan.size_with.is_some() {
+        "a plan with `add`, `drain`, `stop` or `size_with` is about a cluster that does not exist, and cannot be held"
+    } else if plan.jobs.is_empty() {
+        "the plan has no `jobs` to hold"
+    } else if !plan.jobs.iter().all(|job| job.key.is_complete()) {
+        "each job needs a whole key: a `role`, an `environment` and a `name`"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("`hold`: {problem}")))
+}
