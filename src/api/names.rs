@@ -71,6 +71,8 @@ mirror! {
         StaleData,
         SkippedOffers,
         HoldsUnreadable,
+        SameShape,
+        RemediesCutShort,
     }
 }
 

@@ -149,6 +149,12 @@ impl GateParams {
                 format!("may have at most {} characters", Self::LONGEST_HOLDER),
             ));
         }
+        // Whoever means minutes would lose the hold in the middle of the deploy.
+        if hold.parse::<f64>().is_ok() {
+            return Err(Error::Unreadable(format!(
+                "`hold`: needs a unit, as in {hold}m"
+            )));
+        }
         Ok(Some(HoldRequest {
             duration: read_time("hold", hold)?,
             holder,

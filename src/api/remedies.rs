@@ -18,8 +18,8 @@ const MOST_NAMED: usize = 5;
 pub struct Remedy {
     pub kind: RemedyKind,
     pub message: String,
-    /// A plan that gives `ok: true` with the same parameters. `null` where the change is outside a
-    /// plan.
+    /// A plan that gives `ok: true` with the same `cluster`, `claims`, `spare`, `require_proof` and
+    /// `include_scheduled`. `null` where the change is outside a plan.
     #[schema(required, value_type = Option<Object>)]
     pub retry: Option<Value>,
 }
@@ -89,7 +89,7 @@ fn describe(revision: &Revision, names_the_job: bool) -> (RemedyKind, String) {
             RemedyKind::Sequence,
             "Deploy one after another, in the order of `retry`.".into(),
         ),
-        Revision::Hosts(pool) => (RemedyKind::AddHosts, hosts_to_add(pool)),
+        Revision::Hosts(pool, claims) => (RemedyKind::AddHosts, hosts_to_add(pool, *claims)),
     }
 }
 
@@ -115,7 +115,7 @@ fn describe_alteration(alteration: &Alteration) -> (RemedyKind, String) {
     }
 }
 
-fn hosts_to_add(pool: &Pool) -> String {
+fn hosts_to_add(pool: &Pool, claims: u64) -> String {
     let fixed = pool
         .attributes
         .iter()
@@ -130,8 +130,15 @@ fn hosts_to_add(pool: &Pool) -> String {
     } else {
         format!("; with {}", and_list(traits))
     };
+    let beside = match claims {
+        0 => String::new(),
+        _ => format!(
+            " That allows for {} that may take room first.",
+            counted(claims, "task")
+        ),
+    };
     format!(
-        "Add {} of {}{with}.",
+        "Add {} of {}{with}.{beside}",
         counted(pool.count.into(), "host"),
         pool.resources
     )

@@ -71,10 +71,17 @@ impl PrintableReport {
     pub fn render(&self, format: Format, envelope: Envelope) -> std::io::Result<RenderedReport> {
         let warnings = envelope.warnings.iter();
         Ok(match format {
-            Format::Json => RenderedReport::Json(serde_json::to_vec(&Answer {
-                body: self.json(),
-                envelope,
-            })?),
+            Format::Json => {
+                const ROOM_FOR_ENVELOPE: usize = 4096;
+                let answer = Answer {
+                    body: self.json(),
+                    envelope,
+                };
+                let mut json =
+                    Vec::with_capacity(self.json_size().unwrap_or(0) + ROOM_FOR_ENVELOPE);
+                serde_json::to_writer(&mut json, &answer)?;
+                RenderedReport::Json(json)
+            }
             Format::Table => {
                 let messages = warnings.map(|warning| &warning.message);
                 RenderedReport::Table(summary(&self.report) + &warning_lines(messages))

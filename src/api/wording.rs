@@ -16,7 +16,7 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
         Uncertainty::Missing(source) => {
             format!("Can't tell: the answer depends on {source}, of which there is no fresh reading.")
         }
-        Uncertainty::Holds => "Can't tell: it seems to fit, but the store of holds cannot be read.".into(),
+        Uncertainty::Holds => "Can't tell: it seems to fit, but the store of holds cannot be read, or shows a launch of this job that the snapshot has yet to.".into(),
         Uncertainty::Outdated(source) => format!(
             "Can't tell yet: it fits only if the tasks to be stopped still hold their room, and offers have \
              grown since {source} listed them; ask again shortly."
@@ -125,7 +125,7 @@ pub fn obstructed(obstruction: &Obstruction) -> String {
 
 pub fn lacks_spare(missing: u64, spare: u32) -> String {
     format!(
-        "there is then room for only {} of the {spare} spare",
+        "only {} of the {spare} spare would",
         u64::from(spare).saturating_sub(missing)
     )
 }

@@ -10,8 +10,8 @@ use super::job::{Digest, Job, Overrides};
 use super::snapshot::{AgentFlags, Source};
 use super::{Aurora, claims};
 use crate::model::{
-    Claim, ClaimId, ClaimKind, Deadline, Diff, HeldDeploy, HoldLabel, JobSpec, Moment, Scheduler,
-    Size,
+    Claim, ClaimId, ClaimKind, Deadline, Deploy, Diff, HeldDeploy, HoldLabel, HostSet, JobSpec,
+    Moment, Scheduler, Size,
 };
 
 /// A deploy, and what tells its instances from those that were there when it was held.
@@ -23,6 +23,8 @@ pub struct HeldJob {
     existing: u32,
     /// The fingerprints of the configs that it replaces, and that are of its own size.
     outdated: Vec<Digest>,
+    /// Whether it was told yes with `preemption`.
+    pub may_evict: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,8 @@ struct StoredJob {
     job: serde_json::Value,
     existing: u32,
     outdated: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    may_evict: bool,
 }
 
 impl From<HeldJob> for StoredJob {
@@ -38,6 +42,7 @@ impl From<HeldJob> for StoredJob {
         Self {
             job: held.job.to_short_form(),
             existing: held.existing,
+            may_evict: held.may_evict,
             outdated: held.outdated.iter().map(Digest::to_string).collect(),
         }
     }
@@ -56,6 +61,7 @@ impl TryFrom<StoredJob> for HeldJob {
         Ok(Self {
             job: job.map_err(|error| error.to_string())?,
             existing: stored.existing,
+            may_evict: stored.may_evict,
             outdated: outdated.ok_or("a fingerprint is not hexadecimal")?,
         })
     }
@@ -66,7 +72,7 @@ impl HeldJob {
     fn is_fulfilled_by(&self, config: &Job) -> bool {
         let is_outdated =
             || !self.outdated.is_empty() && self.outdated.contains(&fingerprint(config));
-        config.resources == self.job.resources && !is_outdated()
+        config.has_amounts_of(&self.job) && !is_outdated()
     }
 }
 
@@ -96,8 +102,7 @@ impl Aurora {
             .collect_vec();
         let pending: usize = waiting.iter().map(|waiting| waiting.pending.len()).sum();
 
-        // A change that the file does not show leaves each instance its own room, and needs no
-        // hold.
+        // Where the file does not show a change, nothing would tell when it has been made.
         let is_known_to_differ = |config: &&Job| {
             let has_other_digest = config
                 .digest
@@ -113,10 +118,11 @@ impl Aurora {
             .map(|config| &self.configs()[config]);
         let configs = running.chain(waiting.iter().map(|waiting| &waiting.config));
         let outdated = configs
-            .filter(|config| config.resources == job.resources)
+            .filter(|config| config.has_amounts_of(job))
             .filter(is_known_to_differ);
         HeldJob {
             job: self.with_tier_named(job),
+            may_evict: false,
             existing: (details.tasks.count_of(&job.key) + pending) as u32,
             outdated: outdated.map(fingerprint).collect(),
         }
@@ -129,13 +135,17 @@ impl Aurora {
         counts_claims: bool,
     ) -> HeldDeploy<Job> {
         let key = &held.job.key;
+        let mut diff = self.diff_of_held(held);
         let is_part_of_it = |claim: &Claim<Job>| match (claim.kind, held.job.size()) {
             _ if claim.job.key != *key => false,
-            (ClaimKind::Pending, Size::Add(_)) => claim.job.resources == held.job.resources,
+            (ClaimKind::Pending | ClaimKind::Update, Size::Add(_)) => {
+                let is_within = claim.diff.old.is_empty() && claim.diff.starts() <= diff.starts();
+                is_within && claim.job.has_amounts_of(&held.job)
+            }
             (ClaimKind::Pending | ClaimKind::Update, Size::Total(_)) => {
                 held.is_fulfilled_by(&claim.job)
             }
-            _ => false,
+            (ClaimKind::Draining | ClaimKind::Held, _) => false,
         };
         let covered = self
             .claims()
@@ -143,7 +153,6 @@ impl Aurora {
             .filter(|(_, claim)| is_part_of_it(claim));
         let covers: Vec<ClaimId> = covered.map(|(id, _)| id).collect();
 
-        let mut diff = self.diff_of_held(held);
         // No task may be stopped twice, nor one that may be long gone.
         let stops_its_tasks = |(id, claim): (_, &Claim<Job>)| {
             claim.job.key == *key && !claim.diff.old.is_empty() && !covers.contains(&id)
@@ -158,14 +167,40 @@ impl Aurora {
         }
 
         let mut claim = claims::claim(ClaimKind::Held, &held.job, diff);
-        claim.hosts = claims::hosts_beside(&self.snapshot, &claim, self.claims());
+        let spare_hosts = self.spare_hosts_of(&claim);
+        let needs_evictions = held.may_evict && spare_hosts.is_none();
+        claim.hosts = if needs_evictions {
+            let vetoes = self.filter(&claim.job, Deadline::NONE).vetoes;
+            HostSet::with_any(
+                &self
+                    .hosts()
+                    .all()
+                    .map(|agent| vetoes.allow(agent).into())
+                    .collect_vec(),
+            )
+        } else {
+            claims::hosts_beside(&self.snapshot, &claim, self.claims())
+        };
         HeldDeploy {
-            spare_hosts: self.spare_hosts_of(&claim),
+            spare_hosts: spare_hosts.unwrap_or(0),
+            needs_evictions,
             hold,
             claim,
             covers,
             counts_claims,
         }
+    }
+
+    /// How many of the instances that a deploy starts its hold cannot tell from those that they
+    /// replace.
+    pub fn instances_not_held(&self, held: &HeldJob) -> u32 {
+        let deploy = Deploy {
+            job: &held.job,
+            size: held.job.size(),
+        };
+        self.diff_of(&deploy)
+            .starts()
+            .saturating_sub(self.diff_of_held(held).starts())
     }
 
     /// An instance that is pending has yet to take its room, and so has yet to be created.
@@ -216,7 +251,8 @@ impl Aurora {
         }
     }
 
-    fn spare_hosts_of(&self, claim: &Claim<Job>) -> u64 {
+    /// `None` if it does not complete even by itself.
+    fn spare_hosts_of(&self, claim: &Claim<Job>) -> Option<u64> {
         let supply = Supply {
             free: self.snapshot.free_without_carried(),
             debt: &|agent| self.debt(agent),
@@ -232,11 +268,7 @@ impl Aurora {
             instances,
             &claim.diff,
         );
-        if check.completes() {
-            check.spare_hosts
-        } else {
-            0
-        }
+        check.completes().then_some(check.spare_hosts)
     }
 
     /// When the read of the running tasks began, if it can be trusted.

@@ -67,7 +67,15 @@ pub(super) fn host_for(aurora: &Aurora, jobs: &[&Job]) -> Option<Pool> {
     };
     let (.., mut size) = snapshot.hosts().all().map(rate).max().unwrap_or_default();
     for filter in &filters {
-        size = size + filter.request.needs.less(size);
+        // A host that one instance fills would be spoilt by any other task.
+        let needs = filter.request.needs;
+        size = ResourceBag::from_fn(|resource| {
+            if needs[resource] > size[resource] {
+                needs[resource].saturating_mul(2)
+            } else {
+                size[resource]
+            }
+        });
     }
     size[ResourceType::Ports] = size[ResourceType::Ports].min(MOST_PORTS);
     let mut resources = Resources::from(size);

@@ -17,6 +17,7 @@ mod text;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -27,6 +28,10 @@ use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
 const CANNOT_TELL: u8 = 2;
+
+/// Idle threads take turns at heavy work, and each keeps the memory that it has freed. One that
+/// ends hands that on.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
 /// Capacity planning beside an Apache Aurora scheduler.
 #[derive(Parser)]
@@ -107,8 +112,12 @@ pub fn run() -> ExitCode {
 }
 
 fn run_to_completion(command: Command) -> anyhow::Result<ExitCode> {
-    // The runtime is never dropped: that would wait for a download from a scheduler that hangs.
-    let runtime = std::mem::ManuallyDrop::new(tokio::runtime::Runtime::new()?);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(IDLE_THREAD_LIFE)
+        .build()?;
+    // It is never dropped: that would wait for a download from a scheduler that hangs.
+    let runtime = std::mem::ManuallyDrop::new(runtime);
     runtime.block_on(command.run())
 }
 

@@ -12,6 +12,9 @@ pub struct HeldDeploy<Job> {
     pub covers: Vec<ClaimId>,
     /// As in [`super::Fit`].
     pub spare_hosts: u64,
+    /// Whether it has no room without evictions. Any host that it may use is then one that it
+    /// needs.
+    pub needs_evictions: bool,
     /// If not, its holder accepted the risk from the scheduler's claims.
     pub counts_claims: bool,
 }
@@ -25,5 +28,6 @@ pub struct HoldLabel {
     pub expires_at: String,
 }
 
-/// The first to expire comes first. `None` while their store cannot be read.
+/// The first to expire comes first. `None` if they are not known, as while their store cannot be
+/// read.
 pub type Holds<'a, Job> = Option<&'a [Arc<HeldDeploy<Job>>]>;

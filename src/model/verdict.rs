@@ -28,7 +28,7 @@ pub enum Uncertainty {
     Unmatched(&'static str),
     /// A host runs tasks, and this source does not say where that host is.
     Unlisted(&'static str),
-    /// The store of holds cannot be read.
+    /// What is held is not known.
     Holds,
     /// A yes would rest on offers that have vanished, and are only expected back.
     OffersInFlux,

@@ -32,6 +32,8 @@ pub enum Code {
     StaleData,
     SkippedOffers,
     HoldsUnreadable,
+    SameShape,
+    RemediesCutShort,
 }
 
 impl Code {
@@ -62,7 +64,9 @@ impl Code {
             | Self::PollFailing
             | Self::StaleData
             | Self::SkippedOffers
-            | Self::HoldsUnreadable => false,
+            | Self::HoldsUnreadable
+            | Self::SameShape
+            | Self::RemediesCutShort => false,
         }
     }
 }

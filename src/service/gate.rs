@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
-
 use super::{Error, Result, View};
 use crate::api::{GateParams, HoldRequest, Remedy, RigourParams};
 use crate::aurora::Aurora;
@@ -48,13 +46,13 @@ impl OwnedTerms {
 }
 
 impl View {
-    /// A job's own hold does not count against it.
+    /// For a question about these jobs.
     pub(super) fn terms(&self, rigour: Rigour, jobs: &[Job]) -> OwnedTerms {
-        let mut holds = self.holds.as_ref().ok().map(|copy| self.held_deploys(copy));
-        if let Some(holds) = holds.as_mut().filter(|holds| !holds.is_empty()) {
-            let own: HashSet<_> = jobs.iter().map(|job| &job.key).collect();
-            holds.retain(|held| !own.contains(&held.claim.job.key));
-        }
+        let holds = self
+            .holds
+            .as_ref()
+            .ok()
+            .and_then(|copy| self.held_deploys(copy, jobs));
         OwnedTerms { rigour, holds }
     }
 
@@ -73,11 +71,24 @@ pub(super) fn remedies(
     plan: &Plan<Job>,
     terms: Terms<'_, Job>,
     deadline: Deadline<'_>,
+    warnings: &mut Vec<Warning>,
 ) -> Vec<Remedy> {
     let started = Instant::now();
     let has_passed = || deadline.has_passed() || started.elapsed() > TIME_FOR_REMEDIES;
-    let write_job = |job: &Job| scheduler.with_tier_named(job).to_short_form();
-    let found = engine::remedies(scheduler, plan, terms, Deadline(&has_passed));
+    let write_job = |job: &Job| {
+        let mut file = scheduler.with_tier_named(job).to_short_form();
+        if let Some(cluster) = &job.cluster {
+            file["cluster"] = cluster.as_str().into();
+        }
+        file
+    };
+    let (found, is_complete) = engine::remedies(scheduler, plan, terms, Deadline(&has_passed));
+    if !is_complete {
+        warnings.push(Warning::new(
+            Code::RemediesCutShort,
+            "The search for remedies ran out of time, so there may be more.",
+        ));
+    }
     found
         .iter()
         .map(|remedy| Remedy::new(remedy, write_job))

@@ -103,8 +103,13 @@ impl FitQuestion {
             refuse_doubts_about_the_file(&warnings)?;
         }
         if self.gate.wants_remedies && matches!(outcome.decision.verdict, Verdict::No(_)) {
-            body.extras.remedies =
-                Some(remedies(&scheduler, &self.as_plan(), terms.get(), deadline));
+            body.extras.remedies = Some(remedies(
+                &scheduler,
+                &self.as_plan(),
+                terms.get(),
+                deadline,
+                &mut warnings,
+            ));
         }
         Ok(view.answer(body, warnings))
     }
@@ -142,7 +147,9 @@ impl Service {
         let view = || question.view.cluster.fresh(question.max_age);
         let decide = |view: &View| {
             let answer = question.answer_on(view, question.params.options(), deadline)?;
-            let jobs = (answer.body.ok == Some(true)).then(|| vec![question.job.clone()]);
+            let mut held = view.scheduler(false).hold(&question.job);
+            held.may_evict = question.params.preemption;
+            let jobs = (answer.body.ok == Some(true)).then(|| vec![held]);
             Ok((answer, jobs))
         };
         let (mut answer, hold) =
@@ -212,17 +219,24 @@ impl View {
         }
         let verdict = outcome.decision.verdict;
         if gate.wants_remedies && matches!(verdict, Verdict::No(_)) {
-            body.extras.remedies = Some(remedies(&scheduler, plan, terms.get(), deadline));
+            body.extras.remedies = Some(remedies(
+                &scheduler,
+                plan,
+                terms.get(),
+                deadline,
+                &mut warnings,
+            ));
         }
 
-        let mut to_hold =
-            (verdict == Verdict::Yes && gate.hold.is_some()).then(|| plan.jobs.clone());
-        if let Some((attribute, Some(value))) = &outcome.together {
-            to_hold
-                .iter_mut()
-                .flatten()
-                .for_each(|job| job.confine(attribute, value));
-        }
+        let hold = |job: &Job| {
+            let mut job = job.clone();
+            if let Some((attribute, Some(value))) = &outcome.together {
+                job.confine(attribute, value);
+            }
+            scheduler.hold(&job)
+        };
+        let to_hold = (verdict == Verdict::Yes && gate.hold.is_some())
+            .then(|| plan.jobs.iter().map(hold).collect());
         Ok((self.answer(body, warnings), to_hold))
     }
 

@@ -45,6 +45,8 @@ fn holds_in_a_file_survive_a_kill_and_are_shared_by_processes() {
     let restarted = replica(cluster.path(), &store);
     assert_eq!(sum(&restarted.holds(), "remaining"), 10);
     assert!(restarted.has_room_for(0));
+    std::fs::write(cluster.path().join("holds.json"), "").unwrap();
+    assert_out_of_service(&restarted, &["emptied"]);
 }
 
 #[test]
@@ -88,17 +90,7 @@ fn a_store_of_version_1_opens_whole() {
 fn a_full_store_refuses_a_hold_and_still_releases_one() {
     let cluster = folder(&room_for_ten());
     let file = cluster.path().join("holds.json");
-    let hold = |number: usize| {
-        json!({
-            "id": number.to_string(), "cluster": "other", "holder": null, "expires_at": "2999-01-01T00:00:00Z", "fulfilled_at": null, "counts_claims": true,
-            "jobs": [{"job": deploy(&format!("job{number}"), 1), "existing": 0, "outdated": []}],
-        })
-    };
-    std::fs::write(
-        &file,
-        json!({"version": 1, "holds": (0..1_000).map(hold).collect::<Value>()}).to_string(),
-    )
-    .unwrap();
+    std::fs::write(&file, ledger_of(1_000)).unwrap();
     let service = replica(cluster.path(), &format!("file = {file:?}"));
     assert_problem(
         &service.post("/v1/fit-tasks?hold=1m", deploy("web", 1)),

@@ -100,6 +100,40 @@ fn nothing_counts_on_the_room_that_a_held_update_is_yet_to_free() {
     assert!(service.has_room_for(0));
 }
 
+#[test]
+fn a_hold_that_needs_evictions_keeps_its_hosts() {
+    let service = Service::saved(&files(&[
+        agent("a cpus=2").running(1, "batch/prod/low cpus=2 tier=preemptible")
+    ]));
+    let preferred = |name: &str, cpus: u8| {
+        job(&format!(
+            "www/prod/{name} instances=1 cpus={cpus} tier=preferred"
+        ))
+        .short_form()
+    };
+    assert_eq!(
+        service.ask("preemption=true&hold=1m", &preferred("first", 4))["ok"],
+        true
+    );
+    assert_eq!(
+        service.ask("preemption=true", &preferred("second", 4))["ok"],
+        false
+    );
+    assert_eq!(service.ask("", &preferred("small", 1))["ok"], false);
+}
+
+#[test]
+fn a_hold_says_when_it_cannot_tell_new_instances_from_old() {
+    let service = Service::saved(&files(&[
+        agent("a cpus=9").running(2, "www/prod/web cpus=1")
+    ]));
+    assert_mentions(
+        &warning(&service.ask("hold=1m", &deploy("web", 5)), "same_shape").unwrap(),
+        &["2 instances"],
+    );
+    assert_eq!(sum(&service.holds(), "remaining"), 3);
+}
+
 fn live(rest: &str) -> (Simulator, Service) {
     let simulator = Simulator::new(format!(
         "{{pools: [{{count: 2, cpus: 10.5, ram: 64GB, disk: 1TB}}], offer_gap: 0s, {rest}}}"
@@ -162,7 +196,7 @@ fn an_instance_that_is_pending_or_under_way_is_counted_once() {
     service.hold(&deploy("web", 12)).unwrap();
     let path = "/apibeta/getJobUpdateDetails";
     let update = live(&on_its_way).0.reply(path, b"{}").unwrap();
-    before.misbehave(path, Some(Misbehaviour::Reply(200, update.into())));
+    before.misbehave(path, Some(Misbehaviour::Reply(200, update.clone().into())));
     eventually("the update is seen", || {
         service.ask("", &deploy("web", 1))["cause"] == "rejected"
     });
@@ -171,6 +205,16 @@ fn an_instance_that_is_pending_or_under_way_is_counted_once() {
         &service.ask("", &deploy("api", 1))["claims"],
         json!({"held": 12, "updates": 0}),
     );
+
+    before.misbehave(path, None);
+    eventually("it can be held anew", || {
+        service.ask("hold=1m&add=12", &deploy("web", 1))["ok"] == true
+    });
+    before.misbehave(path, Some(Misbehaviour::Reply(200, update.into())));
+    eventually("the update is seen", || {
+        service.ask("", &deploy("web", 1))["cause"] == "rejected"
+    });
+    assert!(service.has_room_for(8));
 }
 
 #[test]
@@ -245,6 +289,7 @@ fn a_plan_is_held_whole_and_only_if_it_is_about_the_real_cluster() {
         ("hold=3h", 422, "max_duration"),
         ("hold=0s", 422, "zero"),
         ("hold=soon", 400, "time"),
+        ("hold=10", 400, "unit"),
         ("holder=x", 422, "hold"),
     ] {
         assert_problem(
@@ -515,4 +560,39 @@ fn a_hold_that_one_replica_sees_fulfilled_still_counts_for_one_whose_snapshot_is
     assert_eq!(stale.hold(&deploy("api", 3)), None);
     assert_eq!(stale.holds(), json!([]));
     assert!(stale.has_room_for(2));
+    assert_eq!(
+        stale.ask("add=10&hold=1m", &deploy("web", 1))["cause"],
+        "missing_data"
+    );
+}
+
+#[test]
+fn launched_instances_count_against_quota_until_it_has_been_read_again() {
+    let production = |name: &str, instances: u64| {
+        job(&format!(
+            "www/prod/{name} instances={instances} cpus=1 tier=preferred"
+        ))
+        .short_form()
+    };
+    let simulator = Simulator::new("{pools: [{count: 1, cpus: 32, ram: 64GB, disk: 1TB}], offer_gap: 0s, quotas: {www: {cpus: 10, ram: 1GB, disk: 1GB}}}").unwrap();
+    // As an idle cron job does, this takes quota and is not listed.
+    simulator
+        .launch(&production("unlisted", 4).to_string())
+        .unwrap();
+    let used = simulator
+        .reply("/apibeta/getQuota", br#"{"ownerRole": "www"}"#)
+        .unwrap();
+    simulator.kill("www/prod/unlisted");
+    simulator.misbehave(
+        "/apibeta/getQuota",
+        Some(Misbehaviour::Reply(200, used.into())),
+    );
+    let service = Service::polling(&[&scheduler(&simulator)], "timeout = \"1h\"").ready();
+    service.hold(&production("web", 6)).unwrap();
+
+    simulator.misbehave("/apibeta/getQuota", Some(Misbehaviour::Hang));
+    service.await_poll();
+    simulator.launch(&production("web", 5).to_string()).unwrap();
+    await_remaining(&service, 1);
+    assert_eq!(service.ask("", &production("api", 1))["cause"], "quota");
 }

@@ -71,6 +71,7 @@ fn files_and_folders_are_gated_as_one_plan_for_each_cluster() {
         ("jobs/README.md", "not a job".into()),
         ("more.json", file("east", "more", 1)),
         ("typo.yaml", "cluster: east\ncpu: 1\ninstnces: 2".into()),
+        ("gold.yaml", "{cluster: west, cpu: 1, tier: gold}".into()),
         ("lost.json", deploy("lost", 1).to_string()),
         ("huge.json", file("west", "huge", 21)),
     ];
@@ -102,6 +103,17 @@ fn files_and_folders_are_gated_as_one_plan_for_each_cluster() {
         ],
     );
     assert_mentions(&output, &["did you mean `instances`", "--cluster"]);
+
+    let (code, output, _) = site.fit(&files, "z.json gold.yaml huge.json");
+    assert_eq!(code, 1);
+    assert_verdicts(
+        &output,
+        &[
+            ("z.json", "yes"),
+            ("gold.yaml", "unknown"),
+            ("huge.json", "no"),
+        ],
+    );
 
     let (code, output, _) = site.fit(&files, "more.json typo.yaml huge.json");
     assert_eq!(code, 1);
@@ -180,7 +192,6 @@ fn a_train_holds_all_or_nothing_acrossclusters() {
         ("bad.json", "{".into()),
         ("keyless.yaml", "{cluster: west, cpu: 1}".into()),
     ];
-    // The last gets a yes, and is refused only when it comes to holding.
     for (other, code) in [("huge.json", 1), ("bad.json", 2), ("keyless.yaml", 2)] {
         let (exit_code, output, _) = site.fit(&files, &format!("a.json {other} --hold 10m"));
         assert_eq!(
@@ -196,6 +207,54 @@ fn a_train_holds_all_or_nothing_acrossclusters() {
         json!([{"cluster": "east", "holder": "train"}, {"cluster": "west"}]),
     );
     assert_eq!((code, output.matches("hold: ").count()), (0, 2));
+}
+
+#[test]
+fn a_train_releases_its_first_hold_if_the_store_refuses_its_second() {
+    let store = folder(&Files::from([("holds.json".into(), ledger_of(999))]));
+    let site = Site::new(&format!(
+        "holds.file = {:?}",
+        store.path().join("holds.json")
+    ));
+    let files = [
+        ("a.json", file("east", "a", 6)),
+        ("b.json", file("west", "b", 6)),
+    ];
+    let (code, output, _) = site.fit(&files, "a.json b.json --hold 10m --wait 80s");
+    assert_eq!(
+        (code, site.service.holds().as_array().unwrap().len()),
+        (2, 999),
+        "{output}"
+    );
+    assert_mentions(&output, &["full"]);
+}
+
+#[test]
+fn a_train_that_has_waited_for_one_cluster_asks_the_others_again() {
+    let site = Site::new("");
+    let hold = |cluster: &str, size| {
+        site.service.ask(
+            &format!("cluster={cluster}&hold=1h"),
+            &deploy("rival", size),
+        )["hold"]["id"]
+            .clone()
+    };
+    let in_the_west = hold("west", 20);
+    let files = [
+        ("a.json", file("east", "a", 6)),
+        ("b.json", file("west", "b", 6)),
+    ];
+    let plans = || {
+        site.service
+            .metric(r#"headroom_http_requests_total{route="/v1/plan",status="200"}"#)
+    };
+    std::thread::scope(|scope| {
+        let train = scope.spawn(|| site.fit(&files, "a.json b.json --wait 4s"));
+        eventually("it waits for the west", || plans() >= Some(2.0));
+        hold("east", 10);
+        site.service.release(in_the_west.as_str().unwrap());
+        assert_eq!(train.join().unwrap().0, 1);
+    });
 }
 
 #[test]
@@ -223,6 +282,9 @@ fn any_cluster_names_those_where_it_fits_the_roomiest_first() {
     assert_eq!(any("--instances 25").0, 1);
     assert_eq!(any("--hold 1m").0, 0);
     assert_has(&site.service.holds(), json!([{"cluster": "west"}]));
+    site.service
+        .ask("cluster=west&hold=1m", &deploy("rival", 15));
+    assert_verdicts(&any("--instances 1").1, &[("east", "yes"), ("west", "yes")]);
 
     let named_so = Site::new(&format!(
         "clusters.any.from = {:?}",

@@ -124,7 +124,7 @@ fn lack_of_room(outcome: &FitOutcome) -> String {
         let since = |obstruction| format!(", since {}", wording::obstructed(obstruction));
         let since = room.obstruction.as_ref().map(since).unwrap_or_default();
         return format!(
-            "There is room for {wanted}{which}{how}, but {}{since}.",
+            "All {wanted}{which} fit{how}, but {}{since}.",
             wording::lacks_spare(room.spare_missing, outcome.spare)
         );
     }

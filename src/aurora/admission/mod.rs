@@ -1,5 +1,6 @@
 //! Whether Aurora would accept a job at all: validation, and then quota.
 
+mod holds;
 mod quota;
 mod validation;
 

@@ -12,9 +12,7 @@ use crate::aurora::Aurora;
 use crate::aurora::job::Job;
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::{Quota, Source, Trust};
-use crate::model::{
-    Cause, Change, Claim, Deploy, Diff, JobSpec, QuotaCheck, Scheduler, Uncertainty, Verdict,
-};
+use crate::model::{Cause, Change, Deploy, Diff, QuotaCheck, Scheduler, Uncertainty, Verdict};
 
 const COUNTED: [ResourceType; 3] = [ResourceType::Cpus, ResourceType::Ram, ResourceType::Disk];
 
@@ -99,7 +97,11 @@ impl Aurora {
             unreported: listed_within_limit.less(used),
             includes_holds: false,
         };
-        self.charge_holds(&mut account, role, change, listed);
+        if let Some(held) = self.held_quota(role, change) {
+            account.used = held.added_to(account.used, listed);
+            account.unreported = ResourceBag::default();
+            account.includes_holds = !held.unbilled.is_zero();
+        }
 
         let details = &self.snapshot.details;
         for job in change.stops.iter().filter(|job| job.role == role) {
@@ -108,72 +110,6 @@ impl Aurora {
             account.used = account.used.less(released);
         }
         Some(account)
-    }
-
-    /// `listed` is what the role's running and pending tasks are charged.
-    fn charge_holds(
-        &self,
-        account: &mut Account,
-        role: &str,
-        change: &Change<'_, Job>,
-        listed: ResourceBag,
-    ) {
-        let of_role = change
-            .held()
-            .iter()
-            .filter(|held| held.claim.job.key.role == role);
-        let mut held = of_role
-            .filter(|held| self.is_charged(&held.claim.job))
-            .peekable();
-        if held.peek().is_none() {
-            return;
-        }
-
-        let mut not_begun = ResourceBag::default();
-        let mut under_way = ResourceBag::default();
-        for held in held {
-            let Claim { job, diff, .. } = &held.claim;
-            let waiting = held.covers.iter().filter_map(|claim| {
-                self.snapshot
-                    .details
-                    .instances
-                    .unsettled
-                    .waiting
-                    .get(claim.index())
-            });
-            let pending: u64 = waiting.map(|waiting| waiting.pending.len() as u64).sum();
-            let credit = total(&self.replaced_tasks(
-                &Deploy {
-                    job,
-                    size: job.size(),
-                },
-                diff,
-            ));
-            let charge = job
-                .resources
-                .times(u64::from(diff.starts()).saturating_sub(pending))
-                .less(credit);
-
-            let update = self
-                .snapshot
-                .details
-                .updates
-                .get(&job.key)
-                .and_then(|update| update.desired.as_ref());
-            let has_begun = update.is_some_and(|desired| desired.config.resources == job.resources);
-            let sum = if has_begun {
-                &mut under_way
-            } else {
-                &mut not_begun
-            };
-            *sum = *sum + charge;
-        }
-        // A hold shrinks by what is listed, and Aurora charges an update from its start. Neither
-        // need be in `used` yet.
-        let unreported = (listed + under_way).less(account.used);
-        account.used = account.used + unreported + not_begun;
-        account.unreported = ResourceBag::default();
-        account.includes_holds = !not_begun.is_zero();
     }
 
     /// A role's running and pending tasks that count against its quota.
@@ -186,12 +122,12 @@ impl Aurora {
         all.filter(|(config, _)| self.is_charged(config)).collect()
     }
 
-    fn is_charged(&self, config: &Job) -> bool {
+    pub(super) fn is_charged(&self, config: &Job) -> bool {
         self.snapshot.tier_of(config).needs_quota(config)
     }
 
     /// What a deploy takes the place of, and is charged for already.
-    fn replaced_tasks(&self, deploy: &Deploy<'_, Job>, diff: &Diff) -> Vec<Tasks<'_>> {
+    pub(super) fn replaced_tasks(&self, deploy: &Deploy<'_, Job>, diff: &Diff) -> Vec<Tasks<'_>> {
         let details = &self.snapshot.details;
         let template = details
             .cron_jobs
@@ -310,7 +246,7 @@ impl Aurora {
     }
 }
 
-fn total(tasks: &[Tasks<'_>]) -> ResourceBag {
+pub(super) fn total(tasks: &[Tasks<'_>]) -> ResourceBag {
     tasks
         .iter()
         .map(|&(config, count)| config.resources.times(count as u64))

@@ -49,18 +49,13 @@ pub fn report(snapshot: &Snapshot, by: Option<&str>) -> Report {
     let grouping = Grouping::new(snapshot, by);
     let in_maintenance = in_maintenance(snapshot);
     let counts = |&agent: &HostId| snapshot.agents.has_offer(agent) && !in_maintenance[agent];
-    let mut agents: Vec<_> = snapshot
-        .hosts()
-        .all()
-        .filter(counts)
-        .map(|agent| (grouping.of(agent), agent))
-        .collect();
-    agents.sort_by_key(|&(group, _)| group);
+    let mut agents: Vec<_> = snapshot.hosts().all().filter(counts).collect();
+    agents.sort_unstable_by_key(|&agent| grouping.of(agent));
 
     let mut report = Report::default();
-    for members in agents.chunk_by(|a, b| a.0 == b.0) {
+    for members in agents.chunk_by(|&a, &b| grouping.of(a) == grouping.of(b)) {
         let mut amounts = HashMap::<_, Vec<_>>::default();
-        for &(_, agent) in members {
+        for &agent in members {
             for (resource, amount) in snapshot.agents.offered(agent) {
                 amounts.entry(resource).or_default().push(amount);
             }
@@ -68,7 +63,11 @@ pub fn report(snapshot: &Snapshot, by: Option<&str>) -> Report {
         let amounts = amounts
             .into_iter()
             .map(|(resource, amounts)| (resource.to_string(), amounts));
-        report.push(members[0].0, members.len() as u64, amounts.collect());
+        report.push(
+            grouping.of(members[0]),
+            members.len() as u64,
+            amounts.collect(),
+        );
     }
     report
 }

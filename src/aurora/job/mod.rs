@@ -92,6 +92,15 @@ impl Job {
             && self.has_constraints_of(other)
     }
 
+    /// Whether it has just as much of each resource that the other asks for. A short job may leave
+    /// some out.
+    pub fn has_amounts_of(&self, other: &Self) -> bool {
+        other
+            .resources
+            .present()
+            .all(|(resource, amount)| self.resources[resource] == amount)
+    }
+
     /// Aurora holds constraints, and the values of each, in sets.
     pub fn has_constraints_of(&self, other: &Self) -> bool {
         let is_within = |job: &Self, other: &Self| {

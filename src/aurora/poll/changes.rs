@@ -84,6 +84,9 @@ impl Changes {
         for (agent_id, falls) in &self.falls {
             let since = |source| sum(falls.iter().filter(|fall| is_after(fall, source)));
             movement.launched_since_quota = movement.launched_since_quota + since(Source::Quotas);
+            if !since(Source::Quotas).is_zero() {
+                movement.unbilled.insert(agent_id.clone());
+            }
             let unlisted = since(Source::State);
             if !unlisted.is_zero() {
                 movement.launched.insert(agent_id.clone(), unlisted);

@@ -13,7 +13,12 @@ use tokio::sync::oneshot;
 use crate::aurora::Fault;
 use crate::aurora::snapshot::Source;
 
-const LARGE: [Source; 3] = [Source::Offers, Source::State, Source::Agents];
+const LARGE: [Source; 4] = [
+    Source::Offers,
+    Source::State,
+    Source::Agents,
+    Source::Instances,
+];
 
 type Work = Box<dyn FnOnce() + Send>;
 

@@ -1,6 +1,6 @@
 //! What the offers show to have happened since the details were read.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Free;
 use crate::aurora::resources::ResourceBag;
@@ -14,6 +14,8 @@ pub struct Movement<Agent> {
     pub launched: HashMap<Agent, ResourceBag>,
     /// The same in all, since quota was read.
     pub launched_since_quota: ResourceBag,
+    /// The agents that those are on. A saved cluster does not have them.
+    pub unbilled: HashSet<Agent>,
     /// The agents whose offer has vanished early and may yet come back, each with all that it had
     /// for tasks, in use or not.
     pub withdrawn: HashMap<Agent, Free>,
@@ -38,6 +40,7 @@ impl<Agent> Default for Movement<Agent> {
             growth: HashMap::default(),
             launched: HashMap::default(),
             launched_since_quota: ResourceBag::default(),
+            unbilled: HashSet::default(),
             withdrawn: HashMap::default(),
             idle_hosts_may_drain: false,
         }
@@ -50,6 +53,11 @@ impl Movement<String> {
             growth: by_row(self.growth, hosts),
             launched: by_row(self.launched, hosts),
             launched_since_quota: self.launched_since_quota,
+            unbilled: self
+                .unbilled
+                .iter()
+                .filter_map(|id| hosts.find(id))
+                .collect(),
             withdrawn: by_row(self.withdrawn, hosts),
             idle_hosts_may_drain: self.idle_hosts_may_drain,
         }

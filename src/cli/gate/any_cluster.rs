@@ -23,7 +23,7 @@ struct Candidate<'a> {
     cluster: &'a str,
     question: &'a Call,
     conclusion: Conclusion,
-    /// How many more instances fit, as far as quota allows.
+    /// How many more instances fit, less one for each claim, as far as quota allows.
     room: u64,
     body: Value,
 }
@@ -149,11 +149,12 @@ async fn ask<'a>(
 ) -> Candidate<'a> {
     let answer = async {
         let reply = ask_until_settled(backend, &asking.in_full(question)?, None).await?;
-        let conclusion = reply.parse()?;
+        let conclusion: Conclusion = reply.parse()?;
         let fit: Fit = reply.parse()?;
+        let unclaimed = fit.fits.saturating_sub(conclusion.claims.values().sum());
         let room = fit
             .quota
-            .map_or(fit.fits, |quota| quota.allows.min(fit.fits));
+            .map_or(unclaimed, |quota| quota.allows.min(unclaimed));
         anyhow::Ok((conclusion, room, reply.parse()?))
     };
     let (conclusion, room, body) = answer.await.unwrap_or_else(|error| {

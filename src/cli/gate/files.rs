@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::aurora::job::{INSPECT_HINT, Job, parse_document};
@@ -35,7 +36,7 @@ pub fn expand(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     for path in paths {
         let before = files.len();
         if path.is_dir() {
-            add_files_below(path, &mut files)
+            add_files_below(path, &mut files, &mut HashSet::default())
                 .with_context(|| format!("cannot read {}", path.display()))?;
             anyhow::ensure!(
                 files.len() > before,
@@ -50,8 +51,16 @@ pub fn expand(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     Ok(files.into_iter().unique_by(identity).collect())
 }
 
-/// By name. Hidden files, and links to folders, are left out.
-fn add_files_below(folder: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+/// By name. What is hidden, such as `.github`, is left out.
+fn add_files_below(
+    folder: &Path,
+    files: &mut Vec<PathBuf>,
+    seen: &mut HashSet<PathBuf>,
+) -> std::io::Result<()> {
+    // Links can form a loop.
+    if !seen.insert(folder.canonicalize()?) {
+        return Ok(());
+    }
     let mut entries: Vec<_> = folder.read_dir()?.try_collect()?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     entries.sort_by_key(std::fs::DirEntry::file_name);
@@ -61,13 +70,13 @@ fn add_files_below(folder: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<(
             path.extension()
                 .is_some_and(|own| own.eq_ignore_ascii_case(wanted))
         };
-        if entry.file_type()?.is_dir() {
-            add_files_below(&path, files)?;
+        if path.is_dir() {
+            add_files_below(&path, files, seen)?;
         } else if EXTENSIONS.into_iter().any(has_extension) {
             files.push(path);
-        } else if has_extension("aurora") || path.is_dir() {
+        } else if has_extension("aurora") {
             note(&format!(
-                "warning: {} is not gated",
+                "warning: {} is not gated: {INSPECT_HINT}",
                 printable(&path.display().to_string())
             ));
         }

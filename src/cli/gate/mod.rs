@@ -9,7 +9,7 @@ mod wait;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
@@ -78,6 +78,21 @@ impl Asking {
         Ok(call)
     }
 
+    /// Before a question that needs the names of the clusters: the service may be restarting. It
+    /// uses up some of the wait.
+    async fn wait_for_service(&mut self, backend: &Backend) -> anyhow::Result<()> {
+        let Some(wait) = self.wait else { return Ok(()) };
+        let started = Instant::now();
+        ask_until_settled(
+            backend,
+            &backend.on(None).call("clusters", (), None)?,
+            Some(wait),
+        )
+        .await?;
+        self.wait = Some(wait.saturating_sub(started.elapsed()));
+        Ok(())
+    }
+
     fn without_hold(&self) -> Self {
         let gate = GateParams {
             hold: None,
@@ -116,7 +131,7 @@ pub async fn fit(args: FitArgs) -> anyhow::Result<ExitCode> {
         files,
         format,
         params,
-        asking,
+        mut asking,
         target,
         job,
         ..
@@ -135,7 +150,11 @@ pub async fn fit(args: FitArgs) -> anyhow::Result<ExitCode> {
     let json = target.json;
 
     let backend = match target.cluster() {
-        Some(any_cluster::ANY) => target.connect_to_all().await?,
+        Some(any_cluster::ANY) => {
+            let backend = target.connect_to_all().await?;
+            asking.wait_for_service(&backend).await?;
+            backend
+        }
         _ => target.connect(own_cluster.as_deref()).await?,
     };
     let question = |backend: &Backend| backend.call("fit-tasks", params, body.clone())?.with(&job);

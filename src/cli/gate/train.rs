@@ -23,7 +23,7 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
         sequence,
         format,
         params,
-        asking,
+        mut asking,
         target,
         job,
     } = args;
@@ -45,6 +45,12 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
         let name = file.display().to_string();
         verdicts.files.push(name.clone());
         match files::read_job(file) {
+            Ok((job, _)) if asking.gate.hold.is_some() && !job.key.is_complete() => {
+                verdicts.add_unread(
+                    name,
+                    &anyhow::anyhow!("a hold needs a `role`, an `environment` and a `name`"),
+                );
+            }
             Ok((job, document)) => jobs.push((
                 job.cluster,
                 Car {
@@ -62,6 +68,7 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
         Some(_) => target.connect(None).await?,
         None => target.connect_to_all().await?,
     };
+    asking.wait_for_service(&backend).await?;
     anyhow::ensure!(
         any_cluster::candidates(&backend).await?.is_none(),
         "`--cluster any` is for one job, not several"
@@ -78,8 +85,10 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
         Ok(Leg::new(cluster.into(), cars, question))
     };
     for (cluster, cars) in group_by_cluster(&backend, jobs, &mut verdicts).await? {
-        refuse_twins(&cars)?;
-        verdicts.legs.push(leg(&cluster, cars)?);
+        let cars = without_twins(cars, &mut verdicts);
+        if !cars.is_empty() {
+            verdicts.legs.push(leg(&cluster, cars)?);
+        }
     }
 
     ask(&backend, &mut verdicts, &asking).await?;
@@ -148,14 +157,18 @@ async fn group_by_cluster(
     Ok(by_cluster)
 }
 
-fn refuse_twins(cars: &[Car]) -> anyhow::Result<()> {
-    let mut file_of_key = BTreeMap::new();
-    for Car { file, key, .. } in cars.iter().filter(|car| car.key.is_complete()) {
-        if let Some(other) = file_of_key.insert(key, file) {
-            anyhow::bail!("{other} and {file} are both {key}; keep one");
-        }
+/// Of two files for one job, there is no telling which is meant.
+fn without_twins(mut cars: Vec<Car>, verdicts: &mut Verdicts) -> Vec<Car> {
+    let named = cars.iter().filter(|car| car.key.is_complete());
+    let files = named
+        .map(|car| (car.key.clone(), car.file.clone()))
+        .into_group_map();
+    let is_twin = |car: &mut Car| files.get(&car.key).is_some_and(|files| files.len() > 1);
+    for Car { file, key, .. } in cars.extract_if(.., is_twin) {
+        let twins = files[&key].iter().take(2).join(" and ");
+        verdicts.add_unread(file, &anyhow::anyhow!("{twins} are both {key}; keep one"));
     }
-    Ok(())
+    cars
 }
 
 /// Leaves out the files that are to blame and asks again, until the rest get a yes.
@@ -192,6 +205,7 @@ async fn ask(backend: &Backend, verdicts: &mut Verdicts, asking: &Asking) -> any
     } else {
         asking.without_hold()
     };
+    let may_be_old = verdicts.legs.len() > 1 && asking.wait.is_some();
     loop {
         for leg in &mut verdicts.legs {
             leg.record(
@@ -199,31 +213,31 @@ async fn ask(backend: &Backend, verdicts: &mut Verdicts, asking: &Asking) -> any
                     .await,
             );
         }
-        if is_one_step
-            || verdicts.ok() != Some(true)
-            || hold_all(backend, &mut verdicts.legs, asking).await?
-        {
+        // The first yes may have been given long before the last, so all must be given again.
+        let is_final = verdicts.ok() != Some(true) || (is_one_step && !may_be_old);
+        if is_final || confirm(backend, &mut verdicts.legs, asking).await? {
             return Ok(());
         }
-        // Another pipeline has been quicker.
-        if time_left().is_none_or(|left| left.is_zero()) {
+        let is_refused = verdicts.legs.iter().any(|leg| leg.answer.is_err());
+        if is_refused || time_left().is_none_or(|left| left.is_zero()) {
             return Ok(());
         }
         tokio::time::sleep(PAUSE).await;
     }
 }
 
-/// Returns whether it did. If not, it has released what it took.
-async fn hold_all(backend: &Backend, legs: &mut [Leg], asking: &Asking) -> anyhow::Result<bool> {
-    let mut is_held = true;
+/// Asks each leg once more, with its hold. Returns whether all got a yes. If not, it has released
+/// what it took.
+async fn confirm(backend: &Backend, legs: &mut [Leg], asking: &Asking) -> anyhow::Result<bool> {
+    let mut is_yes = true;
     for leg in legs.iter_mut() {
         leg.record(ask_until_settled(backend, &asking.in_full(&leg.question)?, None).await);
-        is_held = leg.ok() == Some(true);
-        if !is_held {
+        is_yes = leg.ok() == Some(true);
+        if !is_yes {
             break;
         }
     }
-    if is_held {
+    if is_yes {
         return Ok(true);
     }
     for id in legs.iter_mut().filter_map(Leg::take_hold) {
@@ -254,6 +268,6 @@ async fn show(
                 .await;
         }
     }
-    print(verdicts.render(format))?;
+    print(verdicts.render(format, asking.gate.hold.is_some()))?;
     Ok(exit_code(verdicts.ok()))
 }

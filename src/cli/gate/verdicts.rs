@@ -89,6 +89,11 @@ fn verdict_on(name: &str, names: &[String], conclusion: &Conclusion) -> (Option<
     )
 }
 
+/// An error starts with the field that it is about.
+fn is_about_another_job(error: &str, number: usize) -> bool {
+    error.starts_with("`jobs[") && !error.starts_with(&format!("`jobs[{number}]"))
+}
+
 impl Leg {
     pub fn new(cluster: String, cars: Vec<Car>, question: Call) -> Self {
         Self {
@@ -108,9 +113,7 @@ impl Leg {
                 body: reply.parse()?,
             })
         };
-        self.answer = reply
-            .and_then(read)
-            .map_err(|error| self.with_file_names(&format!("{error:#}")));
+        self.answer = reply.and_then(read).map_err(|error| format!("{error:#}"));
         if let Some(snapshot) = self
             .answer
             .as_ref()
@@ -182,9 +185,10 @@ impl Leg {
     fn own_rows(&self) -> Vec<Row> {
         let name = |(number, car): (usize, &Car)| car.key.name_in_plan(number);
         let names = self.cars.iter().enumerate().map(name).collect_vec();
-        let row = |(car, name): (&Car, &String)| {
+        let row = |(number, (car, name)): (usize, (&Car, &String))| {
             let (ok, message) = match &self.answer {
                 Ok(answer) => verdict_on(name, &names, &answer.conclusion),
+                Err(error) if is_about_another_job(error, number) => (Some(true), String::new()),
                 Err(error) => (None, error.clone()),
             };
             Row {
@@ -195,7 +199,7 @@ impl Leg {
                 message: self.with_file_names(&message),
             }
         };
-        self.cars.iter().zip(&names).map(row).collect()
+        self.cars.iter().zip(&names).enumerate().map(row).collect()
     }
 
     /// Its summary, its hold, its remedies and its warnings.
@@ -239,9 +243,12 @@ impl Verdicts {
     }
 
     pub fn ok(&self) -> Option<bool> {
+        let asked = self
+            .legs
+            .iter()
+            .flat_map(|leg| std::iter::successors(Some(leg), |leg| leg.rest.as_deref()));
         all_of(
-            self.legs
-                .iter()
+            asked
                 .map(Leg::ok)
                 .chain(self.unread.iter().map(|row| row.ok)),
         )
@@ -268,9 +275,12 @@ impl Verdicts {
         format!("{}: {sentence}", verdict_word(ok))
     }
 
-    pub fn render(&self, format: Format) -> String {
+    pub fn render(&self, format: Format, was_to_hold: bool) -> String {
         let rows = self.rows();
-        let headline = self.headline(&rows);
+        let mut headline = self.headline(&rows);
+        if was_to_hold && self.ok() != Some(true) {
+            headline += " Nothing is held.";
+        }
         let cells = |row: Row| {
             vec![
                 row.file,

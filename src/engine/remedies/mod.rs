@@ -33,16 +33,18 @@ pub enum Revision {
     },
     /// The jobs' names, in the order in which they go.
     Sequence(Vec<String>),
-    Hosts(Pool),
+    /// With how many tasks of claims may take room on them too.
+    Hosts(Pool, u64),
 }
 
-/// For a plan that gets a no, the least change first. Past the deadline, those found so far.
+/// For a plan that gets a no, the least change first. Also returns whether the search ended before
+/// the deadline.
 pub fn remedies<S: Scheduler>(
     scheduler: &S,
     plan: &Plan<S::Job>,
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
-) -> Vec<Remedy<S::Job>> {
+) -> (Vec<Remedy<S::Job>>, bool) {
     let mut search = Search {
         scheduler,
         plan: Plan {
@@ -53,9 +55,8 @@ pub fn remedies<S: Scheduler>(
         deadline,
         found: Vec::new(),
     };
-    // The only error left is that the time is up, since the plan itself has been answered.
-    let _ = search.run(plan.size_with.as_ref());
-    search.found
+    let end = search.run(plan.size_with.as_ref());
+    (search.found, !matches!(end, Err(Error::OutOfTime)))
 }
 
 struct Search<'a, S: Scheduler> {
@@ -192,14 +193,16 @@ impl<S: Scheduler> Search<'_, S> {
         };
         let purchase = plan::plan(self.scheduler, &plan, self.terms, self.deadline)?.purchase;
         if let Some(Purchase::Hosts {
-            count: count @ 1.., ..
+            count: count @ 1..,
+            claims,
+            ..
         }) = purchase
         {
             pool.count = count;
             plan.size_with = None;
             plan.add.push(pool.clone());
             self.found
-                .push(Remedy::Retry(Revision::Hosts(pool), plan.into()));
+                .push(Remedy::Retry(Revision::Hosts(pool, claims), plan.into()));
         }
         Ok(())
     }

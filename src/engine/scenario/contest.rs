@@ -125,7 +125,11 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             candidates.map(|each| each.into_iter().flatten().copied().unique().collect_vec());
 
         let competes = |(rival, claim): &mut Rival<'a, S::Job>| {
-            let has_room = |host: HostId| simulation.room(rival.group, host) > 0;
+            let needs_evictions = matches!(rival.origin, Origin::Held { number, .. } if self.holds[number].needs_evictions);
+            let has_room = |host: HostId| {
+                simulation.room(rival.group, host) > 0
+                    || (needs_evictions && simulation.admits(rival.group, host))
+            };
             match claim {
                 _ if rival.diff.starts() == 0 || self.deadline.has_passed() => false,
                 _ if self.scheduler.has_affinity() => true,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::keeper::LedgerCopy;
 use super::ledger::Hold;
@@ -17,23 +17,37 @@ type Deploys = Arc<[Arc<HeldDeploy<Job>>]>;
 pub struct Remainders(Mutex<HashMap<String, Deploys>>);
 
 impl View {
-    /// The first to expire comes first.
-    pub(in crate::service) fn held_deploys(&self, copy: &LedgerCopy) -> Vec<Arc<HeldDeploy<Job>>> {
-        let scheduler = self.scheduler(false);
+    /// Those that a question about `jobs` has to respect, the first to expire first. A job's own
+    /// hold is not among them.
+    ///
+    /// `None` if one of the jobs has launched instances that this snapshot has yet to show.
+    pub(in crate::service) fn held_deploys(
+        &self,
+        copy: &LedgerCopy,
+        jobs: &[Job],
+    ) -> Option<Vec<Arc<HeldDeploy<Job>>>> {
         // Another replica may have seen instances that have taken room since our snapshot.
-        let counts = |hold: &&Hold| match copy
-            .sightings
-            .get(&hold.id)
-            .and_then(|sighting| sighting.fulfilled)
+        let counts = |hold: &&Hold| match hold
+            .fulfilled_at
+            .and_then(|_| copy.sightings.get(&hold.id)?.fulfilled)
         {
-            Some(learnt_at) => !scheduler.is_read_after(learnt_at),
+            Some(learnt_at) => !self.scheduler(false).is_read_after(learnt_at),
             None => hold.is_live(self.now.wall),
         };
+        let own: HashSet<_> = jobs.iter().map(|job| &job.key).collect();
         let mut deploys = Vec::new();
         for hold in self.own_holds(copy).filter(counts) {
-            deploys.extend_from_slice(&self.remainder(hold));
+            for held in self.remainder(hold).iter() {
+                // With nothing left, it still stands for quota that has yet to be read.
+                let is_done = held.claim.diff.is_empty();
+                match (own.contains(&held.claim.job.key), hold.fulfilled_at) {
+                    (true, Some(_)) if !is_done => return None,
+                    (true, None) if !is_done => {}
+                    _ => deploys.push(held.clone()),
+                }
+            }
         }
-        deploys
+        Some(deploys)
     }
 
     pub(super) fn own_holds<'a>(&self, copy: &'a LedgerCopy) -> impl Iterator<Item = &'a Hold> {

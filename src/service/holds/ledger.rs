@@ -67,6 +67,13 @@ impl Hold {
         self.jobs.iter().map(|held| &held.job.key)
     }
 
+    pub fn shares_a_job_with(&self, other: &Self) -> bool {
+        self.cluster == other.cluster
+            && self
+                .keys()
+                .any(|key| other.keys().any(|other| other == key))
+    }
+
     pub fn label(&self) -> Arc<HoldLabel> {
         let expires_at = humantime::format_rfc3339_millis(self.expires_at).to_string();
         Arc::new(HoldLabel {

@@ -20,16 +20,17 @@ pub use self::keeper::{Keeper, Reading};
 use self::ledger::{Hold, KEPT_AFTER_FULFILMENT, Ledger};
 use super::{Error, Result, ServedCluster, Service, View};
 use crate::api::{self, Answer, ClusterChoice, Envelope, GrantedHold, HoldRequest};
-use crate::aurora::job::Job;
+use crate::aurora::HeldJob;
 use crate::config::StoreSettings;
-use crate::model::{Deadline, JobSpec, Rigour};
+use crate::model::text::counted;
+use crate::model::{Code, Deadline, JobSpec, Rigour, Warning};
 
 /// How often to look for holds that have been fulfilled.
 const SETTLING_INTERVAL: Duration = Duration::from_millis(250);
 const MOST_TRIES_TO_RELEASE: usize = 100;
 
 /// An answer and, if it is a yes, the jobs to hold for it.
-pub(super) type Decided<T> = (Answer<T>, Option<Vec<Job>>);
+pub(super) type Decided<T> = (Answer<T>, Option<Vec<HeldJob>>);
 
 pub(super) fn keeper(settings: &StoreSettings) -> Arc<Keeper> {
     Arc::new(Keeper::new(store::open(settings)))
@@ -61,18 +62,29 @@ impl Service {
                     "the snapshot is too old to hold from, whatever `max_age` allows".into(),
                 ));
             }
-            let (answer, jobs) = decide(&view)?;
+            let (mut answer, jobs) = decide(&view)?;
             let Some(jobs) = jobs else {
                 return Ok((answer, None));
             };
 
-            let hold = view.new_hold(&jobs, request, rigour);
+            answer
+                .envelope
+                .warnings
+                .extend(api::Warning::all(view.gaps_in(&jobs)));
+            let hold = view.new_hold(jobs, request, rigour);
             let mut ledger = base.ledger.clone();
             ledger.add(hold.clone());
             ledger.check(SystemTime::now())?;
             // A client that has gone would never learn of its hold.
             deadline.check()?;
             if runtime.block_on(self.holds.replace(&base, ledger))? {
+                let is_replaced =
+                    |other: &&Hold| other.is_live(view.now.wall) && other.shares_a_job_with(&hold);
+                base.ledger
+                    .holds
+                    .iter()
+                    .filter(is_replaced)
+                    .for_each(|other| log(other, "hold replaced"));
                 log(&hold, "hold granted");
                 let granted = GrantedHold {
                     expires_at: hold.label().expires_at.clone(),
@@ -186,8 +198,21 @@ impl Service {
 }
 
 impl View {
-    fn new_hold(&self, jobs: &[Job], request: &HoldRequest, rigour: Rigour) -> Hold {
+    fn gaps_in(&self, jobs: &[HeldJob]) -> Vec<Warning> {
         let scheduler = self.scheduler(false);
+        let gap = |held: &HeldJob| {
+            let instances = Some(scheduler.instances_not_held(held)).filter(|&count| count > 0)?;
+            let message = format!(
+                "The hold does not cover the replacement of {} of {}: nothing in the file tells the new from the old.",
+                counted(instances.into(), "instance"),
+                held.job.key
+            );
+            Some(Warning::new(Code::SameShape, message))
+        };
+        jobs.iter().filter_map(gap).collect()
+    }
+
+    fn new_hold(&self, jobs: Vec<HeldJob>, request: &HoldRequest, rigour: Rigour) -> Hold {
         Hold {
             id: format!("{:016x}", fastrand::u64(..)),
             cluster: self.cluster.name().into(),
@@ -195,7 +220,7 @@ impl View {
             expires_at: SystemTime::now() + request.duration,
             fulfilled_at: None,
             counts_claims: rigour.counts_claims,
-            jobs: jobs.iter().map(|job| scheduler.hold(job)).collect(),
+            jobs,
         }
     }
 }
@@ -241,7 +266,7 @@ fn settle(copy: &LedgerCopy, views: &[View]) -> (Ledger, Vec<Hold>) {
     for view in views {
         view.forget_remainders(copy);
         // So that no request has to work them out.
-        view.held_deploys(copy);
+        view.held_deploys(copy, &[]);
         let is_done =
             |hold: &&Hold| hold.fulfilled_at.is_none() && view.shows_fulfilled(hold, copy);
         fulfilled.extend(view.own_holds(copy).filter(is_done).cloned());

@@ -59,3 +59,15 @@ pub fn stampede(replicas: &[Service]) -> [usize; 2] {
 pub fn room_for_ten() -> Files {
     files(&["a cpus=4 rack=1", "b cpus=3 rack=1", "c cpus=3 rack=2"].map(agent))
 }
+
+/// A stored form with so many holds, all on a cluster called `other`.
+pub fn ledger_of(holds: usize) -> String {
+    let hold = |number: usize| {
+        json!({
+            "id": number.to_string(), "cluster": "other", "holder": null, "expires_at": "2999-01-01T00:00:00Z",
+            "fulfilled_at": null, "counts_claims": true,
+            "jobs": [{"job": deploy(&format!("job{number}"), 1), "existing": 0, "outdated": []}],
+        })
+    };
+    json!({"version": 1, "holds": (0..holds).map(hold).collect::<Value>()}).to_string()
+}

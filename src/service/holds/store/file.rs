@@ -3,7 +3,8 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -15,17 +16,40 @@ use crate::service::holds::ledger::MOST_BYTES;
 /// It is read this often, to notice another process's write, or a repair.
 const INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct File(pub PathBuf);
+const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(3);
+
+pub struct File {
+    path: PathBuf,
+    /// We never write an empty file, so one that turns empty has been damaged.
+    has_had_content: AtomicBool,
+}
+
+impl File {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            has_had_content: AtomicBool::new(false),
+        }
+    }
+}
 
 impl Store for File {
     fn name(&self) -> String {
-        self.0.display().to_string()
+        self.path.display().to_string()
     }
 
     fn read(&self) -> BoxFuture<'_, anyhow::Result<Stored>> {
-        let path = self.0.clone();
+        let path = self.path.clone();
         Box::pin(async {
-            let bytes = spawn_blocking(move || read(&path)).await??;
+            let (bytes, exists) =
+                spawn_blocking(move || io::Result::Ok((read(&path)?, path.exists()))).await??;
+            let had_content = self
+                .has_had_content
+                .fetch_or(!bytes.is_empty(), Ordering::Relaxed);
+            anyhow::ensure!(
+                !(had_content && exists && bytes.is_empty()),
+                "it has been emptied, and is left as it is; restore or remove it"
+            );
             Ok(Stored {
                 bytes,
                 revision: None,
@@ -38,7 +62,7 @@ impl Store for File {
         expected: &'a Stored,
         bytes: Bytes,
     ) -> BoxFuture<'a, anyhow::Result<bool>> {
-        let path = self.0.clone();
+        let path = self.path.clone();
         let expected = expected.bytes.clone();
         Box::pin(async { Ok(spawn_blocking(move || swap(&path, &expected, &bytes)).await??) })
     }
@@ -67,7 +91,15 @@ fn read(path: &Path) -> io::Result<Bytes> {
 fn swap(path: &Path, expected: &[u8], bytes: &[u8]) -> io::Result<bool> {
     // The lock is on a file of its own, since the other is replaced.
     let lock = fs::File::create(path.with_added_extension("lock"))?;
-    lock.lock()?;
+    let started = Instant::now();
+    while let Err(error) = lock.try_lock() {
+        if started.elapsed() > LONGEST_WAIT_FOR_LOCK {
+            return Err(io::Error::other(format!(
+                "another process keeps it locked ({error})"
+            )));
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
     if read(path)? != expected {
         return Ok(false);
     }

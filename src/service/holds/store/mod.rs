@@ -41,7 +41,7 @@ pub trait Store: Send + Sync {
 pub fn open(settings: &StoreSettings) -> Box<dyn Store> {
     match settings {
         StoreSettings::Memory => Box::new(memory::Memory::default()),
-        StoreSettings::File(path) => Box::new(file::File(path.clone())),
+        StoreSettings::File(path) => Box::new(file::File::new(path.clone())),
         #[cfg(feature = "zookeeper")]
         StoreSettings::ZooKeeper { servers, path } => {
             Box::new(zookeeper::ZooKeeper::new(servers, path))
