@@ -26,6 +26,7 @@ fn plain_decimal<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::
 }
 
 /// A plain decimal: 4 rather than 4.0, as a number or as a key.
+#[derive(Clone, Copy, Debug)]
 pub struct Decimal(pub Thousandths);
 
 impl Serialize for Decimal {

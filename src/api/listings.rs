@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Decimal, SnapshotInfo};
+use super::fit::Blocked;
+use super::{Decimal, SnapshotInfo, wording};
+use crate::model::Capacity;
 
 #[derive(Serialize, ToSchema)]
 pub struct Offers {
@@ -60,6 +62,23 @@ pub struct PendingJob {
     pub tasks: usize,
     /// In the scheduler's words.
     pub reason: String,
+    /// In ours, from the offers as they are now. `null` if the job's config is not known, and after the first 500 jobs.
+    #[schema(required)]
+    pub explanation: Option<String>,
+    /// With an `explanation`: why the instance after those that fit has nowhere to go.
+    pub blocked_by: Vec<Blocked>,
+}
+
+impl PendingJob {
+    pub fn explain(&mut self, capacity: &Capacity) {
+        let binds = wording::what_binds(capacity);
+        self.blocked_by = Blocked::all(capacity);
+        self.explanation = Some(match capacity.guaranteed {
+            0 => format!("No instance fits: {binds}."),
+            fits if fits < self.tasks as u64 => format!("Only {fits} of {} fit: {binds}.", self.tasks),
+            _ => "There is room now, so it should launch at the scheduler's next try, unless it is throttled or another job comes first.".into(),
+        });
+    }
 }
 
 #[derive(Serialize, ToSchema)]

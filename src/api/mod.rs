@@ -4,19 +4,24 @@
 
 mod amounts;
 mod answer;
+pub mod diff;
 mod fit;
 mod holds;
+mod host;
 mod listings;
 mod names;
 mod params;
 mod plan;
 mod plan_file;
 mod remedies;
+mod rendered;
 mod report;
 mod resilience;
 mod table;
+mod usage;
 mod verdict;
 mod watches;
+mod waves;
 mod wording;
 
 pub use amounts::{Amounts, Decimal};
@@ -29,13 +34,17 @@ pub use listings::{
 pub use names::Level;
 pub use params::{
     ClusterChoice, ClusterParams, FitParams, Format, GateParams, HoldRequest, JobParams,
-    OfferParams, PlanParams, ReportParams, ResilienceParams, RigourParams,
+    OfferParams, PlanParams, ReportParams, ResilienceParams, RigourParams, UsageParams,
+    WavesParams, WhyParams,
 };
-pub use plan::PlanAnswer;
-pub use plan_file::read_plan;
+pub use plan::{PlanAnswer, sla_warnings};
+pub use plan_file::{read_plan, read_waves};
 pub use remedies::Remedy;
-pub use report::{OfferReport, PrintableReport, RenderedReport};
+pub use rendered::Rendered;
+pub use report::{OfferReport, PrintableReport};
 pub use resilience::Resilience;
 pub use table::{table, warning_lines};
+pub use usage::Usage;
 pub use watches::Watches;
+pub use waves::Waves;
 pub use wording::blocked_label;

@@ -73,6 +73,8 @@ mirror! {
         HoldsUnreadable,
         SameShape,
         RemediesCutShort,
+        SlaExceeded,
+        JobDown,
     }
 }
 
@@ -84,6 +86,7 @@ pub enum Cause {
     Stall,
     Quota,
     Rejected,
+    Sla,
     MissingData,
     OffersInFlux,
     Unproved,
@@ -121,6 +124,7 @@ pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
         Verdict::No(model::Cause::Capacity) => (Some(false), Cause::Capacity),
         Verdict::No(model::Cause::Stall) => (Some(false), Cause::Stall),
         Verdict::No(model::Cause::Quota) => (Some(false), Cause::Quota),
+        Verdict::No(model::Cause::Sla) => (Some(false), Cause::Sla),
         Verdict::No(model::Cause::Rejected) => (Some(false), Cause::Rejected),
         Verdict::CannotTell(
             Uncertainty::Missing(_)

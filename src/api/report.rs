@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
-use super::{Answer, Decimal, Envelope, Format, table, warning_lines};
-use crate::model::text::printable;
-use crate::model::{Histogram, Report, ReportGroup, Thousandths};
+use super::rendered::{Rendered, as_text_cell};
+use super::{Answer, Decimal, Envelope, Format, table};
+use crate::model::{Histogram, Report, ReportGroup, Thousandths, resource};
 
 #[derive(Serialize, ToSchema)]
 pub struct OfferReport<'a> {
@@ -27,16 +26,6 @@ pub struct PrintableReport {
     report: Report,
     /// The histograms and the totals.
     json: OnceLock<[Option<Box<RawValue>>; 2]>,
-}
-
-pub enum RenderedReport {
-    Json(Vec<u8>),
-    Table(String),
-    /// A CSV has no place for warnings, so their codes come beside it, with commas between.
-    Csv {
-        body: Vec<u8>,
-        warning_codes: String,
-    },
 }
 
 impl PrintableReport {
@@ -68,8 +57,7 @@ impl PrintableReport {
         Some(parts.map(|part| part.get().len()).sum())
     }
 
-    pub fn render(&self, format: Format, envelope: Envelope) -> std::io::Result<RenderedReport> {
-        let warnings = envelope.warnings.iter();
+    pub fn render(&self, format: Format, envelope: Envelope) -> std::io::Result<Rendered> {
         Ok(match format {
             Format::Json => {
                 const ROOM_FOR_ENVELOPE: usize = 4096;
@@ -80,16 +68,14 @@ impl PrintableReport {
                 let mut json =
                     Vec::with_capacity(self.json_size().unwrap_or(0) + ROOM_FOR_ENVELOPE);
                 serde_json::to_writer(&mut json, &answer)?;
-                RenderedReport::Json(json)
+                Rendered::Json(json)
             }
-            Format::Table => {
-                let messages = warnings.map(|warning| &warning.message);
-                RenderedReport::Table(summary(&self.report) + &warning_lines(messages))
-            }
-            Format::Csv => RenderedReport::Csv {
-                body: csv(&self.report)?,
-                warning_codes: warnings.map(|warning| warning.code).join(","),
-            },
+            Format::Table => Rendered::table(summary(&self.report), &envelope),
+            Format::Csv => Rendered::csv(
+                ["group", "resource", "amount", "offers"],
+                csv_rows(&self.report),
+                &envelope,
+            )?,
         })
     }
 }
@@ -140,12 +126,19 @@ fn totals<'a>(group: &ReportGroup<'a>) -> BTreeMap<&'a str, Decimal> {
     sums.chain([("offers", offers)]).collect()
 }
 
+fn with_unit(name: &str) -> String {
+    match name.split('_').next() {
+        Some(resource::MEMORY | resource::DISK) => format!("{name} (MB)"),
+        _ => name.to_owned(),
+    }
+}
+
 fn summary(report: &Report) -> String {
     let row = |(group, histogram): (&str, Histogram<'_>)| {
         let offers = histogram.offers();
         let mut row = vec![
             group.to_owned(),
-            histogram.resource.to_owned(),
+            with_unit(histogram.resource),
             offers.to_string(),
         ];
         row.push(histogram.total().to_string());
@@ -160,25 +153,15 @@ fn summary(report: &Report) -> String {
     )
 }
 
-fn csv(report: &Report) -> std::io::Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(["group", "resource", "amount", "offers"])?;
-    for (group, histogram) in report.rows() {
-        let group = as_text_cell(group);
-        let resource = as_text_cell(histogram.resource);
-        for (amount, offers) in histogram.counts {
-            writer.write_record([&group, &resource, &amount.to_string(), &offers.to_string()])?;
-        }
-    }
-    writer.into_inner().map_err(|error| error.into_error())
-}
-
-/// A spreadsheet would run a cell that starts like a formula.
-fn as_text_cell(name: &str) -> String {
-    let guard = if name.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    format!("{guard}{}", printable(name))
+fn csv_rows(report: &Report) -> impl Iterator<Item = Vec<String>> {
+    report.rows().flat_map(|(group, histogram)| {
+        histogram.counts.iter().map(move |(amount, offers)| {
+            vec![
+                as_text_cell(group),
+                as_text_cell(histogram.resource),
+                amount.to_string(),
+                offers.to_string(),
+            ]
+        })
+    })
 }

@@ -39,6 +39,9 @@ fn why_unproved(reason: Unproved) -> &'static str {
         Unproved::TooManyOrders => "there are too many orders to try them all",
         Unproved::AssumedUpdate => "how the update runs is partly assumed",
         Unproved::Coordinator => "an SLA coordinator decides when instances may stop",
+        Unproved::UnknownUptime => {
+            "the scheduler does not show how long tasks have run, so all count as up"
+        }
         Unproved::UnseenClaims => "what some pending tasks need is not known",
         Unproved::RecentChanges => {
             "tasks may have launched, or idle hosts begun to drain, since the details were read"

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::Aurora;
 use super::job::{IdRange, Job};
-use super::snapshot::{Footprint, Place, Policy, Snapshot, Source, Trust};
+use super::snapshot::{Footprint, Place, Policy, RunningSince, Snapshot, Source, Trust};
 use crate::model::{ClaimId, Deploy, Diff, OldInstance, Progress, Scheduler, Size, Step, Task};
 
 /// One of a job's active instances.
@@ -15,6 +15,7 @@ pub(super) struct Instance<'a> {
     pub config: &'a Job,
     /// If it has a place.
     pub task: Option<Task>,
+    pub running_since: RunningSince,
     /// If it has none, the claim that it is part of.
     pub claim: Option<ClaimId>,
     /// Whether it is known to have the config that it is compared with.
@@ -60,8 +61,12 @@ impl Snapshot {
             None if tasks.is_empty() => &[],
             _ => return None,
         };
-        let placed = |(&id, &(_, is_outdated, task)): (&u32, &(_, bool, Task))| Instance {
+        let placed = |(&(id, running_since), &(_, is_outdated, task)): (
+            &(u32, RunningSince),
+            &(_, bool, Task),
+        )| Instance {
             id,
+            running_since,
             config: &self.configs()[task.config],
             task: Some(task),
             claim: None,
@@ -75,6 +80,7 @@ impl Snapshot {
                 id,
                 config: &waiting.config,
                 task: None,
+                running_since: RunningSince::NEVER,
                 claim: Some(ClaimId::new(number)),
                 is_up_to_date,
             }));

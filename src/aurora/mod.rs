@@ -22,8 +22,10 @@ pub mod saved;
 mod scheduler;
 mod simulation;
 pub mod simulator;
+mod sla;
 pub mod snapshot;
 mod virtual_hosts;
+mod why;
 pub mod wire;
 
 pub use fault::Fault;

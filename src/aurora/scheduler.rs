@@ -11,9 +11,9 @@ use super::simulation::AuroraSimulation;
 use super::snapshot::{AgentFlags, Free, FreeColumns, Snapshot, Source, Trust};
 use super::{adjustments, claims, diff, hints, inventory, preemption, virtual_hosts};
 use crate::model::{
-    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit,
-    FitOptions, HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result, Scheduler, Step,
-    Task, Usage, Warning,
+    Adjustment, Admission, Allowance, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff,
+    Doubt, Fit, FitOptions, HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result,
+    Scheduler, Sla, Step, Task, Usage, Warning,
 };
 
 /// No agent starts more tasks than this between two reads of `/state`.
@@ -201,6 +201,14 @@ impl Scheduler for Aurora {
 
     fn may_evict(&self, job: &Job, victim: &Job) -> bool {
         preemption::may_evict(&self.snapshot, job, victim)
+    }
+
+    fn allowance(&self, job: &JobKey, default: Sla) -> Option<Allowance> {
+        self.allowance_of(job, default)
+    }
+
+    fn tier<'a>(&'a self, job: &'a Job) -> Option<&'a str> {
+        Some(self.snapshot.details.tiers.name_of(job))
     }
 
     fn usage(&self, job: &Job) -> Option<Usage> {

@@ -129,6 +129,9 @@ pub struct Fit {
     pub blocked_by: Vec<Blocked>,
     pub quota: Option<Quota>,
     pub at_risk: Option<Vec<AtRisk>>,
+    pub host: Option<HostChecks>,
+    #[serde(default)]
+    pub nearest_misses: Vec<HostChecks>,
     pub placement: Option<Vec<Placement>>,
 }
 
@@ -164,6 +167,10 @@ pub struct Plan {
     pub together: Option<Together>,
     pub hosts_to_add: Option<u64>,
     pub hosts_to_add_reason: Option<String>,
+    pub purchase: Option<Purchase>,
+    pub hosts_to_retire: Option<Vec<String>>,
+    #[serde(default)]
+    pub sla: Vec<SlaBreach>,
     pub orders: Orders,
 }
 
@@ -202,6 +209,56 @@ pub struct Orders {
     pub tried: u64,
     pub succeeded: u64,
     pub launch_order: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct Purchase {
+    pub hosts: BTreeMap<String, u64>,
+    pub price: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct SlaBreach {
+    pub job: String,
+    pub stops: u64,
+    pub may_stop: u64,
+}
+
+#[derive(Deserialize)]
+pub struct HostChecks {
+    pub hostname: String,
+    pub fits: u64,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Deserialize)]
+pub struct Check {
+    pub check: String,
+    pub ok: bool,
+    pub needs: serde_json::Value,
+    pub has: serde_json::Value,
+    pub unit: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Waves {
+    pub next: Vec<String>,
+    pub waves: Vec<Wave>,
+    pub blocked: Vec<BlockedHost>,
+    pub rest: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+pub struct Wave {
+    pub hosts: Vec<String>,
+    pub tasks: u64,
+}
+
+#[derive(Deserialize)]
+pub struct BlockedHost {
+    pub hostname: String,
+    pub job: Option<String>,
+    pub message: String,
 }
 
 #[derive(Deserialize)]

@@ -18,6 +18,7 @@ use tower::ServiceExt;
 
 use super::answers::Clusters;
 use super::source::SourceFlags;
+use super::{TICK, spinner};
 use crate::api::ClusterParams;
 use crate::aurora::Fault;
 use crate::config::{ClusterSettings, StoreSettings, parse_url};
@@ -31,6 +32,7 @@ use crate::service::Service;
 const TOKEN_VARIABLE: &str = "HEADROOM_TOKEN";
 /// Well above the default deadline of a plan.
 const TIMEOUT: Duration = Duration::from_secs(60);
+const LONG_WORK: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -200,6 +202,11 @@ async fn start_local(
         settings.clusters = vec![chosen];
     }
 
+    // Nobody scrapes a command.
+    for cluster in &mut settings.clusters {
+        cluster.resilience_attributes.clear();
+    }
+
     let instruments = Arc::new(Instruments::new()?);
     let service = Arc::new(Service::start(
         settings.clusters,
@@ -285,6 +292,17 @@ impl Backend {
             path: format!("v1/{route}?{}", query.join("&")),
             body: body.unwrap_or_default().into(),
         })
+    }
+
+    /// On a terminal, shows what is going on if the answer takes long.
+    pub async fn send_patiently(&self, call: &Call, doing: &'static str) -> anyhow::Result<Reply> {
+        let mut reply = std::pin::pin!(self.send(call));
+        if let Ok(reply) = tokio::time::timeout(LONG_WORK, &mut reply).await {
+            return reply;
+        }
+        let spinner = spinner()?.with_message(doing);
+        spinner.enable_steady_tick(TICK);
+        reply.await
     }
 
     pub async fn send(&self, call: &Call) -> anyhow::Result<Reply> {

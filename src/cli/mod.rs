@@ -8,6 +8,7 @@ mod demo;
 mod gate;
 mod holds;
 mod log;
+mod planning;
 mod query;
 mod serve;
 mod simulate;
@@ -21,13 +22,17 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::backend::Target;
-use crate::api::{ReportParams, ResilienceParams, RigourParams};
+use crate::api::{ReportParams, UsageParams};
 use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
 const CANNOT_TELL: u8 = 2;
+
+/// How often a spinner moves.
+const TICK: Duration = Duration::from_millis(125);
 
 /// Idle threads take turns at heavy work, and each keeps the memory that it has freed. One that
 /// ends hands that on.
@@ -75,14 +80,20 @@ enum Command {
         target: Target,
     },
     /// Print, for each rack or other failure domain, whether it could be lost
-    Resilience {
+    Resilience(planning::ResilienceArgs),
+    /// Plan a drain in waves that keep every SLA. Exit 0: all hosts can go. 1: some cannot. 2: could not tell
+    Waves(planning::WavesArgs),
+    /// Show what blocks a job, and the hosts that come nearest. The exit code is that of fit
+    Why(planning::WhyArgs),
+    /// Print what the running tasks hold, by role, job, tier or attribute
+    Usage {
         #[command(flatten)]
-        params: ResilienceParams,
-        #[command(flatten)]
-        rigour: RigourParams,
+        params: UsageParams,
         #[command(flatten)]
         target: Target,
     },
+    /// Print what has changed between two saved clusters
+    Diff(query::DiffArgs),
     /// Save a cluster in a folder, for --from. Executor data is left out
     Capture {
         #[arg(value_name = "DIR")]
@@ -129,11 +140,11 @@ impl Command {
             Self::Holds { target } => holds::list(target).await?,
             Self::Release { ids, target } => holds::release(&ids, target).await?,
             Self::Report { params, target } => query::report(params, target).await?,
-            Self::Resilience {
-                params,
-                rigour,
-                target,
-            } => query::resilience(params, rigour, target).await?,
+            Self::Resilience(args) => return planning::resilience(args).await,
+            Self::Waves(args) => return planning::waves(args).await,
+            Self::Why(args) => return planning::why(args).await,
+            Self::Usage { params, target } => query::usage(params, target).await?,
+            Self::Diff(args) => query::diff(&args)?,
             Self::Capture { folder, target } => capture::run(&folder, target).await?,
             Self::Serve(args) => serve::run(args).await?,
             Self::Simulate(args) => simulate::run(args).await?,
@@ -176,6 +187,14 @@ fn print(output: impl AsRef<[u8]>) -> anyhow::Result<()> {
 /// Writes a line to standard error.
 fn note(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// On standard error, if that is a terminal. It shows once it ticks, and is cleared when dropped.
+fn spinner() -> anyhow::Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?;
+    Ok(ProgressBar::new_spinner()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear))
 }
 
 /// Listens for SIGTERM and Ctrl-C from now on, and resolves on the first.

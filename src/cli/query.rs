@@ -1,40 +1,69 @@
-//! The commands that ask a question and print its answer, and whose exit code is no verdict.
+//! The commands that print a listing, and whose exit code is no verdict.
 
-use super::answers::{Conclusion, Envelope};
-use super::backend::{Backend, Reply, Target};
-use super::{note, print, text};
-use crate::api::{Format, ReportParams, ResilienceParams, RigourParams};
+use std::path::PathBuf;
 
-pub async fn resilience(
-    params: ResilienceParams,
-    rigour: RigourParams,
-    target: Target,
-) -> anyhow::Result<()> {
-    let json = target.json;
-    let backend = target.connect(None).await?;
-    let call = backend.call("resilience", params, None)?.with(rigour)?;
-    let reply = backend.send(&call).await?;
-    if json {
-        print(&reply.body)?;
-    }
-    let conclusion: Conclusion = reply.parse()?;
-    if !json {
-        print(text::answer(&reply, &conclusion, text::resilience))?;
-    }
-    Ok(())
+use serde::Serialize;
+
+use super::answers::Envelope;
+use super::backend::Target;
+use super::{note, print};
+use crate::api::{Format, ReportParams, UsageParams};
+use crate::service;
+
+#[derive(clap::Args)]
+pub struct DiffArgs {
+    /// A folder that `capture` has saved
+    old: PathBuf,
+    /// A later one
+    new: PathBuf,
+    /// The attribute to group what is free by, in place of `dedicated`
+    #[arg(long, alias = "group_by", value_name = "ATTRIBUTE")]
+    group_by: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<()> {
-    let default_format = if target.json {
+pub fn diff(args: &DiffArgs) -> anyhow::Result<()> {
+    let diff = service::diff(&args.old, &args.new, args.group_by.as_deref())?;
+    if args.json {
+        print(serde_json::to_vec(&diff)?)
+    } else {
+        print(diff.to_text())
+    }
+}
+
+pub async fn report(params: ReportParams, target: Target) -> anyhow::Result<()> {
+    let in_format = |format| ReportParams {
+        format,
+        ..params.clone()
+    };
+    listing("available-offer-report", params.format, in_format, target).await
+}
+
+pub async fn usage(params: UsageParams, target: Target) -> anyhow::Result<()> {
+    let in_format = |format| UsageParams {
+        format,
+        ..params.clone()
+    };
+    listing("usage", params.format, in_format, target).await
+}
+
+async fn listing<Params: Serialize>(
+    route: &str,
+    format: Option<Format>,
+    in_format: impl Fn(Option<Format>) -> Params,
+    target: Target,
+) -> anyhow::Result<()> {
+    let format = format.unwrap_or(if target.json {
         Format::Json
     } else {
         Format::Table
-    };
-    let format = params.format.unwrap_or(default_format);
-    params.format = Some(format);
-
+    });
     let backend = target.connect(None).await?;
-    let reply = ask_for_report(&backend, &params).await?;
+    let reply = backend
+        .send(&backend.call(route, in_format(Some(format)), None)?)
+        .await?;
     if reply.status.is_success() || format == Format::Json {
         print(&reply.body)?;
     }
@@ -42,17 +71,13 @@ pub async fn report(mut params: ReportParams, target: Target) -> anyhow::Result<
 
     if format == Format::Csv {
         // A CSV has no place for warnings, so they come from a second request, for JSON.
-        params.format = None;
-        let reply = ask_for_report(&backend, &params).await?;
+        let reply = backend
+            .send(&backend.call(route, in_format(None), None)?)
+            .await?;
         let envelope: Envelope = reply.parse()?;
         for line in envelope.warning_lines().trim().lines() {
             note(line);
         }
     }
     Ok(())
-}
-
-async fn ask_for_report(backend: &Backend, params: &ReportParams) -> anyhow::Result<Reply> {
-    let call = backend.call("available-offer-report", params, None)?;
-    backend.send(&call).await
 }

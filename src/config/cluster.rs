@@ -13,17 +13,20 @@ use super::{
     WatchSettings, executors, guards, note_defaults, positive_size, section,
 };
 use crate::document::{Error, Field, Fields, Result, Value};
+use crate::model::JobPattern;
 use crate::net::Secret;
 
 pub(super) const LOCATION_KEYS: [&str; 3] = ["schedulers", "zookeeper", "from"];
 /// Keys that may be left empty, since their defaults are safe.
-const TUNING_KEYS: [&str; 6] = [
+const TUNING_KEYS: [&str; 8] = [
     "poll_interval",
     "detail_interval",
     "timeout",
     "max_age",
     "max_response_size",
     "metric_attributes",
+    "resilience_attributes",
+    "resilience_ignore",
 ];
 
 #[derive(Clone)]
@@ -41,6 +44,9 @@ pub struct ClusterSettings {
     pub max_age: Duration,
     /// Attributes to break the allocatable gauges down by.
     pub metric_attributes: Vec<String>,
+    /// Attributes by which to work out resilience in the background.
+    pub resilience_attributes: Vec<String>,
+    pub resilience_ignore: Vec<JobPattern>,
     pub watches: Vec<WatchSettings>,
     pub flags: FlagSettings,
 }
@@ -148,6 +154,12 @@ fn read(
     let metric_attributes = fields
         .read(&["metric_attributes"], read_words)?
         .unwrap_or_default();
+    let resilience_attributes = fields
+        .read(&["resilience_attributes"], read_words)?
+        .unwrap_or_default();
+    let resilience_ignore = fields
+        .read(&["resilience_ignore"], read_patterns)?
+        .unwrap_or_default();
     let max_response_mb = fields
         .read(&["max_response_size"], positive_size)?
         .unwrap_or(512);
@@ -194,6 +206,8 @@ fn read(
         schedule,
         max_age,
         metric_attributes,
+        resilience_attributes,
+        resilience_ignore,
         watches: Vec::new(),
         flags: FlagSettings {
             executors,
@@ -268,6 +282,13 @@ fn read_words(list: &Field<'_>) -> Result<Vec<String>> {
     }
     words.retain(|word| !word.is_empty());
     Ok(words.into_iter().unique().map(str::to_owned).collect())
+}
+
+fn read_patterns(list: &Field<'_>) -> Result<Vec<JobPattern>> {
+    let read = |word: &String| {
+        JobPattern::from_path(word).ok_or_else(|| list.invalid(JobPattern::EXPECTED))
+    };
+    read_words(list)?.iter().map(read).collect()
 }
 
 pub(super) fn read_addresses(list: &Field<'_>) -> Result<Location> {

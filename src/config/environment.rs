@@ -27,7 +27,7 @@ const GUARD_KEYS: [(&str, &str); 4] = [
     ("key_file", "TLS"),
 ];
 /// Keys of a cluster's table that people write without it.
-const CLUSTER_KEYS: [&str; 7] = [
+const CLUSTER_KEYS: [&str; 9] = [
     "schedulers",
     "zookeeper",
     "poll_interval",
@@ -35,6 +35,8 @@ const CLUSTER_KEYS: [&str; 7] = [
     "max_age",
     "offer_grace",
     "metric_attributes",
+    "resilience_attributes",
+    "resilience_ignore",
 ];
 
 pub(super) fn read(notes: &mut Notes) -> anyhow::Result<Environment> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Field, Fields, Result};
-use crate::model::{Pool, Resources, Selector, Thousandths, resource};
+use crate::model::{HostType, Pool, Resources, Selector, Thousandths, resource};
 
 /// Mesos' own default is the range 31000 to 32000.
 const DEFAULT_PORTS: u32 = 1001;
@@ -33,8 +33,21 @@ pub fn read_pools(fields: &[Field<'_>], most_hosts: u32) -> Result<Vec<Pool>> {
 }
 
 /// Reads a pool whose `count` may be missing, and is then zero.
-pub fn read_pool(field: &Field<'_>, default_name: String) -> Result<Pool> {
+fn read_pool(field: &Field<'_>, default_name: String) -> Result<Pool> {
+    read_rest_as_pool(field.fields()?, default_name)
+}
+
+/// Reads a pool that may have a `price`.
+pub fn read_host_type(field: &Field<'_>, default_name: String) -> Result<HostType> {
     let mut fields = field.fields()?;
+    let price = fields.read(&["price"], Field::price)?;
+    Ok(HostType {
+        pool: read_rest_as_pool(fields, default_name)?,
+        price,
+    })
+}
+
+fn read_rest_as_pool(mut fields: Fields<'_>, default_name: String) -> Result<Pool> {
     let resources = read_resources(&mut fields)?;
     let mut attributes = Vec::new();
     for (name, values) in fields
@@ -57,7 +70,6 @@ pub fn read_pool(field: &Field<'_>, default_name: String) -> Result<Pool> {
     }
     let name = fields.string(&["name"])?.unwrap_or(default_name);
     let count = fields.read(&["count"], Field::count)?.unwrap_or(0);
-    fields.finish_strictly()?;
 
     let pool = Pool {
         name,
@@ -67,13 +79,14 @@ pub fn read_pool(field: &Field<'_>, default_name: String) -> Result<Pool> {
         spread,
     };
     if !pool.is_within_limits() {
-        return Err(field.invalid(format!(
+        return Err(fields.invalid(format!(
             "at most {} `attributes` and {} under `spread`, with names of {} bytes",
             Pool::MOST_ATTRIBUTES,
             Pool::MOST_SPREADS,
             Pool::LONGEST_TEXT
         )));
     }
+    fields.finish_strictly()?;
     Ok(pool)
 }
 
@@ -127,9 +140,19 @@ pub fn write_pool(pool: &Pool) -> Value {
     file
 }
 
-/// Reads `{attribute: value}` pairs that must all hold. A list is any of its values.
+/// Reads `{attribute: value}` pairs that must all hold. A list is any of its values. The word
+/// `all` picks every host.
 pub fn read_selector(field: &Field<'_>) -> Result<Selector> {
     let mut terms = Vec::new();
+    if field
+        .text()
+        .is_ok_and(|word| word.eq_ignore_ascii_case(Selector::ALL))
+    {
+        return Ok(Selector {
+            path: field.path().to_owned(),
+            terms,
+        });
+    }
     for (name, list) in field.entries()? {
         let mut values = Vec::new();
         for value in list.items() {

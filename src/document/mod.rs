@@ -12,7 +12,7 @@ mod yaml;
 
 pub use field::Field;
 pub use fields::Fields;
-pub use hosts::{read_pool, read_pools, read_selector, write_pool};
+pub use hosts::{read_host_type, read_pools, read_selector, write_pool};
 pub use keys::{same_key, words_of};
 pub use parse::parse;
 pub use tree::Value;

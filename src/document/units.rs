@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Field, Fields, Result};
+use super::{Field, Fields, Result, Value};
 use crate::model::{Resources, Thousandths, resource};
 
 /// Larger than any real amount, and small enough that sums and products stay exact.
@@ -91,6 +91,26 @@ impl Field<'_> {
             return Err(self.unexpected("a number"));
         }
         Ok(number)
+    }
+
+    /// A number with or without a `%` after it, and whether it has one.
+    pub fn maybe_percent(&self) -> Result<(f64, bool)> {
+        let Some(digits) = self.text()?.strip_suffix('%') else {
+            return Ok((self.number()?, false));
+        };
+        let digits = Value::text(digits);
+        Ok((Field::at(self.path(), &digits).number()?, true))
+    }
+
+    /// In any one currency.
+    pub fn price(&self) -> Result<Thousandths> {
+        const MOST: f64 = 1e9;
+        self.refuse_thousands_point(|decimals| decimals.ends_with('0'))?;
+        let price = self.number()?;
+        if !(0.001..=MOST).contains(&price) {
+            return Err(self.unexpected(&format!("a price from 0.001 to {MOST}")));
+        }
+        Ok(Thousandths::nearest(price))
     }
 
     pub fn duration(&self) -> Result<Duration> {

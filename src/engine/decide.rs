@@ -30,6 +30,22 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub const PROVED: Self = Self {
+        verdict: Verdict::Yes,
+        unproved: None,
+    };
+
+    /// On two conditions that must both hold.
+    pub fn and(self, other: Self) -> Self {
+        match self.verdict.and(other.verdict) {
+            Verdict::Yes => Self {
+                unproved: self.unproved.or(other.unproved),
+                ..self
+            },
+            verdict => Self::without_proof(verdict),
+        }
+    }
+
     /// With the verdict on admission, which must hold too. What that refuses comes before a race
     /// with claims, which may be won.
     pub fn and_admission(self, admission: Verdict, is_due_to_claims: bool) -> Self {
@@ -41,7 +57,7 @@ impl Decision {
         Self { verdict, ..self }
     }
 
-    fn without_proof(verdict: Verdict) -> Self {
+    pub(super) fn without_proof(verdict: Verdict) -> Self {
         Self {
             verdict,
             unproved: None,

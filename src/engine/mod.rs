@@ -10,9 +10,12 @@
 //! - [`decide::decide`] turns what was found, and what is in doubt, into a verdict.
 
 mod decide;
+mod disruption;
 mod evacuate;
 mod fit;
 mod launch;
+mod machines;
+mod mover;
 mod plan;
 mod proof;
 mod remedies;
@@ -20,11 +23,14 @@ mod resilience;
 mod rollout;
 mod scenario;
 mod watch;
+mod waves;
 
 pub use decide::Decision;
+pub use disruption::Disruption;
 pub use evacuate::{Claimant, Obstruction};
 pub use fit::{FitOutcome, fit};
-pub use plan::{JobOutcome, PlanOutcome, Purchase, plan};
+pub use plan::{JobOutcome, Order, PlanOutcome, Purchase, Retirement, plan};
 pub use remedies::{Remedy, Revision, remedies};
 pub use resilience::{DomainLoss, ResilienceOutcome, resilience};
 pub use watch::{Grade, IndicatorOutcome, Level, WatchOutcome, unknown_watch, watch};
+pub use waves::{BlockedHost, Obstacle, WavesOutcome, waves};

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use super::decide::{Decision, Finding, decide};
 use super::evacuate::{Detail, Evacuation, Obstruction, evacuate};
+use super::plan::select;
 use super::scenario::Scenario;
-use crate::model::text::did_you_mean;
-use crate::model::{Cause, Change, Deadline, Error, HostId, JobSpec, Result, Scheduler, Terms};
+use crate::model::{
+    Cause, Change, Deadline, HostId, JobPattern, JobSpec, Result, Scheduler, Terms,
+};
 
 const MOST_JOBS_LISTED: usize = 10;
 
@@ -28,25 +30,22 @@ pub struct DomainLoss {
     pub obstruction: Option<Obstruction>,
 }
 
+/// The tasks of the `ignored` jobs may be stranded.
 pub fn resilience<S: Scheduler>(
     scheduler: &S,
     by: &str,
+    ignored: &[JobPattern],
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<ResilienceOutcome> {
     let hosts = scheduler.hosts();
-    let Some(attribute) = hosts.attribute(by) else {
-        let advice = did_you_mean(by, hosts.attribute_names().iter()).unwrap_or_default();
-        return Err(Error::invalid(
-            "by",
-            format!("no agent has the attribute `{by}`{advice}"),
-        ));
-    };
+    let attribute = select::attribute(hosts, "by", by)?;
     let column = hosts.column(attribute);
     let members = (0..).map(|value| column.hosts_with(value));
     let members: Vec<(&str, &[HostId])> = attribute.values.iter().zip(members).collect();
     let change = Change {
         drains: true,
+        dispensable: ignored,
         ..Change::deploying(&[], terms)
     };
 

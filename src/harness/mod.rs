@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::api::{Fit, PlanAnswer, PrintableReport, Resilience};
+use crate::api::{Fit, PlanAnswer, PrintableReport, Resilience, Usage, Waves};
 use crate::aurora::job::Job;
 pub use crate::aurora::simulator::{Misbehaviour, Simulator};
 use crate::aurora::snapshot::{Poll, Snapshot, Source};
@@ -20,7 +20,7 @@ use crate::engine;
 use crate::model::{
     Deadline, Deploy, FitOptions, HeldDeploy, HoldLabel, JobSpec, Moment, Rigour, Terms,
 };
-use crate::service::parse_plan;
+use crate::service::{parse_plan, parse_waves};
 
 /// The files of a saved cluster, by name.
 pub type Files = BTreeMap<String, String>;
@@ -169,8 +169,18 @@ impl Cluster {
     }
 
     pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
-        let outcome = engine::resilience(&self.aurora, by, self.terms(), Deadline::NONE)?;
+        let outcome = engine::resilience(&self.aurora, by, &[], self.terms(), Deadline::NONE)?;
         Ok(Resilience::new(by, outcome))
+    }
+
+    pub fn waves(&self, file: &[u8]) -> anyhow::Result<impl Serialize + use<>> {
+        let (plan, rules) = parse_waves(file)?;
+        let outcome = engine::waves(&self.aurora, &plan, &rules, self.terms(), Deadline::NONE)?;
+        Ok(Waves::new(outcome, &plan, &rules))
+    }
+
+    pub fn usage(&self, by: &str) -> impl Serialize + use<> {
+        Usage::new(by, inventory::consumption(&self.snapshot, by), &[])
     }
 
     pub fn report(&self) -> impl Serialize + use<> {

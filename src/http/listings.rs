@@ -8,8 +8,8 @@ use super::lanes::LARGEST_SMALL_REPLY;
 use super::query::Query;
 use super::{Problem, State};
 use crate::api::{
-    Answer, Capture, ClusterParams, Clusters, HostsInMaintenance, OfferParams, OfferReport, Offers,
-    Pending, RenderedReport, ReportParams, Watches,
+    Answer, Capture, ClusterParams, Clusters, Format, HostsInMaintenance, OfferParams, OfferReport,
+    Offers, Pending, Rendered, ReportParams, Usage, UsageParams, Watches,
 };
 use crate::service::View;
 
@@ -35,12 +35,32 @@ pub async fn report(app: State, mut query: Query) -> Result<Response, Problem> {
 }
 
 fn send_report(view: &View, params: &ReportParams) -> Result<Response, Problem> {
-    Ok(match view.report(params).map_err(|_| Problem::bug())? {
-        RenderedReport::Json(body) => {
+    send(view.report(params))
+}
+
+/// What the running tasks hold, by role, job, tier or attribute.
+#[utoipa::path(
+    get, path = "/v1/usage", tag = "capacity", params(UsageParams, ClusterParams),
+    responses((status = OK, description = "The most cpus first. As CSV, its warnings' codes are in `X-Headroom-Warnings`.", content(
+        (Answer<Usage> = "application/json"), (String = "text/plain"), (String = "text/csv"),
+    ))),
+)]
+pub async fn usage(app: State, mut query: Query) -> Result<Response, Problem> {
+    let params: UsageParams = query.take()?;
+    let view = app.service.view(&query.finish()?)?;
+    let format = params.format.unwrap_or(Format::Json);
+    app.listings
+        .reply(move |_| send(view.usage(&params)?.render(format)))
+        .await
+}
+
+fn send(rendered: std::io::Result<Rendered>) -> Result<Response, Problem> {
+    Ok(match rendered.map_err(|_| Problem::bug())? {
+        Rendered::Json(body) => {
             ([(header::CONTENT_TYPE, "application/json")], body).into_response()
         }
-        RenderedReport::Table(text) => text.into_response(),
-        RenderedReport::Csv {
+        Rendered::Table(text) => text.into_response(),
+        Rendered::Csv {
             body,
             warning_codes,
         } => {
@@ -89,7 +109,7 @@ pub async fn maintenance(app: State, query: Query) -> Result<Response, Problem> 
 pub async fn pending(app: State, query: Query) -> Result<Response, Problem> {
     let view = app.service.view(&query.finish()?)?;
     app.listings
-        .reply(move |_| Ok(Json(view.pending()).into_response()))
+        .reply(move |deadline| Ok(Json(view.pending(deadline)?).into_response()))
         .await
 }
 

@@ -108,6 +108,8 @@ fn guarded_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(listings::report))
         .routes(routes!(questions::plan))
         .routes(routes!(questions::resilience))
+        .routes(routes!(questions::waves))
+        .routes(routes!(listings::usage))
         .routes(routes!(holds::list))
         .routes(routes!(holds::release))
         .routes(routes!(listings::offers))

@@ -1,4 +1,4 @@
-//! The routes that give a verdict: `/v1/fit-tasks`, `/v1/plan` and `/v1/resilience`.
+//! The routes that give a verdict: `/v1/fit-tasks`, `/v1/plan`, `/v1/resilience` and `/v1/drain-waves`.
 
 use std::sync::Arc;
 
@@ -8,13 +8,13 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
 use super::query::Query;
-use super::spec::{JobFile, PlanFile};
+use super::spec::{JobFile, PlanFile, WavesFile};
 use super::upload::Upload;
 use super::writes::MayWrite;
 use super::{App, Problem, State};
 use crate::api::{
     Answer, ClusterParams, Fit, FitParams, GateParams, JobParams, PlanAnswer, PlanParams,
-    Resilience, ResilienceParams, RigourParams,
+    Resilience, ResilienceParams, RigourParams, Waves, WavesParams, WhyParams,
 };
 use crate::model::Deadline;
 use crate::service::{FitQuestion, FitRequest, Gate};
@@ -25,7 +25,7 @@ const LONGEST_QUICK_QUESTION: usize = 1024;
 
 /// Whether a job's deploy will complete, how many instances fit, and why no more do.
 #[utoipa::path(
-    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, GateParams, RigourParams, JobParams, ClusterParams), request_body = JobFile,
+    post, path = "/v1/fit-tasks", tag = "deploys", params(FitParams, WhyParams, GateParams, RigourParams, JobParams, ClusterParams), request_body = JobFile,
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
@@ -54,7 +54,7 @@ pub async fn post_fit(
 
 /// The same for a short job that is given as parameters.
 #[utoipa::path(
-    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, GateParams, RigourParams, ClusterParams),
+    get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, WhyParams, GateParams, RigourParams, ClusterParams),
     responses(
         (status = OK, body = Answer<Fit>, description = "The answer, whether yes or no."),
         (status = CONFLICT, body = Problem, content_type = "application/problem+json",
@@ -112,6 +112,7 @@ fn read_fit(
 ) -> Result<FitQuestion, Problem> {
     let job: JobParams = query.take()?;
     let params: FitParams = query.take()?;
+    let why: WhyParams = query.take()?;
     let choice = query.finish()?;
     let file = upload.as_ref().map(Upload::file).transpose()?;
     Ok(app.service.fit(
@@ -120,6 +121,7 @@ fn read_fit(
             job,
             params,
             gate,
+            why,
         },
         &choice,
     )?)
@@ -183,14 +185,49 @@ pub async fn plan(
 /// For each value of an attribute, whether its tasks could all be placed elsewhere if it were lost.
 #[utoipa::path(
     get, path = "/v1/resilience", tag = "planning", params(ResilienceParams, RigourParams, ClusterParams),
-    responses((status = OK, body = Answer<Resilience>, description = "The domains, worst first.")),
+    responses(
+        (status = OK, body = Answer<Resilience>, description = "The domains, worst first."),
+        (status = CONFLICT, body = Problem, content_type = "application/problem+json",
+            description = "With `require`, a no. The problem has the answer's fields too."),
+    ),
 )]
 pub async fn resilience(app: State, mut query: Query) -> Result<Response, Problem> {
     let params: ResilienceParams = query.take()?;
     let rigour = query.take::<RigourParams>()?.into();
     let view = app.service.view(&query.finish()?)?;
     let work = move |deadline: Deadline<'_>| {
-        Ok(Json(view.resilience(&params, rigour, deadline)?).into_response())
+        let answer = view.resilience(&params, rigour, deadline)?;
+        Ok(respond(
+            params.require,
+            answer.body.ok,
+            &answer.body.summary,
+            &answer,
+        ))
+    };
+    app.plans.reply(work).await
+}
+
+/// The fewest waves that we can find to drain some hosts, with room for every task and no SLA broken.
+#[utoipa::path(
+    post, path = "/v1/drain-waves", tag = "planning", params(WavesParams, RigourParams, ClusterParams), request_body = WavesFile,
+    responses(
+        (status = OK, body = Answer<Waves>, description = "The waves, and the hosts that are in none."),
+        (status = CONFLICT, body = Problem, content_type = "application/problem+json",
+            description = "With `require`, a no. The problem has the answer's fields too."),
+    ),
+)]
+pub async fn waves(app: State, mut query: Query, upload: Upload) -> Result<Response, Problem> {
+    let params: WavesParams = query.take()?;
+    let rigour = query.take::<RigourParams>()?.into();
+    let view = app.service.view(&query.finish()?)?;
+    let work = move |deadline: Deadline<'_>| {
+        let answer = view.waves(upload.file()?, params, rigour, deadline)?;
+        Ok(respond(
+            params.require,
+            answer.body.ok,
+            &answer.body.summary,
+            &answer,
+        ))
     };
     app.plans.reply(work).await
 }

@@ -24,6 +24,9 @@ pub struct JobFile;
 /// The spec's stand-in for a plan file.
 pub struct PlanFile;
 
+/// The spec's stand-in for a plan of waves.
+pub struct WavesFile;
+
 fn file_schema(description: &str, example: serde_json::Value) -> RefOr<Schema> {
     ObjectBuilder::new()
         .description(Some(description))
@@ -44,12 +47,23 @@ impl PartialSchema for JobFile {
 impl PartialSchema for PlanFile {
     fn schema() -> RefOr<Schema> {
         file_schema(
-            "A plan in JSON or YAML, with any of `add`, `drain`, `stop`, `jobs`, `sequence`, `together` and `size_with`.",
+            "A plan in JSON or YAML, with any of `add`, `drain`, `stop`, `jobs`, `sequence`, `together`, `grow`, \
+             `survive`, `sla`, `at_once`, `retire` and `size_with`.",
             json!({"jobs": [{"instances": 40, "cpu": 48, "ram": "64GB"}], "size_with": {"cpus": 64, "ram": "256GB", "disk": "2TB"}}),
         )
     }
 }
 
+impl PartialSchema for WavesFile {
+    fn schema() -> RefOr<Schema> {
+        file_schema(
+            "A plan in JSON or YAML with `drain`, and any of `max_hosts`, `within`, `hosts_return`, `sla`, `add` and `stop`.",
+            json!({"drain": [{"zone": "east"}], "max_hosts": 20}),
+        )
+    }
+}
+
+impl ToSchema for WavesFile {}
 impl ToSchema for JobFile {}
 impl ToSchema for PlanFile {}
 

@@ -76,6 +76,16 @@ const STRANDED: Family = Family {
     help: "Free cpus on hosts that are out of memory, or the reverse.",
     units: &[CPUS, RAM],
 };
+const STRANDED_FOR_TASKS: Family = Family {
+    prefix: "stranded_for_tasks",
+    help: "Free in offers that a running task is too large for, averaged over the tasks.",
+    units: STRANDED.units,
+};
+const ROLE_ALLOCATED: Family = Family {
+    prefix: "role_allocated",
+    help: "Held by a role's running tasks and their executors.",
+    units: ALLOCATED.units,
+};
 const QUOTA: Family = Family {
     prefix: "quota",
     help: "A role's quota.",
@@ -99,6 +109,14 @@ impl Gauges<'_> {
                     &[("attribute", attribute), ("value", value)],
                     &totals.free,
                 );
+            }
+        }
+        if overview.knows_tasks {
+            for role in &overview.roles {
+                self.add_family(&ROLE_ALLOCATED, &[("role", &role.key)], &role.allocated);
+            }
+            for (group, stranded) in &overview.stranded_for_tasks {
+                self.add_family(&STRANDED_FOR_TASKS, &[("group", group)], stranded);
             }
         }
         for quota in &overview.quotas {

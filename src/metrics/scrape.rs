@@ -60,6 +60,14 @@ fn of_cluster(service: &Service, cluster: &Arc<ServedCluster>) -> Vec<MetricFami
     );
     if let Ok(view) = cluster.fresh(None) {
         gauges.add_overview(view.overview());
+        for (attribute, failing) in cluster.failing_domains() {
+            gauges.add(
+                "resilience_failing_domains",
+                "How many values of the attribute could not be lost without stranding a task.",
+                &[("attribute", &attribute)],
+                failing as f64,
+            );
+        }
     }
     gauges.finish()
 }

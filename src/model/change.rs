@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Deploy, HeldDeploy, Holds, JobKey};
+use super::{Deploy, HeldDeploy, Holds, JobKey, JobPattern};
 
 pub struct Change<'a, Job> {
     pub deploys: &'a [Deploy<'a, Job>],
@@ -11,6 +11,8 @@ pub struct Change<'a, Job> {
     pub stops: &'a [JobKey],
     /// Whether the tasks of some hosts have to move.
     pub drains: bool,
+    /// Jobs whose displaced tasks take room if they can, and may go without.
+    pub dispensable: &'a [JobPattern],
     /// Whether the deploys may evict other tasks.
     pub preempts: bool,
     pub rigour: Rigour,
@@ -70,6 +72,7 @@ impl<'a, Job> Change<'a, Job> {
             is_sequence: false,
             stops: &[],
             drains: false,
+            dispensable: &[],
             preempts: false,
             rigour: terms.rigour,
             holds: terms.holds,

@@ -13,6 +13,9 @@ pub trait JobSpec {
 
     /// The size that its file asks for.
     fn size(&self) -> Size;
+
+    /// The same job, asking for so many more instances beside those that run.
+    fn adding(&self, instances: u32) -> Self;
 }
 
 /// Role, environment and name. A question may leave any of them empty.
@@ -64,6 +67,28 @@ impl fmt::Display for JobKey {
             .filter(|part| !part.is_empty())
             .collect();
         f.write_str(&given.join("/"))
+    }
+}
+
+/// Picks jobs by role, environment and name. A part that is `None` matches any.
+#[derive(Clone, Default)]
+pub struct JobPattern(pub [Option<String>; 3]);
+
+impl JobPattern {
+    pub const EXPECTED: &str = "expected ROLE/ENV/NAME, in which any part may be `*`";
+
+    /// Reads `role/environment/name`, in which any part may be `*`.
+    pub fn from_path(path: &str) -> Option<Self> {
+        let key = JobKey::from_path(path)?;
+        Some(Self(
+            key.parts()
+                .map(|part| (part != "*").then(|| part.to_owned())),
+        ))
+    }
+
+    pub fn matches(&self, key: &JobKey) -> bool {
+        let mut parts = self.0.iter().zip(key.parts());
+        parts.all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == part))
     }
 }
 

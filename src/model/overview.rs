@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Resources;
+use super::{Consumption, Resources};
 
 pub struct Overview {
     pub groups: Totals,
@@ -18,6 +18,9 @@ pub struct Overview {
     /// For each source that is turned on, whether it is fresh.
     pub sources: Vec<(&'static str, bool)>,
     pub quotas: Vec<RoleQuota>,
+    pub roles: Vec<Consumption>,
+    /// By group: the free cpus and memory that a running task would not fit into, on average.
+    pub stranded_for_tasks: BTreeMap<String, Resources>,
 }
 
 /// For every group that has a known host.

@@ -1,9 +1,9 @@
 //! The first of the two traits: one snapshot, under one scheduler's rules.
 
 use super::{
-    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit,
-    FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
-    Simulation, Step, Task, Uncertainty, Warning,
+    Adjustment, Admission, Allowance, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff,
+    Fit, FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
+    Simulation, Sla, Step, Task, Uncertainty, Warning,
 };
 
 /// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
@@ -83,6 +83,16 @@ pub trait Scheduler: Sized {
     /// Whether the scheduler would evict a task of `victim` to make room for `job`.
     fn may_evict(&self, _job: &Self::Job, _victim: &Self::Job) -> bool {
         false
+    }
+
+    /// How a running job stands to its SLA, or to `default`. `None` if none protects it.
+    fn allowance(&self, _job: &JobKey, _default: Sla) -> Option<Allowance> {
+        None
+    }
+
+    /// The class of service that a job runs in, if the scheduler has such.
+    fn tier<'a>(&'a self, _job: &'a Self::Job) -> Option<&'a str> {
+        None
     }
 
     /// How full the hosts are that a job may use, or `None` if that is not known.

@@ -22,6 +22,9 @@ pub trait Simulation<'a> {
     /// Puts tasks on a host without a check. What they overdraw is made up by later stops.
     fn place(&mut self, group: GroupId, host: HostId, count: u32);
 
+    /// Stops one task that has been placed, within the room that there was.
+    fn remove(&mut self, group: GroupId, host: HostId);
+
     /// Stops a task of the snapshot. Each may be stopped once.
     fn stop(&mut self, task: Task);
 
@@ -30,7 +33,7 @@ pub trait Simulation<'a> {
 
     fn checkpoint(&self) -> Checkpoint;
 
-    /// Undoes each place, stop and close since the checkpoint, at the cost of what changed.
+    /// Undoes all that was done since the checkpoint, at the cost of what changed.
     fn rewind(&mut self, checkpoint: Checkpoint);
 
     /// Keeps a group within one value of an attribute, in place of any that it was kept within.

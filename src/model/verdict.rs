@@ -15,6 +15,7 @@ pub enum Cause {
     Stall,
     Quota,
     Rejected,
+    Sla,
 }
 
 /// What is not known, and could change an answer. A source is named as its scheduler names it.
@@ -47,6 +48,8 @@ pub enum Unproved {
     AssumedUpdate,
     /// An outside service decides when an instance may stop.
     Coordinator,
+    /// It is not known how long tasks have run, so all are taken to be up.
+    UnknownUptime,
     /// Tasks are pending, and what they need is not known.
     UnseenClaims,
     /// Tasks have launched since the details were read, or an idle host may have begun to drain.
@@ -80,7 +83,7 @@ impl Verdict {
         match self {
             Self::Yes => 0,
             Self::CannotTell(_) => 1,
-            Self::No(Cause::Capacity | Cause::Stall | Cause::Quota) => 2,
+            Self::No(Cause::Capacity | Cause::Stall | Cause::Quota | Cause::Sla) => 2,
             Self::No(Cause::Rejected) => 3,
         }
     }

@@ -34,6 +34,8 @@ pub enum Code {
     HoldsUnreadable,
     SameShape,
     RemediesCutShort,
+    SlaExceeded,
+    JobDown,
 }
 
 impl Code {
@@ -66,7 +68,9 @@ impl Code {
             | Self::SkippedOffers
             | Self::HoldsUnreadable
             | Self::SameShape
-            | Self::RemediesCutShort => false,
+            | Self::RemediesCutShort
+            | Self::SlaExceeded
+            | Self::JobDown => false,
         }
     }
 }

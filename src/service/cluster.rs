@@ -1,5 +1,6 @@
 //! One cluster: what it has published, and how its polling goes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::task::JoinSet;
 
 use super::holds::Keeper;
 use super::published::Published;
-use super::{Error, Result, View};
+use super::{Error, Result, View, resilience_gauge};
 use crate::api::Watches;
 use crate::aurora::job::Job;
 use crate::aurora::poll::{Client, Observer, Traffic, poll};
@@ -27,6 +28,8 @@ pub struct ServedCluster {
     pub(super) holds: Arc<Keeper>,
     published: ArcSwapOption<Published>,
     health: watch::Sender<Health>,
+    /// By each of `resilience_attributes` for which it is known.
+    pub(super) failing_domains: watch::Sender<BTreeMap<String, usize>>,
     recorder: Arc<dyn PollRecorder>,
 }
 
@@ -62,6 +65,7 @@ impl ServedCluster {
             holds,
             published: ArcSwapOption::empty(),
             health,
+            failing_domains: Default::default(),
             recorder,
         }
     }
@@ -89,7 +93,14 @@ impl ServedCluster {
                 ));
             }
         }
+        if !settings.resilience_attributes.is_empty() {
+            pollers.spawn(resilience_gauge::keep_measuring(self.clone()));
+        }
         Ok(())
+    }
+
+    pub fn failing_domains(&self) -> BTreeMap<String, usize> {
+        self.failing_domains.borrow().clone()
     }
 
     pub fn name(&self) -> &str {

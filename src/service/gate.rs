@@ -97,8 +97,10 @@ pub(super) fn remedies(
 
 /// Only real room can be held, and only for a job whose instances can be told from others.
 pub(super) fn check_can_hold(plan: &Plan<Job>) -> Result<()> {
-    let problem = if plan.changes_the_cluster() || plan.size_with.is_some() {
-        "a plan with `add`, `drain`, `stop` or `size_with` is about a cluster that does not exist, and cannot be held"
+    let problem = if plan.changes_the_cluster()
+        || !(plan.size_with.is_empty() && plan.retire.is_empty() && plan.grow.is_empty())
+    {
+        "a plan with `add`, `drain`, `stop`, `grow`, `survive`, `retire` or `size_with` is about a cluster that does not exist, and cannot be held"
     } else if plan.jobs.is_empty() {
         "the plan has no `jobs` to hold"
     } else if !plan.jobs.iter().all(|job| job.key.is_complete()) {

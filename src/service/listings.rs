@@ -1,24 +1,23 @@
 //! The questions that show a part of the snapshot as it is.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Result, View};
 use crate::api::{
     Answer, CachedOffer, Capture, Decimal, Format, HostsInMaintenance, OfferParams, Offers,
-    Pending, PendingJob, RenderedReport, ReportParams,
+    Rendered, ReportParams,
 };
 use crate::aurora::inventory::Grouping;
-use crate::aurora::snapshot::{AgentFlags, Mode, Snapshot, Source, TaskKind, Trust};
+use crate::aurora::snapshot::{AgentFlags, Mode, Snapshot, Source, TaskKind};
 use crate::aurora::{ResourceType, hints, saved};
 use crate::document::{self, Field, Unit, Value};
-use crate::model::{Code, HostId, Thousandths, Warning};
+use crate::model::{HostId, Thousandths};
 
 const DEFAULT_PAGE: u32 = 100;
 const MAX_PAGE: u32 = 10_000;
 
 impl View {
-    pub fn report(&self, params: &ReportParams) -> std::io::Result<RenderedReport> {
+    pub fn report(&self, params: &ReportParams) -> std::io::Result<Rendered> {
         let by = params.group_by.as_deref();
         let mut warnings = self.partial_data(&[Source::Agents]);
         warnings.extend(by.and_then(|name| hints::unknown_attribute(self.snapshot(), name)));
@@ -91,33 +90,6 @@ impl View {
             draining_tasks,
         };
         self.answer(hosts, self.partial_data(&[Source::Agents]))
-    }
-
-    pub fn pending(&self) -> Answer<Pending> {
-        let details = &self.snapshot().details;
-        let mut jobs = Vec::new();
-        for job in details.pending.iter() {
-            jobs.push(PendingJob {
-                job: job.name.clone(),
-                tasks: job.task_ids.len(),
-                reason: job.reason.clone(),
-            });
-        }
-        jobs.sort_by_key(|job| Reverse(job.tasks));
-        let mut warnings = self.partial_data(&[Source::PendingTasks]);
-        if self.snapshot().trust(Source::PendingTasks, self.now) == Trust::Off {
-            warnings.push(Warning::new(
-                Code::PartialData,
-                "/pendingtasks is not read, since `detail_interval` is off.",
-            ));
-        }
-        self.answer(
-            Pending {
-                tasks: details.pending_tasks(),
-                jobs,
-            },
-            warnings,
-        )
     }
 
     pub fn capture(&self) -> Answer<Capture> {

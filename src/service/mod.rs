@@ -4,11 +4,15 @@
 //! a [`View`]: one cluster at one moment.
 
 mod cluster;
+mod diff;
 mod gate;
 mod holds;
+mod jobs;
 mod listings;
+mod planning;
 mod published;
 mod questions;
+mod resilience_gauge;
 mod status;
 mod view;
 mod watches;
@@ -17,8 +21,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use cluster::{Health, PollRecorder, ServedCluster};
+pub use diff::diff;
 pub use gate::Gate;
 use itertools::Itertools;
+pub use planning::parse_waves;
 pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan, parse_plan};
 use tokio::task::JoinSet;
 pub use view::View;

@@ -1,4 +1,4 @@
-//! The questions that get a verdict: fit, plan and resilience.
+//! The questions that gate a deploy: fit and plan.
 
 use std::time::Duration;
 
@@ -8,8 +8,8 @@ use super::gate::{Gate, check_can_hold, remedies};
 use super::holds::Decided;
 use super::{Error, Result, Service, View};
 use crate::api::{
-    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, Resilience,
-    ResilienceParams, read_plan,
+    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, WhyParams, read_plan,
+    sla_warnings,
 };
 use crate::aurora::job::{Job, Overrides, parse_document};
 use crate::aurora::snapshot::Source;
@@ -17,12 +17,16 @@ use crate::aurora::{Aurora, hints};
 use crate::engine;
 use crate::model::{Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Rigour, Verdict, Warning};
 
+const NEAREST_MISSES: usize = 5;
+
+#[derive(Default)]
 pub struct FitRequest<'a> {
     pub file: Option<&'a [u8]>,
     /// A short job or, beside a file, what to change in it.
     pub job: JobParams,
     pub params: FitParams,
     pub gate: Gate,
+    pub why: WhyParams,
 }
 
 /// A fit that has been read, and knows its snapshot.
@@ -31,6 +35,7 @@ pub struct FitQuestion {
     max_age: Option<Duration>,
     job: Job,
     gate: Gate,
+    why: WhyParams,
     pub params: FitParams,
 }
 
@@ -62,7 +67,8 @@ impl FitQuestion {
             ..self.params.options()
         };
         let scheduler = self.view.scheduler(self.params.include_scheduled);
-        if self.gate.wants_remedies || !scheduler.is_quick(&self.job, options) {
+        let looks_at_hosts = self.why.explain.is_some() || self.why.misses;
+        if self.gate.wants_remedies || looks_at_hosts || !scheduler.is_quick(&self.job, options) {
             return None;
         }
         Some(self.answer_on(&self.view, options, Deadline::NONE))
@@ -88,6 +94,13 @@ impl FitQuestion {
         };
         let outcome = engine::fit(&scheduler, &deploy, options, terms.get(), deadline)?;
         let mut body = Fit::from(&outcome);
+        if let Some(hostname) = &self.why.explain {
+            body.host = Some(scheduler.check_host(&self.job, hostname)?.into());
+        }
+        if self.why.misses {
+            let misses = scheduler.nearest_misses(&self.job, NEAREST_MISSES);
+            body.nearest_misses = Some(misses.into_iter().map(Into::into).collect());
+        }
 
         let mut warnings = outcome.warnings;
         warnings.extend(view.caveats(
@@ -121,9 +134,21 @@ impl FitQuestion {
 
 impl Service {
     pub fn fit(&self, request: FitRequest<'_>, choice: &ClusterChoice) -> Result<FitQuestion> {
-        let (params, gate) = (request.params, request.gate.clone());
-        let mut job = request.into_job()?;
-        let view = self.view_for(std::slice::from_mut(&mut job), choice)?;
+        let (params, gate, why) = (request.params, request.gate.clone(), request.why.clone());
+        let (view, mut job) = match &why.job {
+            Some(key) => {
+                if request.file.is_some() || !request.job.into_entries()?.is_empty() {
+                    return Err(Error::Invalid("`job`: takes the config that the job has, so it cannot go with a file or a short job".into()));
+                }
+                let view = self.view(choice)?;
+                let job = view.known_job(key)?;
+                (view, job)
+            }
+            None => {
+                let mut job = request.into_job()?;
+                (self.view_for(std::slice::from_mut(&mut job), choice)?, job)
+            }
+        };
         job.set_size(params.size(job.size())?);
         Ok(FitQuestion {
             view,
@@ -131,6 +156,7 @@ impl Service {
             job,
             params,
             gate,
+            why,
         })
     }
 
@@ -208,6 +234,7 @@ impl View {
         let mut body = PlanAnswer::new(&outcome, params.placement);
 
         let mut warnings = outcome.warnings;
+        warnings.extend(sla_warnings(&outcome.disruptions));
         warnings.extend(self.caveats(
             &scheduler,
             &plan.deploys(),
@@ -238,24 +265,6 @@ impl View {
         let to_hold = (verdict == Verdict::Yes && gate.hold.is_some())
             .then(|| plan.jobs.iter().map(hold).collect());
         Ok((self.answer(body, warnings), to_hold))
-    }
-
-    pub fn resilience(
-        &self,
-        params: &ResilienceParams,
-        rigour: Rigour,
-        deadline: Deadline<'_>,
-    ) -> Result<Answer<Resilience>> {
-        let by = params.by.as_deref().unwrap_or("rack");
-        let outcome = engine::resilience(
-            &self.scheduler(params.include_scheduled),
-            by,
-            self.terms(rigour, &[]).get(),
-            deadline,
-        )?;
-        let mut warnings = self.partial_data(&Source::OF_PLACEMENT);
-        warnings.extend(self.trouble_with_holds());
-        Ok(self.answer(Resilience::new(by, outcome), warnings))
     }
 
     /// What an answer about these deploys assumes, and which of its sources are in trouble.

@@ -10,9 +10,9 @@ use askama::Template;
 use serde::Deserialize;
 
 use self::charts::GroupCharts;
-use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, Warning, Watches};
+use crate::api::{Answer, ClusterChoice, Fit, FitParams, Warning, Watches};
 use crate::model::{Deadline, Resources};
-use crate::service::{self, FitRequest, Gate, ServedCluster, Service, View};
+use crate::service::{self, FitRequest, ServedCluster, Service, View};
 
 /// The page's `Content-Security-Policy`.
 pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
@@ -99,10 +99,9 @@ impl Form {
             ..FitParams::default()
         };
         FitRequest {
-            gate: Gate::default(),
             file: Some(self.job.as_bytes()),
-            job: JobParams::default(),
             params,
+            ..FitRequest::default()
         }
     }
 }

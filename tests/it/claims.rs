@@ -481,9 +481,8 @@ fn a_plan_takes_two_thousand_jobs() {
     let jobs: Value = (0..2_000)
         .map(|number| job(&format!("www/prod/job{number} instances=1 cpus=1")).short_form())
         .collect();
-    let service = Service::saved(&files(&agents));
     assert_has(
-        &service.post("/v1/plan", json!({"jobs": jobs})).json(),
+        &plan(&agents, json!({"jobs": jobs})),
         json!({"ok": true, "certainty": "proved"}),
     );
 }

@@ -5,6 +5,7 @@ mod summary;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::host::HostChecks;
 use super::names::{Cause, Certainty, Reason, ok_and_cause};
 use super::verdict::{Claims, Extras, Failure};
 use super::{Amounts, wording};
@@ -62,6 +63,12 @@ pub struct Fit {
     /// those that fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Vec<Placement>>,
+    /// With `explain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostChecks>,
+    /// With `misses=true`: the hosts that come nearest to taking an instance, and do not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nearest_misses: Option<Vec<HostChecks>>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -141,6 +148,8 @@ impl From<&FitOutcome> for Fit {
             at_risk: preemption
                 .map(|preemption| preemption.at_risk.iter().map(AtRisk::from).collect()),
             placement: fit.placement.as_deref().map(Placement::all),
+            host: None,
+            nearest_misses: None,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What a plan reports.
 
+mod hosts;
+mod sla;
 mod summary;
 
 use std::cmp::Reverse;
@@ -8,11 +10,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use self::hosts::{PurchaseAnswer, RetirementAnswer};
+use self::sla::SlaBreach;
+pub use self::sla::sla_warnings;
 use super::fit::{Blocked, Placement};
 use super::names::{Cause, Certainty, ok_and_cause};
 use super::verdict::{Claims, Extras, Failure};
 use super::wording;
-use crate::engine::{JobOutcome, PlanOutcome, Purchase};
+use crate::engine::{JobOutcome, Order, PlanOutcome, Purchase};
+use crate::model::Verdict;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PlanAnswer {
@@ -34,6 +40,11 @@ pub struct PlanAnswer {
     /// In the worst order tried.
     pub jobs: Vec<PlannedJob>,
     pub displaced: Displaced,
+    /// The jobs that would lose more at once than they may.
+    pub sla: Vec<SlaBreach>,
+    /// With `survive`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub survive: Option<Survival>,
     #[schema(required)]
     pub together: Option<Together>,
     /// The fewest hosts of `size_with` that make the plan `ok`. `null` if no number helps, or none
@@ -46,6 +57,14 @@ pub struct PlanAnswer {
     /// Why no number of hosts helps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hosts_to_add_reason: Option<String>,
+    /// Which types those hosts are of.
+    #[schema(required)]
+    pub purchase: Option<PurchaseAnswer>,
+    /// The most hosts of `retire` that can go, with the plan still `ok`. `null` if that is not known, or was not asked.
+    #[schema(required)]
+    pub hosts_to_retire: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retirement: Option<RetirementAnswer>,
     pub orders: OrdersTried,
 }
 
@@ -96,6 +115,14 @@ pub struct Together {
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Survival {
+    pub name: String,
+    /// A value that cannot be lost. `jobs` and `displaced` are then about that loss.
+    #[schema(required)]
+    pub fails_without: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct OrdersTried {
     pub tried: u32,
     pub succeeded: u32,
@@ -113,11 +140,13 @@ impl PlanAnswer {
         let displaced = Displaced::new(&outcome.displaced, with_placement);
         let mut summary = summary::of_plan(outcome, &displaced);
         let purchase = outcome.purchase.as_ref();
-        summary.extend(purchase.map(summary::of_purchase));
-        let bought = match purchase {
-            Some(&Purchase::Hosts {
-                count, is_proved, ..
-            }) => Some((count, Certainty::new(is_proved))),
+        summary.extend(purchase.map(hosts::purchase_sentence));
+        let retirement = outcome.retirement.as_ref();
+        summary.extend(retirement.map(|retirement| hosts::retirement_sentence(retirement, ok)));
+        let retirement = retirement
+            .filter(|retirement| !matches!(retirement.decision.verdict, Verdict::CannotTell(_)));
+        let order = match purchase {
+            Some(Purchase::Hosts(order)) => Some(order),
             _ => None,
         };
         Self {
@@ -138,9 +167,20 @@ impl PlanAnswer {
                 .together
                 .clone()
                 .map(|(name, value)| Together::new(name, value)),
-            hosts_to_add: bought.map(|(count, _)| count),
-            hosts_to_add_certainty: bought.map(|(_, certainty)| certainty),
-            hosts_to_add_reason: purchase.and_then(summary::why_no_number),
+            sla: SlaBreach::all(&outcome.disruptions),
+            survive: outcome
+                .survival
+                .clone()
+                .map(|(name, fails_without)| Survival {
+                    name,
+                    fails_without,
+                }),
+            hosts_to_add: order.map(Order::count),
+            hosts_to_add_certainty: order.map(|order| Certainty::new(order.is_proved)),
+            hosts_to_add_reason: purchase.and_then(hosts::why_no_number),
+            purchase: order.map(PurchaseAnswer::from),
+            hosts_to_retire: retirement.map(|retirement| retirement.hostnames.clone()),
+            retirement: retirement.map(RetirementAnswer::from),
             orders: OrdersTried {
                 tried: outcome.orders_tried,
                 succeeded: outcome.orders_succeeded,

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::Displaced;
+use super::{Displaced, SlaBreach};
 use crate::api::verdict::{Failure, Failures};
 use crate::api::wording;
-use crate::engine::{JobOutcome, PlanOutcome, Purchase};
+use crate::engine::{JobOutcome, PlanOutcome};
 use crate::model::text::counted;
-use crate::model::{Cause, Refusal, Verdict, resource};
+use crate::model::{Cause, Verdict};
 
 const MOST_JOBS_NAMED: usize = 5;
 const WAITS_FOR_EVER: &str =
@@ -15,9 +15,18 @@ const WAITS_FOR_EVER: &str =
 
 pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
     match outcome.decision.verdict {
-        Verdict::Yes => success(outcome, displaced),
+        Verdict::Yes => success(outcome, displaced) + &survival(outcome),
         Verdict::CannotTell(uncertainty) => wording::cannot_tell(uncertainty),
         Verdict::No(Cause::Quota | Cause::Rejected) => objection(outcome).unwrap_or_default(),
+        Verdict::No(Cause::Sla) => {
+            let worst = SlaBreach::all(&outcome.disruptions)
+                .first()
+                .map(SlaBreach::clause);
+            format!(
+                "The hosts cannot go together: {}.",
+                worst.unwrap_or_default()
+            )
+        }
         Verdict::No(Cause::Capacity | Cause::Stall) => {
             if let Some(clause) = only_a_hold_fails(outcome, displaced) {
                 return format!("The plan has room, but {clause}.");
@@ -58,6 +67,17 @@ pub fn failures(outcome: &PlanOutcome, displaced: &Displaced) -> Vec<Failure> {
     }
     for (job, admission) in outcome.jobs.iter().zip(&outcome.admissions) {
         failures.add_admission(admission, &job.name, job.instances);
+    }
+    match outcome.sla_verdict {
+        Some(verdict @ Verdict::No(_)) => {
+            for breach in SlaBreach::all(&outcome.disruptions) {
+                failures.add(verdict, Some(&breach.job), format!("{}.", breach.clause()));
+            }
+        }
+        Some(verdict @ Verdict::CannotTell(uncertainty)) => {
+            failures.add(verdict, None, wording::cannot_tell(uncertainty))
+        }
+        Some(Verdict::Yes) | None => {}
     }
     failures.sorted(outcome.decision.verdict)
 }
@@ -164,6 +184,11 @@ fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
     }
 }
 
+fn survival(outcome: &PlanOutcome) -> String {
+    let sentence = |(name, _): &(String, _)| format!(" It also holds with any one {name} lost.");
+    outcome.survival.as_ref().map(sentence).unwrap_or_default()
+}
+
 /// Why the scheduler would not accept the first job that the verdict is about.
 fn objection(outcome: &PlanOutcome) -> Option<String> {
     let mut jobs = outcome.jobs.iter().zip(&outcome.admissions);
@@ -182,6 +207,9 @@ fn opening(outcome: &PlanOutcome) -> String {
         orders_succeeded: succeeded,
         ..
     } = *outcome;
+    if let Some((name, Some(value))) = &outcome.survival {
+        return format!("The plan does not survive the loss of {name} {value}:");
+    }
     match &outcome.together {
         Some((name, _)) => format!("No single {name} works; in the nearest,"),
         None if succeeded > 0 && succeeded < tried => {
@@ -236,71 +264,4 @@ fn advice(outcome: &PlanOutcome) -> String {
         Some(_) => " It succeeds if launched one after another, as in `launch_order`.".into(),
         None => String::new(),
     }
-}
-
-/// What to add to the summary.
-pub fn of_purchase(purchase: &Purchase) -> String {
-    let is_hopeless = match purchase {
-        Purchase::Hosts { count: 0, .. } => return String::new(),
-        &Purchase::Hosts { count, claims, .. } => {
-            let beside = match claims {
-                0 => String::new(),
-                _ => format!(
-                    ", beside {} that may take room first",
-                    counted(claims, "task")
-                ),
-            };
-            return format!(
-                " With {} more it succeeds{beside}.",
-                counted(count.into(), "host")
-            );
-        }
-        Purchase::CannotTell(_) => false,
-        Purchase::Useless { .. } => true,
-        Purchase::NotEnough {
-            is_capped, outcome, ..
-        } => !is_capped && matches!(outcome.decision.verdict, Verdict::No(_)),
-    };
-    if is_hopeless {
-        " No number of such hosts helps.".into()
-    } else {
-        " How many hosts would help is not known.".into()
-    }
-}
-
-pub fn why_no_number(purchase: &Purchase) -> Option<String> {
-    let reason = match purchase {
-        Purchase::Hosts { .. } => return None,
-        Purchase::CannotTell(uncertainty) => wording::cannot_tell(*uncertainty),
-        Purchase::Useless {
-            job,
-            refusal: Refusal::Resource { name, needed, free },
-        } => {
-            let hint = if name == resource::CPUS && *free == 0 {
-                " (a revocable job uses only `revocable_cpus`)"
-            } else {
-                ""
-            };
-            let [needed, free] = [needed, free].map(|&amount| resource::describe(name, amount));
-            format!("One instance of {job} needs {needed}, and such a host has {free}{hint}.")
-        }
-        Purchase::Useless { job, .. } => {
-            format!("Such hosts do not have the attributes that {job} asks for or limits.")
-        }
-        Purchase::NotEnough {
-            hosts,
-            is_capped,
-            outcome,
-        } => {
-            let hosts = counted((*hosts).into(), "host");
-            let cap = if *is_capped {
-                ", the most that a plan may add"
-            } else {
-                ""
-            };
-            let still = of_plan(outcome, &Displaced::new(&outcome.displaced, false));
-            format!("Even with {hosts} more{cap}: {still}")
-        }
-    };
-    Some(reason)
 }

@@ -10,6 +10,7 @@
 //! | 4 | limit constraints | [`limits`] |
 //! | 5 | resources | [`resource_request`] |
 
+mod checklist;
 mod crossing;
 mod fill;
 mod limits;
@@ -17,6 +18,7 @@ mod refusals;
 mod resource_request;
 mod vetoes;
 
+pub use checklist::Checklist;
 pub use fill::{Fill, Occupancy};
 pub use limits::{Tally, nest, reach};
 pub use resource_request::{ResourceRequest, Room};

@@ -129,17 +129,32 @@ impl<'a> ResourceRequest<'a> {
 
     #[inline]
     pub fn room(&self, agent: HostId, free: ResourceBag) -> Room {
-        let room = |divisor: &Divisor| {
-            let amount = free[divisor.resource].min(Free::MOST.into()) as u32;
-            let exact_fits = divisor.resource != ResourceType::Cpus
-                || self.last_thousandth_fits_on(agent, amount);
-            divisor.on_exact_fit(exact_fits).room(amount)
-        };
-        self.divisors
+        let rooms = self
+            .divisors
             .iter()
-            .map(room)
-            .min()
-            .unwrap_or(Room::ENDLESS)
+            .map(|divisor| self.room_in(divisor, agent, free));
+        rooms.min().unwrap_or(Room::ENDLESS)
+    }
+
+    pub(super) fn has_enough(
+        &self,
+        resource: ResourceType,
+        agent: HostId,
+        free: ResourceBag,
+    ) -> bool {
+        let mut divisors = self
+            .divisors
+            .iter()
+            .filter(|divisor| divisor.resource == resource);
+        divisors.all(|divisor| self.room_in(divisor, agent, free).count() > 0)
+    }
+
+    #[inline]
+    fn room_in(&self, divisor: &Divisor, agent: HostId, free: ResourceBag) -> Room {
+        let amount = free[divisor.resource].min(Free::MOST.into()) as u32;
+        let exact_fits =
+            divisor.resource != ResourceType::Cpus || self.last_thousandth_fits_on(agent, amount);
+        divisor.on_exact_fit(exact_fits).room(amount)
     }
 
     /// [`Self::room`] for every agent.

@@ -245,6 +245,20 @@ impl<'a> Vetoes<'a> {
         vetoes
     }
 
+    /// Those of an agent's flags that shut the job out.
+    pub(super) fn barring(&self, agent: HostId) -> AgentFlags {
+        self.snapshot.agents.flags()[agent] & self.barred
+    }
+
+    pub(super) fn is_unavailable(&self, agent: HostId) -> bool {
+        self.snapshot.is_unavailable(agent, self.now)
+    }
+
+    /// `number` counts the job's value constraints.
+    pub(super) fn passes(&self, number: usize, agent: HostId) -> bool {
+        self.checks[number].rule.passes(agent)
+    }
+
     pub(super) fn check_count(&self) -> usize {
         self.checks.len()
     }

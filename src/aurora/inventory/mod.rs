@@ -1,7 +1,10 @@
 //! What a snapshot has, with no question asked: the report, and the sums for gauges and charts.
 
+mod consumption;
 mod overview;
+mod stranded;
 
+pub use consumption::{OWNERS, consumption};
 use foldhash::HashMap;
 pub use overview::{overview, totals, usage};
 

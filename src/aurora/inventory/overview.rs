@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::{Grouping, in_maintenance};
+use super::stranded::stranded_for_tasks;
+use super::{Grouping, consumption, in_maintenance};
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::{Mode, Snapshot, Source, TaskKind, Trust};
 use crate::model::{
@@ -50,6 +51,8 @@ pub fn overview(snapshot: &Snapshot, attributes: &[String], now: Moment) -> Over
             .map(|source| (source.name(), is_fresh(source)))
             .collect(),
         quotas: quotas.collect(),
+        roles: consumption(snapshot, "role"),
+        stranded_for_tasks: stranded_for_tasks(snapshot),
     }
 }
 
@@ -102,7 +105,7 @@ pub fn usage(snapshot: &Snapshot, counts: impl Fn(HostId) -> bool) -> Usage {
     }
 }
 
-fn free_on(snapshot: &Snapshot, agent: HostId) -> ResourceBag {
+pub(super) fn free_on(snapshot: &Snapshot, agent: HostId) -> ResourceBag {
     snapshot
         .agents
         .free()

@@ -80,6 +80,14 @@ impl JobSpec for Job {
         self.instances
             .map_or(Size::Add(self.added.unwrap_or(1)), Size::Total)
     }
+
+    fn adding(&self, instances: u32) -> Self {
+        Self {
+            instances: None,
+            added: Some(instances),
+            ..self.clone()
+        }
+    }
 }
 
 impl Job {

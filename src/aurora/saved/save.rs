@@ -165,17 +165,17 @@ fn write_instances(snapshot: &Snapshot) -> String {
             .into_iter()
             .flat_map(|known| known.instances);
         let mut configs = BTreeMap::new();
-        for (id, task) in instances.filter_map(|instance| Some((instance.id, instance.task?))) {
+        for (instance, task) in instances.filter_map(|instance| Some((instance, instance.task?))) {
             let config = &snapshot.configs()[task.config];
             let config = configs
                 .entry(task.config)
                 .or_insert_with(|| wire::config::write_sized(config).to_string());
-            let status = if snapshot.partitioned.contains(&task.host) {
-                "PARTITIONED"
+            let agent_id = snapshot.hosts().id(task.host);
+            if snapshot.partitioned.contains(&task.host) {
+                writer.push(config, instance.id, Some(agent_id), "PARTITIONED");
             } else {
-                "RUNNING"
-            };
-            writer.push(config, id, Some(snapshot.hosts().id(task.host)), status);
+                writer.push_placed(config, instance.id, agent_id, instance.running_since);
+            }
         }
     }
     for waiting in &unsettled.waiting {

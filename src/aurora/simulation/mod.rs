@@ -35,6 +35,11 @@ enum Event {
         count: u32,
         free_before: Free,
     },
+    Removed {
+        job: JobId,
+        agent: HostId,
+        free_before: Free,
+    },
     Stopped {
         task: Task,
         free_before: Free,
@@ -101,6 +106,11 @@ impl<'a> AuroraSimulation<'a> {
                     job, agent, count, ..
                 } if job == wanted => {
                     placed.extend(std::iter::repeat_n(agent, count as usize));
+                }
+                Event::Removed { job, agent, .. } if job == wanted => {
+                    if let Some(position) = placed.iter().rposition(|&other| other == agent) {
+                        placed.swap_remove(position);
+                    }
                 }
                 Event::Stopped { task, .. } if self.job_of_config[task.config] == Some(wanted) => {
                     stopped.push(task);
@@ -205,6 +215,18 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
         });
     }
 
+    fn remove(&mut self, group: GroupId, agent: HostId) {
+        let TaskGroup { footprint, job, .. } = self.groups[group];
+        let free_before = self.free[agent];
+        self.free[agent] = free_before.plus(footprint);
+        self.jobs[job].count(agent, -1);
+        self.log.push(Event::Removed {
+            job,
+            agent,
+            free_before,
+        });
+    }
+
     fn stop(&mut self, task: Task) {
         let agent = task.host;
         let free_before = self.free[agent];
@@ -243,6 +265,14 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
                 }) => {
                     self.free[agent] = free_before;
                     self.jobs[job].count(agent, -(count as i32));
+                }
+                Some(Event::Removed {
+                    job,
+                    agent,
+                    free_before,
+                }) => {
+                    self.free[agent] = free_before;
+                    self.jobs[job].count(agent, 1);
                 }
                 Some(Event::Stopped { task, free_before }) => {
                     self.free[task.host] = free_before;

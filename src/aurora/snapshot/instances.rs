@@ -1,11 +1,12 @@
 //! Instance ids and states, which `/state` does not have.
 //!
-//! For the tasks that have a place, only the ids are kept: four bytes for each. They are in the
-//! order of the tasks' [`Place`]s, so they can be paired with what `/state` lists for as long as
+//! For the tasks that have a place, only the id and the start are kept: eight bytes for each. They
+//! are in the order of the tasks' [`Place`]s, so they can be paired with what `/state` lists for as long as
 //! that adds up to the same [`Footprint`].
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
@@ -38,21 +39,51 @@ impl FromIterator<Place> for Footprint {
     }
 }
 
+/// When a task began to be RUNNING, in seconds since 1970, rounded up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunningSince(u32);
+
+impl RunningSince {
+    pub const LONG_AGO: Self = Self(0);
+    /// For a task in any other state.
+    pub const NEVER: Self = Self(u32::MAX);
+
+    pub fn from_millis(millis: u64) -> Self {
+        u32::try_from(millis.div_ceil(1000)).map_or(Self::NEVER, Self)
+    }
+
+    pub fn to_millis(self) -> u64 {
+        u64::from(self.0) * 1000
+    }
+
+    pub fn has_run_longer_than(self, duration: Duration, now: SystemTime) -> bool {
+        let start = UNIX_EPOCH + Duration::from_secs(self.0.into());
+        now.duration_since(start)
+            .is_ok_and(|uptime| uptime > duration)
+    }
+}
+
 /// The ids of one job's tasks that have a place.
 pub struct PlacedIds {
     pub footprint: Footprint,
     /// By place, and within one place in rising order.
-    pub ids: Box<[u32]>,
+    pub ids: Box<[(u32, RunningSince)]>,
     /// The round of reading that they are from.
     pub round: u64,
 }
 
 impl PlacedIds {
-    pub fn new(mut tasks: Vec<(Place, u32)>, round: u64) -> Self {
+    pub fn are_all_running(&self) -> bool {
+        self.ids
+            .iter()
+            .all(|&(_, since)| since != RunningSince::NEVER)
+    }
+
+    pub fn new(mut tasks: Vec<(Place, u32, RunningSince)>, round: u64) -> Self {
         tasks.sort_unstable();
         Self {
-            footprint: tasks.iter().map(|&(place, _)| place).collect(),
-            ids: tasks.iter().map(|&(_, id)| id).collect(),
+            footprint: tasks.iter().map(|&(place, ..)| place).collect(),
+            ids: tasks.iter().map(|&(_, id, since)| (id, since)).collect(),
             round,
         }
     }

@@ -21,7 +21,7 @@ pub use details::{
 pub use flags::{Environments, Flags};
 use foldhash::HashSet;
 pub use free::{Free, FreeColumns, Revocable, TaskKind};
-pub use instances::{Footprint, Instances, Place, PlacedIds, Unsettled, Waiting};
+pub use instances::{Footprint, Instances, Place, PlacedIds, RunningSince, Unsettled, Waiting};
 pub use known_hosts::KnownHosts;
 pub use movement::{Growth, Movement};
 pub use policy::Policy;

@@ -163,6 +163,10 @@ impl Tasks {
         job.resources.times(charged_tasks as u64)
     }
 
+    pub fn count_of_config(&self, config: ConfigId) -> usize {
+        self.rows_of(config).len()
+    }
+
     /// How many instances of a job run.
     pub fn count_of(&self, key: &JobKey) -> usize {
         self.configs_of_job(key)

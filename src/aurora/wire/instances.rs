@@ -1,18 +1,18 @@
 //! `/apibeta/getTasksWithoutConfigs`, and `getTasksStatus`, whose reply differs only in having
 //! executor data.
 
-use std::fmt::Write;
+use std::fmt::{Arguments, Write};
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::config::{self, Config, SizedConfig};
 use super::{Body, Fault, apibeta};
 use crate::aurora::resources::ResourceBag;
-use crate::aurora::snapshot::{Place, Unsettled, Waiting};
+use crate::aurora::snapshot::{Place, RunningSince, Unsettled, Waiting};
 use crate::model::JobKey;
 
 /// It survives a task with no executor, which makes the cheap call throw.
@@ -37,8 +37,8 @@ pub const UNSETTLED: [&str; 5] = [
     "RESTARTING",
 ];
 
-/// For each job, the place and the id of each task.
-pub type Placed = HashMap<JobKey, Vec<(Place, u32)>>;
+/// For each job, the place, the id and the start of each task.
+pub type Placed = HashMap<JobKey, Vec<(Place, u32, RunningSince)>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,6 +56,32 @@ struct TaskList<Config> {
 struct ScheduledTask<Config> {
     assigned_task: AssignedTask<Config>,
     status: String,
+    #[serde(default, deserialize_with = "last_start")]
+    task_events: Option<RunningSince>,
+}
+
+#[derive(Deserialize)]
+struct TaskEvent {
+    timestamp: u64,
+    status: EventStatus,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum EventStatus {
+    #[serde(rename = "RUNNING")]
+    Running,
+    #[serde(other)]
+    Other,
+}
+
+fn last_start<'de, D: Deserializer<'de>>(events: D) -> Result<Option<RunningSince>, D::Error> {
+    let events = Vec::<TaskEvent>::deserialize(events)?;
+    let starts = events
+        .iter()
+        .filter(|event| event.status == EventStatus::Running);
+    Ok(starts
+        .map(|event| RunningSince::from_millis(event.timestamp))
+        .max())
 }
 
 #[derive(Deserialize)]
@@ -103,14 +129,20 @@ pub fn read_placed(body: Body<'_>) -> Result<Placed, Fault> {
     for ScheduledTask {
         assigned_task: task,
         status,
+        task_events,
     } in read_tasks::<KeyAndSize>(body)?
     {
         if let Some(agent_id) = task.slave_id.filter(|_| PLACED.contains(&status.as_str())) {
             let KeyAndSize(key, resources) = task.task;
-            placed
-                .entry(key)
-                .or_default()
-                .push((Place::new(&agent_id, resources), task.instance_id));
+            let since = match status.as_str() {
+                "RUNNING" => task_events.unwrap_or(RunningSince::LONG_AGO),
+                _ => RunningSince::NEVER,
+            };
+            placed.entry(key).or_default().push((
+                Place::new(&agent_id, resources),
+                task.instance_id,
+                since,
+            ));
         }
     }
     Ok(placed)
@@ -122,6 +154,7 @@ pub fn read_unsettled(body: Body<'_>) -> Result<Unsettled, Fault> {
     for ScheduledTask {
         assigned_task: task,
         status,
+        ..
     } in read_tasks::<Box<Config>>(body)?
     {
         let is_pending = match status.as_str() {
@@ -168,13 +201,29 @@ pub struct Writer {
 impl Writer {
     /// `config` is its JSON.
     pub fn push(&mut self, config: &str, id: u32, agent_id: Option<&str>, status: &str) {
+        self.push_with(config, id, agent_id, format_args!(r#""status":"{status}""#));
+    }
+
+    pub fn push_placed(&mut self, config: &str, id: u32, agent_id: &str, since: RunningSince) {
+        if since == RunningSince::NEVER {
+            return self.push(config, id, Some(agent_id), "STARTING");
+        }
+        let event = format_args!(
+            r#"{{"timestamp":{},"status":"RUNNING"}}"#,
+            since.to_millis()
+        );
+        let state = format_args!(r#""status":"RUNNING","taskEvents":[{event}]"#);
+        self.push_with(config, id, Some(agent_id), state);
+    }
+
+    fn push_with(&mut self, config: &str, id: u32, agent_id: Option<&str>, state: Arguments<'_>) {
         let comma = if self.tasks.is_empty() { "" } else { "," };
         let agent = agent_id
             .iter()
             .format_with("", |id, f| f(&format_args!(r#""slaveId":{},"#, json!(id))));
         let _ = write!(
             self.tasks,
-            r#"{comma}{{"assignedTask":{{{agent}"instanceId":{id},"task":{config}}},"status":"{status}"}}"#
+            r#"{comma}{{"assignedTask":{{{agent}"instanceId":{id},"task":{config}}},{state}}}"#
         );
     }
 

@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use self::files::read_question;
+pub(super) use self::files::read_question;
 use self::wait::ask_until_settled;
 use super::answers::{Conclusion, Remedy};
 use super::backend::{Backend, Call, Target};
 use super::{CANNOT_TELL, print, text};
 use crate::api::{FitParams, GateParams, JobParams, PlanParams, RigourParams};
-use crate::service::{FitRequest, Gate, cluster_named_by_plan};
+use crate::service::{FitRequest, cluster_named_by_plan};
 
 #[derive(clap::Args)]
 pub struct FitArgs {
@@ -141,7 +141,7 @@ pub async fn fit(args: FitArgs) -> anyhow::Result<ExitCode> {
         file: body.as_deref(),
         job: job.clone(),
         params,
-        gate: Gate::default(),
+        ..FitRequest::default()
     };
     let (own_cluster, key) = request.own_cluster_and_key().unwrap_or_default();
     let name = files
@@ -209,7 +209,7 @@ async fn ask_and_show<T: DeserializeOwned>(
     Ok(exit_code(conclusion.ok))
 }
 
-fn exit_code(ok: Option<bool>) -> ExitCode {
+pub(super) fn exit_code(ok: Option<bool>) -> ExitCode {
     match ok {
         Some(true) => ExitCode::SUCCESS,
         Some(false) => ExitCode::FAILURE,

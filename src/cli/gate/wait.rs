@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
-
 use crate::cli::answers::{Conclusion, Envelope};
 use crate::cli::backend::{Backend, Call, Reply};
+use crate::cli::{TICK, spinner};
 use crate::model::text::printable;
 
 /// Between two tries of a question.
@@ -35,10 +34,7 @@ pub async fn ask_until_settled(
 ) -> anyhow::Result<Reply> {
     let started = Instant::now();
     let time_left = || wait.unwrap_or_default().saturating_sub(started.elapsed());
-    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?;
-    let spinner = ProgressBar::new_spinner()
-        .with_style(style)
-        .with_finish(indicatif::ProgressFinish::AndClear);
+    let spinner = spinner()?;
     loop {
         let timeout = match wait {
             Some(_) => time_left().max(SHORTEST_TIMEOUT),
@@ -58,13 +54,13 @@ pub async fn ask_until_settled(
         };
 
         spinner.set_message(printable(&status).into_owned());
-        spinner.enable_steady_tick(PAUSE / 8);
+        spinner.enable_steady_tick(TICK);
         tokio::time::sleep(pause).await;
     }
 }
 
 async fn send_within(timeout: Duration, backend: &Backend, call: &Call) -> anyhow::Result<Reply> {
-    match tokio::time::timeout(timeout, backend.send(call)).await {
+    match tokio::time::timeout(timeout, backend.send_patiently(call, "Working it out")).await {
         Ok(reply) => reply,
         Err(_) => anyhow::bail!("the server did not answer before the wait was over"),
     }

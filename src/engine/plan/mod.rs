@@ -1,15 +1,22 @@
 //! A plan: hosts added or drained, jobs stopped, and several jobs launched at once.
 
+mod grow;
+mod mix;
 mod outcome;
 mod purchase;
-mod select;
+mod retire;
+pub(super) mod select;
+mod survive;
 mod together;
 
+pub(super) use grow::with_growth;
 pub use outcome::{JobOutcome, PlanOutcome};
-pub use purchase::Purchase;
+pub use purchase::{Order, Purchase};
+pub use retire::Retirement;
 
 use super::decide::decide;
-use super::evacuate::{Detail, evacuate};
+use super::disruption::{Disruptions, disruptions};
+use super::evacuate::Detail;
 use super::scenario::Scenario;
 use crate::model::{
     Admission, Change, Deadline, Error, HostId, JobSpec, Plan, Result, Scheduler, Terms, Verdict,
@@ -22,6 +29,7 @@ pub fn plan<S: Scheduler>(
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<PlanOutcome> {
+    let plan = &*with_growth(scheduler, plan, deadline)?;
     check_stops_and_pools(scheduler, plan, deadline)?;
     let deploys = plan.deploys();
     let planner = Planner::new(
@@ -31,17 +39,22 @@ pub fn plan<S: Scheduler>(
         deadline,
     )?;
 
-    let cluster = planner.cluster_with(0);
-    let warnings = planner.review_jobs(&cluster)?;
+    let cluster = planner.cluster_with(&[]);
+    let mut warnings = planner.review_jobs(&cluster)?;
+    warnings.extend(planner.review_survival(&cluster)?);
     let mut outcome = planner.try_on(&cluster, Detail::Reasons)?;
     outcome.warnings = warnings;
-    if let Some(pool) = &plan.size_with {
-        outcome.purchase = Some(planner.purchase(pool, &outcome)?);
+    if !plan.size_with.is_empty() {
+        outcome.purchase = Some(planner.purchase(&outcome)?);
     }
+    if !plan.retire.is_empty() {
+        outcome.retirement = Some(planner.retire(&cluster, &outcome)?);
+    }
+    outcome.disruptions = planner.disruptions.jobs;
     Ok(outcome)
 }
 
-/// The verdict of [`plan`], without its reasons or its purchase.
+/// The verdict of [`plan`], without its reasons or its purchase. The plan has no `grow`.
 pub(super) fn verdict<S: Scheduler>(
     scheduler: &S,
     plan: &Plan<S::Job>,
@@ -56,10 +69,10 @@ pub(super) fn verdict<S: Scheduler>(
         Change::deploying(&deploys, terms),
         deadline,
     )?;
-    Ok(planner.decision_with(0)?.verdict)
+    Ok(planner.decision_with(&[])?.verdict)
 }
 
-fn check_stops_and_pools<S: Scheduler>(
+pub(super) fn check_stops_and_pools<S: Scheduler>(
     scheduler: &S,
     plan: &Plan<S::Job>,
     deadline: Deadline<'_>,
@@ -77,7 +90,11 @@ fn check_stops_and_pools<S: Scheduler>(
     if let Some(job) = not_running.filter(|_| scheduler.knows_tasks()) {
         return Err(Error::invalid("stop", format!("{job} is not running")));
     }
-    for pool in plan.add.iter().chain(&plan.size_with) {
+    for pool in plan
+        .add
+        .iter()
+        .chain(plan.size_with.iter().map(|kind| &kind.pool))
+    {
         deadline.check()?;
         scheduler.review_pool(pool)?;
     }
@@ -93,6 +110,7 @@ struct Planner<'a, S: Scheduler> {
     drained: Vec<HostId>,
     /// For each of the plan's jobs.
     admissions: Vec<Admission>,
+    disruptions: Disruptions,
     deadline: Deadline<'a>,
 }
 
@@ -103,26 +121,42 @@ impl<'a, S: Scheduler> Planner<'a, S> {
         deploying: Change<'a, S::Job>,
         deadline: Deadline<'a>,
     ) -> Result<Self> {
+        // A `grow` is left only if it is not known what runs.
+        let moves_tasks =
+            !(plan.drain.is_empty() && plan.retire.is_empty() && plan.grow.is_empty());
         let change = Change {
             is_sequence: plan.sequence,
             stops: &plan.stop,
-            drains: !plan.drain.is_empty(),
+            drains: moves_tasks || plan.survive.is_some(),
             ..deploying
         };
+        let drained = select::hosts(scheduler.hosts(), &plan.drain, deadline)?;
         Ok(Self {
             scheduler,
             plan,
-            drained: select::hosts(scheduler.hosts(), &plan.drain, deadline)?,
+            disruptions: disruptions(
+                scheduler,
+                &change,
+                &drained,
+                (plan.sla, plan.at_once),
+                deadline,
+            )?,
+            drained,
             admissions: scheduler.admit(&change),
             change,
             deadline,
         })
     }
 
-    /// The cluster with the hosts that the plan adds, and so many of its `size_with`.
-    fn cluster_with(&self, bought: u32) -> S {
+    /// The cluster with the hosts that the plan adds, and so many of each of its `size_with`.
+    fn cluster_with(&self, bought: &[u32]) -> S {
         let added = self.plan.add.iter().map(|pool| (pool, pool.count));
-        let bought = self.plan.size_with.iter().map(|pool| (pool, bought));
+        let bought = self
+            .plan
+            .size_with
+            .iter()
+            .map(|kind| &kind.pool)
+            .zip(bought.iter().copied());
         let pools: Vec<_> = added
             .chain(bought)
             .filter(|&(_, count)| count > 0)
@@ -148,31 +182,60 @@ impl<'a, S: Scheduler> Planner<'a, S> {
         Ok(warnings)
     }
 
+    /// On all that no amount of room can mend.
     fn admission(&self) -> Verdict {
         let verdicts = self.admissions.iter().map(|admission| admission.verdict);
-        verdicts.fold(Verdict::Yes, Verdict::and)
+        let on_slas = self.disruptions.at_once.map(|decision| decision.verdict);
+        verdicts.chain(on_slas).fold(Verdict::Yes, Verdict::and)
     }
 
     fn try_on(&self, cluster: &S, detail: Detail) -> Result<PlanOutcome> {
-        let mut scenario = self.scenario(cluster)?;
+        let mut scenario = self.scenario_within(cluster, None)?;
         let value = self.keep_together(&mut scenario)?;
-        let evacuation = evacuate(&mut scenario, &self.drained, detail)?;
+        let (evacuation, fatal_loss) = self.withstand(&mut scenario, &self.drained, detail)?;
 
         let ask = |cluster: &S| {
-            let mut scenario = self.scenario(cluster)?;
-            match (&self.plan.together, &value) {
-                // The answer names this value, so it is this one that has to hold.
-                (Some(attribute), Some(value)) => scenario.confine_deploys(attribute, Some(value)),
-                _ => _ = self.keep_together(&mut scenario)?,
+            // The answer names this value, so it is this one that has to hold.
+            let mut scenario = self.scenario_within(cluster, value.as_deref())?;
+            if value.is_none() {
+                self.keep_together(&mut scenario)?;
             }
-            Ok(evacuate(&mut scenario, &self.drained, Detail::Verdict)?.finding())
+            Ok(self
+                .withstand(&mut scenario, &self.drained, Detail::Verdict)?
+                .0
+                .finding())
         };
         let on_room = decide(cluster, &self.change, evacuation.finding(), ask)?;
-        Ok(self.outcome(&scenario, on_room, evacuation, value))
+        Ok(PlanOutcome {
+            survival: self
+                .plan
+                .survive
+                .clone()
+                .map(|attribute| (attribute, fatal_loss)),
+            ..self.outcome(&scenario, on_room, evacuation, value)
+        })
     }
 
-    fn scenario<'s>(&'s self, cluster: &'s S) -> Result<Scenario<'s, S>> {
-        let may_move = self.drained.iter().flat_map(|&host| cluster.tasks_on(host));
-        Scenario::new(cluster, &self.change, may_move.copied(), self.deadline)
+    /// With the deploys kept within this value of `together`, if there is one.
+    fn scenario_within<'s>(
+        &'s self,
+        cluster: &'s S,
+        value: Option<&str>,
+    ) -> Result<Scenario<'s, S>> {
+        let may_lose_any = self.plan.survive.is_some() || !self.plan.retire.is_empty();
+        let may_move: Vec<_> = if may_lose_any {
+            cluster.configs().ids().collect()
+        } else {
+            self.drained
+                .iter()
+                .flat_map(|&host| cluster.tasks_on(host))
+                .copied()
+                .collect()
+        };
+        let mut scenario = Scenario::new(cluster, &self.change, may_move, self.deadline)?;
+        if let (Some(attribute), Some(_)) = (&self.plan.together, value) {
+            scenario.confine_deploys(attribute, value);
+        }
+        Ok(scenario)
     }
 }

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Planner, Purchase};
+use super::{Planner, Purchase, Retirement};
 use crate::engine::decide::Decision;
+use crate::engine::disruption::Disruption;
 use crate::engine::evacuate::{Evacuation, GroupOutcome, Obstruction};
 use crate::engine::launch::Origin;
 use crate::engine::scenario::Scenario;
@@ -37,6 +38,12 @@ pub struct PlanOutcome {
     /// The attribute of `together`, and the tightest value of it that works.
     pub together: Option<(String, Option<String>)>,
     pub purchase: Option<Purchase>,
+    pub retirement: Option<Retirement>,
+    /// The attribute of `survive`, and the value whose loss the rest of this is about, if one fails.
+    pub survival: Option<(String, Option<String>)>,
+    pub disruptions: Vec<Disruption>,
+    /// On the SLAs alone, with `at_once`.
+    pub sla_verdict: Option<Verdict>,
     pub warnings: Vec<Warning>,
 }
 
@@ -106,8 +113,10 @@ impl<S: Scheduler> Planner<'_, S> {
         let sequence = evacuation
             .safe_sequence
             .filter(|sequence| sequence.is_proved || !requires_proof);
+        let on_slas = self.disruptions.at_once;
+        let admitted = on_room.and_admission(self.admission(), evacuation.obstruction.is_some());
         PlanOutcome {
-            decision: on_room.and_admission(self.admission(), evacuation.obstruction.is_some()),
+            decision: admitted.and(on_slas.unwrap_or(Decision::PROVED)),
             room_verdict: on_room.verdict,
             is_sequence: self.plan.sequence,
             spare: self.change.rigour.spare,
@@ -127,6 +136,10 @@ impl<S: Scheduler> Planner<'_, S> {
                 .clone()
                 .map(|attribute| (attribute, value)),
             purchase: None,
+            retirement: None,
+            survival: None,
+            disruptions: Vec::new(),
+            sla_verdict: on_slas.map(|decision| decision.verdict),
             warnings: Vec::new(),
         }
     }

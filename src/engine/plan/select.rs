@@ -1,10 +1,10 @@
-//! The hosts that a plan drains.
+//! The hosts that a plan names.
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::text::did_you_mean;
-use crate::model::{Deadline, Error, HostId, Hosts, PerHost, Result, Selector};
+use crate::model::{Attribute, Deadline, Error, HostId, Hosts, PerHost, Result, Selector};
 
 /// The hosts of each value of one attribute.
 type Index<'a> = HashMap<&'a str, Vec<HostId>>;
@@ -28,7 +28,7 @@ pub fn hosts(hosts: &Hosts, selectors: &[Selector], deadline: Deadline<'_>) -> R
             }
             matching = Some(of_term);
         }
-        let matching = matching.unwrap_or_default();
+        let matching = matching.unwrap_or_else(|| hosts.all().collect());
         if matching.is_empty() {
             return Err(Error::invalid(
                 &selector.path,
@@ -40,6 +40,17 @@ pub fn hosts(hosts: &Hosts, selectors: &[Selector], deadline: Deadline<'_>) -> R
         }
     }
     Ok(hosts.all().filter(|&host| is_picked[host]).collect())
+}
+
+/// `field` is the one that names it.
+pub fn attribute<'a>(hosts: &'a Hosts, field: &str, name: &str) -> Result<&'a Attribute> {
+    hosts.attribute(name).ok_or_else(|| {
+        let advice = did_you_mean(name, hosts.attribute_names().iter()).unwrap_or_default();
+        Error::invalid(
+            field,
+            format!("no agent has the attribute `{name}`{advice}"),
+        )
+    })
 }
 
 fn index_by<'a>(hosts: &'a Hosts, name: &str) -> Index<'a> {

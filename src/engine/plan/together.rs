@@ -32,7 +32,7 @@ impl<S: Scheduler> Planner<'_, S> {
                 .plan
                 .size_with
                 .iter()
-                .flat_map(|pool| pool.attributes_of(0));
+                .flat_map(|kind| kind.pool.attributes_of(0));
             if !for_sale.any(|(other, _)| other == *name) {
                 return Err(Error::invalid(
                     "together",

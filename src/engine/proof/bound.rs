@@ -21,6 +21,10 @@ use crate::model::{HostId, JobId, Limit, Result, Scheduler, Simulation};
 
 /// With so many launches in danger, there is no need to look for more.
 const MOST_IN_DANGER: usize = 8;
+/// Weighing takes a pass over a launch's hosts. Beyond so many hosts in all there is no proof, and
+/// only the largest launches are weighed, to find victims among them.
+const MOST_HOSTS_WEIGHED: usize = 2_000_000;
+const LAUNCHES_ALWAYS_WEIGHED: usize = 24;
 
 /// The bound, for one state of one rollout.
 pub struct Bound<'b, 'r, 'a, S: Scheduler> {
@@ -31,18 +35,44 @@ pub struct Bound<'b, 'r, 'a, S: Scheduler> {
 
 /// The launches that are required, and that the bound does not show to be safe.
 pub(super) fn in_danger<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<Vec<usize>> {
-    find_in_danger(rollout, MOST_IN_DANGER)
+    let mut open = left_open_by_count(rollout)?;
+    let mut unweighed = Vec::new();
+    if !is_affordable(rollout, &open) {
+        let amounts = |launch| {
+            rollout
+                .simulation()
+                .request(rollout.group(launch))
+                .iter()
+                .map(|&(_, amount)| amount)
+        };
+        open.sort_by(|&a, &b| amounts(b).cmp(amounts(a)));
+        unweighed = open.split_off(LAUNCHES_ALWAYS_WEIGHED);
+    }
+    let mut in_danger = weigh(rollout, &open, MOST_IN_DANGER)?;
+    in_danger.extend(unweighed.first());
+    Ok(in_danger)
 }
 
 /// Whether the bound alone proves a rollout.
 pub fn is_roomy<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<bool> {
-    Ok(find_in_danger(rollout, 1)?.is_empty())
+    let open = left_open_by_count(rollout)?;
+    Ok(is_affordable(rollout, &open) && weigh(rollout, &open, 1)?.is_empty())
 }
 
-fn find_in_danger<S: Scheduler>(
-    rollout: &mut Rollout<'_, '_, S>,
-    most: usize,
-) -> Result<Vec<usize>> {
+fn is_affordable<S: Scheduler>(rollout: &Rollout<'_, '_, S>, launches: &[usize]) -> bool {
+    let all = rollout.scenario.scheduler.hosts().len();
+    let hosts = |&launch: &usize| {
+        rollout
+            .simulation()
+            .candidates(rollout.group(launch))
+            .map_or(all, <[_]>::len)
+    };
+    launches.len() <= LAUNCHES_ALWAYS_WEIGHED
+        || launches.iter().map(hosts).sum::<usize>() <= MOST_HOSTS_WEIGHED
+}
+
+/// The launches that are required, and that a mere count of hosts does not show to be safe.
+fn left_open_by_count<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Result<Vec<usize>> {
     let mut unplaced_by_job = HashMap::<JobId, u64>::default();
     for launch in rollout.all() {
         let job = rollout.simulation().job_of(rollout.group(launch));
@@ -50,8 +80,7 @@ fn find_in_danger<S: Scheduler>(
     }
     let unplaced: u64 = unplaced_by_job.values().sum();
 
-    let mut all_hosts = Vec::new();
-    let mut in_danger = Vec::new();
+    let mut open = Vec::new();
     for launch in rollout.all() {
         if !rollout.is_unfinished(launch) {
             continue;
@@ -63,6 +92,21 @@ fn find_in_danger<S: Scheduler>(
                 continue;
             }
         }
+        open.push(launch);
+    }
+    Ok(open)
+}
+
+/// Up to `most` of these launches that no weights show to be safe.
+fn weigh<S: Scheduler>(
+    rollout: &Rollout<'_, '_, S>,
+    launches: &[usize],
+    most: usize,
+) -> Result<Vec<usize>> {
+    let mut all_hosts = Vec::new();
+    let mut in_danger = Vec::new();
+    for &launch in launches {
+        rollout.scenario.deadline.check()?;
         if all_hosts.is_empty()
             && rollout
                 .simulation()

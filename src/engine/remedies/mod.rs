@@ -10,8 +10,8 @@ use itertools::Itertools;
 
 use super::plan::{self, PlanOutcome, Purchase};
 use crate::model::{
-    Alteration, Cause, Deadline, Error, FitOptions, HoldLabel, JobKey, Plan, Pool, Resources,
-    Result, Scheduler, Terms, Verdict,
+    Alteration, Cause, Deadline, Error, FitOptions, HoldLabel, HostType, JobKey, Plan, Pool,
+    Resources, Result, Scheduler, Terms, Verdict,
 };
 
 pub enum Remedy<Job> {
@@ -45,17 +45,21 @@ pub fn remedies<S: Scheduler>(
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> (Vec<Remedy<S::Job>>, bool) {
+    let Ok(plan) = plan::with_growth(scheduler, plan, deadline) else {
+        return (Vec::new(), false);
+    };
     let mut search = Search {
         scheduler,
         plan: Plan {
-            size_with: None,
-            ..plan.clone()
+            size_with: Vec::new(),
+            retire: Vec::new(),
+            ..(*plan).clone()
         },
         terms,
         deadline,
         found: Vec::new(),
     };
-    let end = search.run(plan.size_with.as_ref());
+    let end = search.run(plan.size_with.first().map(|kind| &kind.pool));
     (search.found, !matches!(end, Err(Error::OutOfTime)))
 }
 
@@ -160,6 +164,9 @@ impl<S: Scheduler> Search<'_, S> {
     fn try_quota(&mut self, outcome: &PlanOutcome) {
         let verdicts = || outcome.admissions.iter().map(|admission| admission.verdict);
         let is_all = outcome.room_verdict == Verdict::Yes
+            && outcome
+                .sla_verdict
+                .is_none_or(|verdict| verdict == Verdict::Yes)
             && verdicts()
                 .all(|verdict| matches!(verdict, Verdict::Yes | Verdict::No(Cause::Quota)));
         let refused = outcome
@@ -188,21 +195,23 @@ impl<S: Scheduler> Search<'_, S> {
             return Ok(());
         };
         let mut plan = Plan {
-            size_with: Some(pool.clone()),
+            size_with: vec![HostType {
+                pool: pool.clone(),
+                price: None,
+            }],
             ..self.plan.clone()
         };
         let purchase = plan::plan(self.scheduler, &plan, self.terms, self.deadline)?.purchase;
-        if let Some(Purchase::Hosts {
-            count: count @ 1..,
-            claims,
-            ..
-        }) = purchase
+        if let Some(Purchase::Hosts(order)) = purchase
+            && order.count() > 0
         {
-            pool.count = count;
-            plan.size_with = None;
+            pool.count = order.count();
+            plan.size_with.clear();
             plan.add.push(pool.clone());
-            self.found
-                .push(Remedy::Retry(Revision::Hosts(pool, claims), plan.into()));
+            self.found.push(Remedy::Retry(
+                Revision::Hosts(pool, order.claims),
+                plan.into(),
+            ));
         }
         Ok(())
     }
@@ -226,10 +235,10 @@ impl<S: Scheduler> Search<'_, S> {
         while self.plan.add.iter().any(|added| added.name == pool.name) {
             pool.name += "-more";
         }
-        if let Some(attribute) = &self.plan.together
-            && pool.attribute_names().all(|name| name != attribute)
-        {
-            pool.attributes.push((attribute.clone(), pool.name.clone()));
+        for attribute in self.plan.together.iter().chain(&self.plan.survive) {
+            if pool.attribute_names().all(|name| name != attribute) {
+                pool.attributes.push((attribute.clone(), pool.name.clone()));
+            }
         }
         Some(pool)
     }

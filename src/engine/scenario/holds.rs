@@ -93,6 +93,9 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         if with_claims {
             rivals.extend(self.claimed_rivals(&mut contest, &covered));
         }
+        if !self.dispensable.is_empty() {
+            rivals.extend(self.dispensable_launches().map(|launch| (launch, None)));
+        }
         if rivals.is_empty() {
             return Ok(None);
         }

@@ -14,8 +14,8 @@ pub use self::holds::Contests;
 use super::evacuate::Rankings;
 use super::launch::{Launch, Origin};
 use crate::model::{
-    Change, Checkpoint, ClaimId, ConfigId, Deadline, Diff, GroupId, HeldDeploy, HostId, IdVec,
-    JobKey, JobSpec, Result, Scheduler, Simulation, Task,
+    Change, Checkpoint, ClaimId, ClaimKind, ConfigId, Deadline, Diff, GroupId, HeldDeploy, HostId,
+    IdVec, JobKey, JobSpec, Result, Scheduler, Simulation, Task,
 };
 
 pub struct Scenario<'a, S: Scheduler + 'a> {
@@ -35,6 +35,8 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     held_groups: Vec<GroupId>,
     /// The running configs whose tasks are placed again if their host is lost.
     movable: HashMap<ConfigId, GroupId>,
+    /// Those of their groups that may go without a place.
+    dispensable: HashSet<GroupId>,
     /// The configs of the jobs that the question stops. Their tasks are gone from the start.
     stopped: HashSet<ConfigId>,
     /// The hosts of those tasks.
@@ -87,6 +89,15 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             }
         }
 
+        let is_dispensable = |&group: &GroupId| {
+            let key = jobs[group].key();
+            change
+                .dispensable
+                .iter()
+                .any(|pattern| pattern.matches(key))
+        };
+        let dispensable = movable.values().copied().filter(is_dispensable).collect();
+
         let counts_claims = change.rigour.counts_claims;
         let stopped_jobs: HashSet<_> = change.stops.iter().collect();
         let mut claim_groups = Vec::new();
@@ -121,6 +132,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             deploys,
             held_groups,
             movable,
+            dispensable,
             stopped,
             vacated: to_stop.iter().map(|task| task.host).collect(),
             claim_groups,
@@ -146,7 +158,10 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         let displaced = lost.iter().flat_map(|&host| self.scheduler.tasks_on(host));
         for (count, config) in displaced.sorted_unstable().dedup_with_count() {
             let count = count - replaced.get(config).unwrap_or(&0);
-            if let Some(&group) = self.movable.get(config).filter(|_| count > 0) {
+            let group = self.group_of_config(*config);
+            if let Some(group) =
+                group.filter(|group| count > 0 && !self.dispensable.contains(group))
+            {
                 let diff = Diff::adding(count as u32);
                 launches.push(Launch::new(group, Origin::Displaced, diff));
             }
@@ -160,6 +175,31 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             }
         }
         launches
+    }
+
+    /// `None` if its tasks are stopped, or are not expected to move.
+    pub fn group_of_config(&self, config: ConfigId) -> Option<GroupId> {
+        self.movable.get(&config).copied()
+    }
+
+    /// The tasks of the lost hosts that may go without a place.
+    fn dispensable_launches(&self) -> impl Iterator<Item = Launch> {
+        let displaced = self
+            .lost
+            .iter()
+            .flat_map(|&host| self.scheduler.tasks_on(host));
+        let groups = displaced.filter_map(|&config| self.group_of_config(config));
+        let dispensable = groups.filter(|group| self.dispensable.contains(group));
+        dispensable
+            .sorted_unstable()
+            .dedup_with_count()
+            .map(|(count, group)| {
+                Launch::new(
+                    group,
+                    Origin::Claim(ClaimKind::Draining),
+                    Diff::adding(count as u32),
+                )
+            })
     }
 
     fn group_of(&self, claim: ClaimId) -> Option<GroupId> {

@@ -38,6 +38,7 @@ fn a_displaced_task_follows_the_one_that_it_runs_beside() {
         let resilience = engine::resilience(
             &cluster,
             "rack",
+            &[],
             Rigour::default().without_holds(),
             Deadline::NONE,
         )
@@ -70,13 +71,16 @@ fn a_host_is_worth_buying_although_it_refuses_a_job_while_it_is_empty() {
     let outcome = plan(
         &cluster,
         &Plan {
-            size_with: Some(pool::<Toy>(3)),
+            size_with: vec![HostType {
+                pool: pool::<Toy>(3),
+                price: None,
+            }],
             ..deploying(jobs)
         },
     );
     assert!(matches!(
         outcome.purchase,
-        Some(Purchase::Hosts { count: 2, .. })
+        Some(Purchase::Hosts(order)) if order.count() == 2
     ));
 }
 
@@ -94,6 +98,7 @@ fn a_schedulers_own_doubt_reaches_every_question() {
         engine::resilience(
             &cluster,
             "rack",
+            &[],
             Rigour::default().without_holds(),
             Deadline::NONE
         )

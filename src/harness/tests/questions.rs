@@ -198,12 +198,15 @@ fn a_purchase_is_the_fewest_hosts_or_says_why_none_help<S: Fixture>() {
     let cluster = S::cluster(&[host("a", "1", 4)]);
     let buying = |each| {
         let question = Plan {
-            size_with: Some(pool::<S>(each)),
+            size_with: vec![HostType {
+                pool: pool::<S>(each),
+                price: None,
+            }],
             ..deploying([S::job(("web", 12, 4))])
         };
         plan(&cluster, &question).purchase.unwrap()
     };
-    assert!(matches!(buying(9), Purchase::Hosts { count: 6, .. }));
+    assert!(matches!(buying(9), Purchase::Hosts(order) if order.count() == 6));
     let too_small = Refusal::Resource {
         name: S::RESOURCE.into(),
         needed: 4,
@@ -221,6 +224,7 @@ fn resilience_finds_the_rack_that_cannot_be_lost<S: Fixture>() {
         let outcome = engine::resilience(
             &S::cluster(&hosts),
             "rack",
+            &[],
             Rigour::default().without_holds(),
             Deadline::NONE,
         )
@@ -290,7 +294,13 @@ fn a_question_ends_when_its_time_is_up<S: Fixture>() {
         Err(Error::OutOfTime)
     ));
     assert!(matches!(
-        engine::resilience(&cluster, "rack", Rigour::default().without_holds(), passed),
+        engine::resilience(
+            &cluster,
+            "rack",
+            &[],
+            Rigour::default().without_holds(),
+            passed
+        ),
         Err(Error::OutOfTime)
     ));
 }

@@ -11,7 +11,7 @@ pub const SEATS: &str = "seats";
 #[derive(Clone)]
 pub struct ToyJob {
     key: JobKey,
-    instances: u32,
+    size: Size,
     needs: Resources,
     /// The name of a job that must have a task on the same host.
     pub beside: Option<&'static str>,
@@ -23,7 +23,14 @@ impl JobSpec for ToyJob {
     }
 
     fn size(&self) -> Size {
-        Size::Total(self.instances)
+        self.size
+    }
+
+    fn adding(&self, instances: u32) -> Self {
+        Self {
+            size: Size::Add(instances),
+            ..self.clone()
+        }
     }
 }
 
@@ -59,7 +66,7 @@ impl Fixture for Toy {
     fn job((name, instances, size): JobLine) -> ToyJob {
         ToyJob {
             key: super::key(name),
-            instances,
+            size: Size::Total(instances),
             needs: Resources::from_iter([(SEATS, size)]),
             beside: None,
         }
@@ -196,6 +203,7 @@ struct Group<'a> {
 #[derive(Clone, PartialEq)]
 enum Event {
     Placed(GroupId, HostId),
+    Removed(GroupId, HostId),
     Stopped(Task),
     Closed(HostId),
 }
@@ -235,6 +243,10 @@ impl<'a> ToySimulation<'a> {
         for event in &self.log {
             match *event {
                 Event::Placed(group, on) if on == host => jobs.push(self.groups[group].job),
+                Event::Removed(group, on) if on == host => {
+                    let is_its_own = |job: &&ToyJob| std::ptr::eq(*job, self.groups[group].job);
+                    jobs.remove(jobs.iter().rposition(is_its_own).unwrap());
+                }
                 _ => {}
             }
         }
@@ -325,6 +337,10 @@ impl<'a> Simulation<'a> for ToySimulation<'a> {
     fn place(&mut self, group: GroupId, host: HostId, count: u32) {
         self.log
             .extend(vec![Event::Placed(group, host); count as usize]);
+    }
+
+    fn remove(&mut self, group: GroupId, host: HostId) {
+        self.log.push(Event::Removed(group, host));
     }
 
     fn stop(&mut self, task: Task) {

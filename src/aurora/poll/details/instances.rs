@@ -1,8 +1,8 @@
 //! Reads instance ids and states, at a cost that does not grow with a cluster that stands still.
 //!
 //! Listing a task takes the scheduler about 900 bytes. So each round lists only the tasks that are
-//! not simply running, the jobs that `/state` shows to have changed, and a page of the jobs that
-//! were listed longest ago.
+//! not simply running, the jobs that `/state` shows to have changed, a page of those that had a
+//! task which was not yet RUNNING, and a page of those that were listed longest ago.
 
 use std::sync::Arc;
 
@@ -180,6 +180,7 @@ fn plan_round(details: &Details) -> Round {
         ..Instances::default()
     };
     let mut changed = Vec::new();
+    let mut starting = Vec::new();
     let mut unchanged = Vec::new();
     let mut has_bare_docker = false;
     for job in details.tasks.jobs() {
@@ -189,7 +190,10 @@ fn plan_round(details: &Details) -> Round {
             .placed
             .extend(known.map(|(key, ids)| (key.clone(), ids.clone())));
         match known {
-            Some((_, ids)) if ids.footprint == job.footprint => unchanged.push((ids.round, job)),
+            Some((_, ids)) if ids.footprint == job.footprint && ids.are_all_running() => {
+                unchanged.push((ids.round, job))
+            }
+            Some((_, ids)) if ids.footprint == job.footprint => starting.push((ids.round, job)),
             _ => changed.push((known.map_or(0, |(_, ids)| ids.round), job)),
         }
     }
@@ -197,6 +201,7 @@ fn plan_round(details: &Details) -> Round {
     let mut wanted = Vec::new();
     for (mut jobs, most_tasks) in [
         (changed, MOST_TASKS_IN_A_ROUND),
+        (starting, TASKS_IN_A_PAGE),
         (unchanged, TASKS_IN_A_PAGE),
     ] {
         jobs.sort_by_key(|&(round, _)| round);

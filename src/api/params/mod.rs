@@ -1,9 +1,14 @@
 //! The parameters of questions. Each is a query parameter, and a flag of the same name.
 
+mod operator;
+
 use std::time::Duration;
 
+pub use operator::{
+    Format, OfferParams, ReportParams, ResilienceParams, UsageParams, WavesParams, WhyParams,
+};
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use crate::document::{Error, Result, Value};
 use crate::model::{FitOptions, MAX_INSTANCES, Rigour, Size};
@@ -247,60 +252,6 @@ pub struct PlanParams {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
-#[serde(default)]
-#[into_params(parameter_in = Query)]
-pub struct ResilienceParams {
-    /// The attribute whose values are the failure domains. `rack`, if left out.
-    #[arg(long, value_name = "ATTRIBUTE")]
-    #[param(example = "rack")]
-    pub by: Option<String>,
-    /// Count SCHEDULED hosts, as Aurora does, although they are about to drain.
-    #[arg(long, alias = "include_scheduled")]
-    pub include_scheduled: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Json,
-    Table,
-    Csv,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize, IntoParams, clap::Args)]
-#[into_params(parameter_in = Query)]
-pub struct ReportParams {
-    /// The attribute to group by, in place of `dedicated`.
-    #[arg(long, alias = "group_by", value_name = "ATTRIBUTE")]
-    pub group_by: Option<String>,
-    /// `table` is a summary for people, and `csv` has every amount, for spreadsheets.
-    #[arg(long, conflicts_with = "json")]
-    #[param(inline)]
-    pub format: Option<Format>,
-}
-
-#[derive(Default, Deserialize, IntoParams)]
-#[serde(default)]
-#[into_params(parameter_in = Query)]
-pub struct OfferParams {
-    /// Only hostnames that contain this.
-    pub hostname: Option<String>,
-    /// Only this group of the report.
-    pub group: Option<String>,
-    /// Only agents with this attribute value, as in `rack:r3`. Repeat it for more.
-    pub attribute: Vec<String>,
-    /// Only offers with at least this many cpus.
-    pub min_cpus: Option<String>,
-    /// Only offers with at least this much memory, in MB or with a unit.
-    pub min_ram: Option<String>,
-    /// The size of a page: 100, if left out.
-    #[param(minimum = 1, maximum = 10_000)]
-    pub limit: Option<u32>,
-    /// How many offers to skip. They are in order of hostname.
-    pub offset: u32,
 }
 
 impl ClusterParams {

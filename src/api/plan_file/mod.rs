@@ -1,14 +1,18 @@
 //! A plan, as its file gives it.
 
+mod parts;
+mod waves;
+mod write;
+
 use itertools::Itertools;
-use serde_json::{Value, json};
+pub use waves::read_waves;
+pub use write::write_plan;
 
-use crate::document::{
-    Error, Field, Fields, Result, read_pool, read_pools, read_selector, write_pool,
-};
-use crate::model::{Code, JobKey, JobSpec, Plan, Pool, Selector, Warning};
+use self::parts::{read_growth, read_host_types, read_sla};
+use crate::document::{Error, Field, Fields, Result, read_pools, read_selector};
+use crate::model::{Code, HostType, JobKey, JobSpec, Plan, Pool, Selector, Warning};
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 12] = [
     "add",
     "drain",
     "stop",
@@ -16,9 +20,14 @@ const KEYS: [&str; 7] = [
     "sequence",
     "together",
     "size_with",
+    "grow",
+    "survive",
+    "sla",
+    "at_once",
+    "retire",
 ];
 const MAX_JOBS: usize = 2_000;
-const MAX_INSTANCES: u64 = 100_000;
+const MAX_GROWTHS: usize = 200;
 const MAX_CHANGES: usize = 10_000;
 /// Each attribute that a job asks about costs a column as long as the cluster.
 const MAX_VIRTUAL_ATTRIBUTES: usize = 128;
@@ -29,12 +38,15 @@ pub fn read_plan<Job: JobSpec>(
     file: &Field<'_>,
     read_job: impl Fn(&Field<'_>) -> Result<Job>,
 ) -> Result<Plan<Job>> {
-    let mut fields = file.fields()?;
+    read_rest_as_plan(file.fields()?, read_job)
+}
+
+fn read_rest_as_plan<Job: JobSpec>(
+    mut fields: Fields<'_>,
+    read_job: impl Fn(&Field<'_>) -> Result<Job>,
+) -> Result<Plan<Job>> {
     let add = read_pools(&list(&mut fields, "add", MAX_CHANGES)?, Pool::MOST_HOSTS)?;
-    let drain: Vec<_> = list(&mut fields, "drain", MAX_CHANGES)?
-        .iter()
-        .map(read_selector)
-        .try_collect()?;
+    let drain = selectors(&mut fields, "drain")?;
     let stop: Vec<_> = list(&mut fields, "stop", MAX_CHANGES)?
         .iter()
         .map(read_key)
@@ -45,9 +57,17 @@ pub fn read_plan<Job: JobSpec>(
         .try_collect()?;
     let sequence = fields.flag(&["sequence"])?;
     let together = fields.string(&["together"])?;
-    let size_with = fields.read(&["size_with"], |pool| {
-        read_pool(pool, format!("pool{}", add.len() + 1))
-    })?;
+    let size_with = fields
+        .read(&["size_with"], |types| read_host_types(types, add.len()))?
+        .unwrap_or_default();
+    let grow: Vec<_> = list(&mut fields, "grow", MAX_GROWTHS)?
+        .iter()
+        .map(read_growth)
+        .try_collect()?;
+    let survive = fields.string(&["survive"])?;
+    let sla = fields.read(&["sla"], read_sla)?.unwrap_or_default();
+    let at_once = fields.flag(&["at_once"])?;
+    let retire = selectors(&mut fields, "retire")?;
 
     // A template's loop may have nothing to list. But with nothing to place, a plan could only say
     // yes.
@@ -66,7 +86,7 @@ pub fn read_plan<Job: JobSpec>(
             format!("`{}` is empty, and was left out.", field.path()),
         ));
     }
-    if size_with.as_ref().is_some_and(|pool| pool.count > 0) {
+    if size_with.iter().any(|kind| kind.pool.count > 0) {
         warnings.push(Warning::new(
             Code::CountIgnored,
             "`size_with.count` was ignored: it is what is asked for.",
@@ -76,7 +96,7 @@ pub fn read_plan<Job: JobSpec>(
     // empty plan.
     fields.finish_strictly()?;
 
-    let most_to_buy = check_pools(&add, size_with.as_ref())?;
+    let most_to_buy = check_pools(&add, &size_with)?;
     let stop = stop.into_iter().sorted().dedup().collect();
     let plan = Plan {
         add,
@@ -85,6 +105,11 @@ pub fn read_plan<Job: JobSpec>(
         jobs,
         sequence,
         together,
+        grow,
+        survive,
+        sla,
+        at_once,
+        retire,
         size_with,
         most_to_buy,
         warnings,
@@ -93,29 +118,11 @@ pub fn read_plan<Job: JobSpec>(
     Ok(plan)
 }
 
-/// What [`read_plan`] reads, but for `size_with`.
-pub fn write_plan<Job>(plan: &Plan<Job>, write_job: impl Fn(&Job) -> Value) -> Value {
-    let terms = |selector: &Selector| selector.terms.iter().cloned().collect::<Value>();
-    let lists = [
-        ("add", plan.add.iter().map(write_pool).collect_vec()),
-        ("drain", plan.drain.iter().map(terms).collect()),
-        (
-            "stop",
-            plan.stop.iter().map(|job| job.to_string().into()).collect(),
-        ),
-        ("jobs", plan.jobs.iter().map(write_job).collect()),
-    ];
-    let mut file: Value = lists
-        .into_iter()
-        .filter(|(_, items)| !items.is_empty())
-        .collect();
-    if plan.sequence {
-        file["sequence"] = json!(true);
-    }
-    if let Some(attribute) = &plan.together {
-        file["together"] = json!(attribute);
-    }
-    file
+fn selectors(fields: &mut Fields<'_>, name: &'static str) -> Result<Vec<Selector>> {
+    list(fields, name, MAX_CHANGES)?
+        .iter()
+        .map(read_selector)
+        .collect()
 }
 
 fn list<'a>(fields: &mut Fields<'a>, name: &'static str, most: usize) -> Result<Vec<Field<'a>>> {
@@ -134,10 +141,11 @@ fn read_key(key: &Field<'_>) -> Result<JobKey> {
 }
 
 fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
-    if plan.launches() > MAX_INSTANCES {
+    let most = Plan::<Job>::MOST_INSTANCES;
+    if plan.launches() > most {
         return Err(Error::invalid(
             "jobs",
-            format!("a plan may have at most {MAX_INSTANCES} `instances` in all"),
+            format!("a plan may have at most {most} `instances` in all"),
         ));
     }
     let named = plan
@@ -152,6 +160,7 @@ fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
         ));
     }
     let problem = match plan.together.as_deref() {
+        Some(_) if !plan.grow.is_empty() => "cannot go with `grow`, whose jobs run already",
         Some(_) if plan.jobs.is_empty() => "there are no `jobs` to keep together",
         Some("dedicated") => {
             "give each job a `dedicated` constraint instead, which is checked against its role"
@@ -162,14 +171,14 @@ fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
 }
 
 /// Returns how many more hosts the limits allow.
-fn check_pools(add: &[Pool], size_with: Option<&Pool>) -> Result<u32> {
-    if size_with.is_some_and(|pool| add.iter().any(|added| added.name == pool.name)) {
+fn check_pools(add: &[Pool], size_with: &[HostType]) -> Result<u32> {
+    let pools = add.iter().chain(size_with.iter().map(|kind| &kind.pool));
+    if !pools.clone().map(|pool| &pool.name).all_unique() {
         return Err(Error::invalid(
             "size_with.name",
-            "a pool under `add` has the same name",
+            "another pool under `add` or `size_with` has the same name",
         ));
     }
-    let pools = add.iter().chain(size_with);
     if pools
         .clone()
         .flat_map(Pool::attribute_names)

@@ -1,0 +1,97 @@
+//! Why a host is in no wave.
+
+use super::fleet::Fleet;
+use crate::engine::evacuate::{Detail, evacuate};
+use crate::engine::scenario::Scenario;
+use crate::model::{Capacity, Cause, GroupId, HostId, JobSpec, Result, Scheduler};
+
+/// Each reason takes a pass over all hosts.
+pub const MOST_EXPLAINED: usize = 100;
+
+pub struct BlockedHost {
+    pub hostname: String,
+    /// `None` if no one job is to blame.
+    pub job: Option<String>,
+    pub obstacle: Obstacle,
+}
+
+pub enum Obstacle {
+    /// With what stops the task, for the first hosts.
+    NoRoom(Option<Capacity>),
+    Sla {
+        tasks: u32,
+        may_stop: u32,
+    },
+    AllInstances(u32),
+}
+
+impl Obstacle {
+    pub fn cause(&self) -> Cause {
+        match self {
+            Self::NoRoom(_) => Cause::Capacity,
+            Self::Sla { .. } | Self::AllInstances(_) => Cause::Sla,
+        }
+    }
+}
+
+/// A task that finds no place.
+#[derive(Default)]
+pub struct Stranding {
+    pub group: Option<GroupId>,
+    pub capacity: Option<Capacity>,
+}
+
+impl Stranding {
+    /// If these hosts were drained now.
+    pub fn of<S: Scheduler>(
+        scenario: &mut Scenario<'_, S>,
+        hosts: &[HostId],
+        with_reason: bool,
+    ) -> Result<Self> {
+        let detail = if with_reason {
+            Detail::Reasons
+        } else {
+            Detail::Verdict
+        };
+        let groups = evacuate(scenario, hosts, detail)?.groups;
+        let stranded = groups.into_iter().find(|group| group.shortfall > 0);
+        Ok(stranded.map_or_else(Self::default, |stranded| Self {
+            group: Some(stranded.group),
+            capacity: stranded.capacity,
+        }))
+    }
+}
+
+/// In order of hostname.
+pub fn describe<S: Scheduler>(
+    scenario: &Scenario<'_, S>,
+    fleet: &Fleet<'_>,
+    blocked: Vec<(usize, Option<Stranding>)>,
+) -> Vec<BlockedHost> {
+    let mut hosts = Vec::new();
+    for (machine, stranding) in blocked {
+        let (group, obstacle) = match stranding {
+            Some(Stranding { group, capacity }) => (group, Obstacle::NoRoom(capacity)),
+            None => {
+                let (job, tasks) = fleet.overloaded[&machine];
+                let job = &fleet.jobs[&job];
+                let obstacle = if tasks > 1 && tasks == job.budget.running {
+                    Obstacle::AllInstances(tasks)
+                } else {
+                    Obstacle::Sla {
+                        tasks,
+                        may_stop: job.budget.once_settled(),
+                    }
+                };
+                (Some(job.group), obstacle)
+            }
+        };
+        hosts.push(BlockedHost {
+            hostname: fleet.machines[machine].hostname.to_owned(),
+            job: group.map(|group| scenario.jobs[group].key().to_string()),
+            obstacle,
+        });
+    }
+    hosts.sort_by(|a, b| a.hostname.cmp(&b.hostname));
+    hosts
+}
