@@ -1,5 +1,5 @@
 //! The performance targets, each as a ratio within this run: `cargo bench --bench targets
-//! [engine|claims|holds|scale|http|memory]`.
+//! [engine|claims|holds|scale|planner|http|memory]`.
 //!
 //! `http` needs `wrk`, and `memory` needs Linux.
 
@@ -44,7 +44,12 @@ fn race(mut runners: [&mut dyn FnMut(); 2]) -> Vec<Round> {
         }
         started.elapsed().as_secs_f64() * 1000.0 / f64::from(runs)
     };
-    (0..21).map(|_| runners.each_mut().map(time)).collect()
+    let started = Instant::now();
+    let has_time = |&round: &usize| round < 5 || started.elapsed() < Duration::from_secs(15);
+    (0..21)
+        .take_while(has_time)
+        .map(|_| runners.each_mut().map(time))
+        .collect()
 }
 
 /// Each call asks about another shape.
@@ -346,6 +351,45 @@ fn scale() {
     });
 }
 
+/// The operator's questions about a whole fleet.
+fn planner() {
+    let [files, large_files] =
+        [10_000, 100_000].map(|hosts| files_of(&common::simulator(hosts, "")));
+    let [cluster, large] = [&files, &large_files].map(|files| Cluster::new(files).unwrap());
+    let mut decode = || ingest("offers.json", files["offers.json"].as_bytes()).unwrap();
+    let mut compare = |what: &str, target: &str, ask: &dyn Fn(&Cluster) -> Value| {
+        println!("{what}: {}", ask(&cluster)["summary"]);
+        let mut at_10_000 = || drop(black_box(ask(&cluster)));
+        show(
+            &format!("{what} / decoding /offers"),
+            race([&mut at_10_000, &mut decode]),
+            "ms",
+            target,
+        );
+        let rounds = race([&mut || drop(black_box(ask(&large))), &mut at_10_000]);
+        show(
+            &format!("{what} at 100,000 hosts / at 10,000"),
+            rounds,
+            "ms",
+            "15 or less",
+        );
+    };
+    compare("usage by job", "1 or less", &|cluster| {
+        json!(cluster.usage("job"))
+    });
+    compare("waves for the fleet", "30 or less", &|cluster| {
+        json!(cluster.waves(b"drain: all").unwrap())
+    });
+    for (what, file) in [
+        ("retiring of a zone", "retire: {zone: c}"),
+        ("retiring of the fleet", "retire: all"),
+    ] {
+        compare(what, "30 or less", &|cluster| {
+            json!(cluster.plan(file.as_bytes(), false).unwrap())
+        });
+    }
+}
+
 /// Resilience, with a job on each host that may run nowhere else.
 fn pinned_jobs() {
     let host = |number: usize| {
@@ -514,6 +558,7 @@ fn main() {
         ("claims", claims),
         ("holds", holds),
         ("scale", scale),
+        ("planner", planner),
         ("http", http),
         ("memory", memory),
     ] {

@@ -65,3 +65,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: main, source: state}
             exp_annotations: {summary: "headroom cannot read /state of main, so some verdicts are unknown."}
+
+  - name: a domain that cannot be lost alerts after half an hour
+    interval: 1m
+    input_series:
+      - {series: 'headroom_resilience_failing_domains{cluster="main",attribute="rack"}', values: 2+0x40}
+      - {series: 'headroom_resilience_failing_domains{cluster="main",attribute="zone"}', values: 0+0x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HeadroomNotResilient, exp_alerts: []}
+      - eval_time: 35m
+        alertname: HeadroomNotResilient
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: main, attribute: rack}
+            exp_annotations: {summary: "main cannot lose 2 of its values of rack; see `headroom resilience`."}

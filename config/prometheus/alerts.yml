@@ -19,6 +19,13 @@ groups:
         annotations:
           summary: "At the last day's rate, watch {{ $labels.watch }} on {{ $labels.cluster }} runs out within 3 days."
 
+      - alert: HeadroomNotResilient
+        expr: max by (cluster, attribute) (headroom_resilience_failing_domains) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} cannot lose {{ $value }} of its values of {{ $labels.attribute }}; see `headroom resilience`."
+
       - alert: HeadroomDataStale
         # Every cluster, but for those of which some replica has a recent snapshot.
         expr: |

@@ -46,6 +46,13 @@ impl SourceFlags {
                 .map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?;
             origin.set_location(location);
         }
-        Settings::load(origin)
+        let is_bare_demo = !origin.defaults.is_empty();
+        let mut settings = Settings::load(origin)?;
+        for cluster in settings.clusters.iter_mut().filter(|_| is_bare_demo) {
+            cluster
+                .resilience_attributes
+                .push(demo::FAILURE_DOMAIN.into());
+        }
+        Ok(settings)
     }
 }

@@ -30,6 +30,8 @@ fn every_example_gets_its_verdict_from_the_demo() {
             "purchase.yaml",
             "drain-db.yaml",
             "packing.yaml",
+            "next-quarter.yaml",
+            "power-off.yaml",
         ],
     );
     for (command, folder) in [("fit", "examples/jobs"), ("plan", "examples/plans")] {
@@ -48,9 +50,21 @@ fn every_example_gets_its_verdict_from_the_demo() {
                 "{}: {output}{error}",
                 file.display()
             );
-            assert_has(
-                &serde_json::from_str(&output).unwrap(),
-                json!({"warnings": []}),
+            let answer: Value = serde_json::from_str(&output).unwrap();
+            let codes: Vec<_> = answer["warnings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|warning| &warning["code"])
+                .collect();
+            let breaks_an_sla = ["drain-rack.yaml", "power-off.yaml"]
+                .iter()
+                .any(|name| file.ends_with(name));
+            assert_eq!(
+                codes,
+                &["sla_exceeded"][..usize::from(breaks_an_sla)],
+                "{}",
+                file.display()
             );
         }
     }

@@ -1,4 +1,4 @@
-//! The updates that Aurora 0.27 really ran, each asked about on what Aurora served just before.
+//! The updates and drains that Aurora 0.27 really ran, each asked about on what Aurora served just before.
 
 use crate::support::*;
 
@@ -20,7 +20,6 @@ fn files_of(case: &Value) -> Files {
     let mut files: Files = [
         ("instances.json", api["getTasksWithoutConfigs"].to_string()),
         ("updates.json", api["getJobUpdateDetails"].to_string()),
-        ("cronjobs.json", api["getJobs"].to_string()),
         ("quota-use.json", used.collect::<Value>().to_string()),
         (
             "vars.json",
@@ -36,6 +35,10 @@ fn files_of(case: &Value) -> Files {
     ]
     .map(|(name, content)| (name.to_owned(), content))
     .into();
+    files.extend(
+        api.get("getJobs")
+            .map(|jobs| ("cronjobs.json".into(), jobs.to_string())),
+    );
     for page in [
         "offers",
         "maintenance",
@@ -100,4 +103,78 @@ fn no_recorded_update_gets_a_false_yes_and_nearly_all_that_complete_get_a_yes() 
         completing > 50 && missed.len() * 20 <= completing,
         "{missed:#?}"
     );
+}
+
+/// Moves every timestamp on, so that `then` is now.
+fn bring_up_to_date(value: &mut Value, then: u64) {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    match value {
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| bring_up_to_date(item, then)),
+        Value::Object(fields) => {
+            if let Some(timestamp) = fields.get_mut("timestamp") {
+                *timestamp = json!(timestamp.as_u64().unwrap() + now - then);
+            }
+            fields
+                .values_mut()
+                .for_each(|field| bring_up_to_date(field, then));
+        }
+        _ => {}
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn each_recorded_drain_stops_what_we_say_it_may_and_none_that_strands_gets_a_yes() {
+    let lines = std::fs::read_to_string(shared("recorded/aurora").join("drains.jsonl")).unwrap();
+    let (mut limited, mut stranding) = (0, 0);
+    for line in lines.lines() {
+        let mut case: Value = serde_json::from_str(line).unwrap();
+        let then = case["now_ms"].as_u64().unwrap();
+        bring_up_to_date(&mut case["api"], then);
+        let name = &case["name"];
+        let policy = case["default_policy"]
+            .as_object()
+            .unwrap()
+            .values()
+            .next()
+            .unwrap();
+        let sla = json!({"count": policy["count"], "percentage": policy["percentage"], "duration": format!("{}s", policy["durationSecs"])});
+        let plan = json!({"drain": {"hostname": case["hosts"]}, "sla": sla}).to_string();
+        let cluster = headroom::harness::Cluster::new(&files_of(&case)).unwrap();
+        let answer = json!(cluster.plan(plan.as_bytes(), false).unwrap());
+
+        if case["stranded"]["max"] != 0 {
+            assert_eq!(answer["ok"], false, "{name}: {answer}");
+            stranding += 1;
+        }
+        // With no time to wait, Aurora checks no SLA.
+        if case["timeout_secs"] == 0 {
+            continue;
+        }
+        let breaches = answer["sla"].as_array().unwrap();
+        for breach in breaches {
+            assert_eq!(
+                breach["may_stop"],
+                case["first_pass"][breach["job"].as_str().unwrap()],
+                "{name}: {answer}"
+            );
+        }
+        let killed: u64 = case["first_pass"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|kills| kills.as_u64().unwrap())
+            .sum();
+        let held_back = sum(&answer["sla"], "stops") - sum(&answer["sla"], "may_stop");
+        assert_eq!(
+            answer["displaced"]["tasks"],
+            killed + held_back,
+            "{name}: {answer}"
+        );
+        limited += breaches.len();
+    }
+    println!("{limited} jobs are held back, and {stranding} drains strand a task");
+    assert!(limited > 20 && stranding > 3);
 }

@@ -164,6 +164,9 @@ fn success(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         .filter(|(count, _)| *count > 0)
         .map(|&(count, noun)| counted(count, noun))
         .join(" and ");
+    if placed.is_empty() && outcome.retirement.is_some() {
+        return "The plan succeeds.".into();
+    }
     if placed.is_empty() {
         return "The plan succeeds: it has nothing to place.".into();
     }

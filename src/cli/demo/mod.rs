@@ -8,6 +8,8 @@ use crate::aurora::simulator::Simulator;
 
 pub const CLUSTER: &str = include_str!("cluster.yaml");
 pub const WATCHES: &str = include_str!("watches.toml");
+/// Its resilience by this attribute is a gauge.
+pub const FAILURE_DOMAIN: &str = "rack";
 
 pub async fn start() -> anyhow::Result<Url> {
     let simulator = Simulator::new(CLUSTER)?;

@@ -9,6 +9,9 @@ pub(super) mod select;
 mod survive;
 mod together;
 
+use std::cell::RefCell;
+
+use foldhash::HashSet;
 pub(super) use grow::with_growth;
 pub use outcome::{JobOutcome, PlanOutcome};
 pub use purchase::{Order, Purchase};
@@ -111,6 +114,8 @@ struct Planner<'a, S: Scheduler> {
     /// For each of the plan's jobs.
     admissions: Vec<Admission>,
     disruptions: Disruptions,
+    /// The values of `survive` whose loss an earlier try did not survive. They are tried first.
+    fatal_before: RefCell<HashSet<String>>,
     deadline: Deadline<'a>,
 }
 
@@ -142,6 +147,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
                 deadline,
             )?,
             drained,
+            fatal_before: RefCell::default(),
             admissions: scheduler.admit(&change),
             change,
             deadline,

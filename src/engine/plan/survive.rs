@@ -22,7 +22,9 @@ impl<S: Scheduler> Planner<'_, S> {
         if evacuation.failure().is_some() {
             return Ok((evacuation, None));
         }
-        for (value, members) in self.domains(scenario.scheduler) {
+        let mut domains = self.domains(scenario.scheduler);
+        domains.sort_by_key(|(value, _)| !self.fatal_before.borrow().contains(*value));
+        for (value, members) in domains {
             let lost = [lost, members].concat();
             let mut without = evacuate(scenario, &lost, Detail::Verdict)?;
             if without.failure().is_none() {
@@ -32,6 +34,7 @@ impl<S: Scheduler> Planner<'_, S> {
             if detail != Detail::Verdict {
                 without = evacuate(scenario, &lost, detail)?;
             }
+            self.fatal_before.borrow_mut().insert(value.to_owned());
             return Ok((without, Some(value.to_owned())));
         }
         Ok((evacuation, None))
