@@ -127,7 +127,7 @@ fn summary(outcome: &WavesOutcome) -> String {
         blocked => format!(", and {blocked} cannot."),
     };
     if first.hostnames.is_empty() {
-        summary += " None can go now, since their jobs have tasks that do not yet count as up; ask again later.";
+        summary += " None can go now, since their jobs have tasks that are new, or are being drained already; ask again later.";
     } else if outcome.waves.len() > 1 {
         summary += " Only the first wave is exact, so ask again after each.";
     }

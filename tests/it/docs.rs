@@ -12,6 +12,13 @@ fn files_in(folder: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// A debug build takes many times as long over a purchase.
+fn patient_headroom() -> std::process::Command {
+    let mut command = headroom();
+    command.env("HEADROOM_LIMITS__PLAN_DEADLINE", "5m");
+    command
+}
+
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let pages = files_in("docs")
         .into_iter()
@@ -23,7 +30,11 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
 #[test]
 fn every_example_gets_its_verdict_from_the_demo() {
     let (service, refused) = (
-        Service::demo(),
+        Service::spawn(
+            patient_headroom().args(["serve", "--demo", "--listen", "127.0.0.1:0"]),
+            folder(&Files::new()),
+        )
+        .ready(),
         [
             "too-many.yaml",
             "australis.yaml",
@@ -97,7 +108,7 @@ fn the_docs_show_what_their_commands_print() {
             let mut lines = transcript.lines();
             let arguments = lines.next().unwrap();
             let (code, output, error) = run(
-                headroom()
+                patient_headroom()
                     .args(arguments.split(' '))
                     .current_dir(repository()),
                 "",

@@ -9,7 +9,7 @@ fn cluster() -> Vec<Agent> {
             "www/prod/web cpus=2 mem=100 tier=preferred executor rack=limit:2",
         ),
         agent("b cpus=2 rack=r2 zone=west SCHEDULED")
-            .running(1, "=db/prod/store cpus=8 mem=1000 host=b"),
+            .running(1, "@db/prod/store cpus=8 mem=1000 host=b"),
         agent("c cpus=8 rack=r3 zone=east"),
     ]
 }
@@ -61,7 +61,7 @@ fn a_host_shows_every_check_with_what_it_needs_and_has() {
     let (code, output, _) = run(
         headroom().args([
             "why",
-            "=db/prod/store",
+            "@db/prod/store",
             "--host",
             "c",
             "--server",
@@ -131,7 +131,7 @@ fn usage_adds_up_tasks_with_their_executors() {
     let usage = |by: &str| service.get(&format!("/v1/usage?by={by}")).json()["usage"].clone();
     assert_has(
         &usage("role")[0],
-        json!({"key": "=db", "tasks": 1, "cpus": 8, "ram_mb": 1000}),
+        json!({"key": "@db", "tasks": 1, "cpus": 8, "ram_mb": 1000}),
     );
     assert_has(
         &usage("role")[1],
@@ -154,7 +154,7 @@ fn usage_adds_up_tasks_with_their_executors() {
             ""
         )
         .1,
-        "key,tasks,cpus,ram_mb,disk_mb,gpus,quota_cpus,quota_ram_mb,quota_disk_mb\n'=db,1,8,1000,1,0,,,\nwww,2,4.5,456,2,0,10,100000,100000\n"
+        "key,tasks,cpus,ram_mb,disk_mb,gpus,quota_cpus,quota_ram_mb,quota_disk_mb\n'@db,1,8,1000,1,0,,,\nwww,2,4.5,456,2,0,10,100000,100000\n"
     );
     assert_problem(
         &service.get("/v1/usage?by=rol"),
@@ -212,7 +212,7 @@ fn diff_shows_hosts_jobs_and_free_room() {
         &answer,
         json!({
             "hosts": {"added": ["d"], "removed": ["b"]},
-            "jobs": [{"job": "=db/prod/store", "before": 1, "after": 0}, {"job": "www/prod/web", "before": 2, "after": 3}],
+            "jobs": [{"job": "@db/prod/store", "before": 1, "after": 0}, {"job": "www/prod/web", "before": 2, "after": 3}],
         }),
     );
     assert_has(

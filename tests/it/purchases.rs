@@ -187,8 +187,11 @@ fn the_hosts_to_retire_can_go_and_no_other_can_join_them() {
             retired.is_empty() || can_go(retired),
             "seed {seed}: {answer}"
         );
-        for other in agents
+        // An agent with no offer and no task is not known to be there.
+        let known = agents
             .iter()
+            .filter(|agent| agent.free != [0; 5] || !agent.tasks.is_empty());
+        for other in known
             .map(|agent| json!(agent.name))
             .filter(|name| !retired.contains(name))
         {

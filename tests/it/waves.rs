@@ -43,7 +43,7 @@ fn fleet() -> Vec<Agent> {
         .collect()
 }
 
-/// The tasks on the `young` hosts have run for a minute, and the others for a day.
+/// For tasks of 1 cpu. Those on the `young` hosts have run for a minute, and the others for a day.
 fn with_uptimes(agents: &[Agent], young: &[&str]) -> Files {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
@@ -53,6 +53,8 @@ fn with_uptimes(agents: &[Agent], young: &[&str]) -> Files {
         .iter()
         .flat_map(|agent| agent.tasks.iter().map(move |task| (agent, task)));
     let describe = |(id, (agent, task)): (usize, (&Agent, &Job))| {
+        let mut config = task.as_in_state();
+        config["resources"] = json!([{"numCpus": 1}, {"ramMb": 1}, {"diskMb": 1}]);
         let uptime = if young.contains(&agent.name.as_str()) {
             60
         } else {
@@ -61,7 +63,7 @@ fn with_uptimes(agents: &[Agent], young: &[&str]) -> Files {
         json!({
             "status": "RUNNING",
             "taskEvents": [{"status": "PENDING", "timestamp": 1}, {"status": "RUNNING", "timestamp": (now - uptime) * 1000}],
-            "assignedTask": {"instanceId": id, "slaveId": format!("id-{}", agent.name), "task": task.as_in_state()},
+            "assignedTask": {"instanceId": id, "slaveId": format!("id-{}", agent.name), "task": config},
         })
     };
     let tasks: Value = placed.enumerate().map(describe).collect();

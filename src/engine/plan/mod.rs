@@ -9,9 +9,8 @@ pub(super) mod select;
 mod survive;
 mod together;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
-use foldhash::HashSet;
 pub(super) use grow::with_growth;
 pub use outcome::{JobOutcome, PlanOutcome};
 pub use purchase::{Order, Purchase};
@@ -114,8 +113,8 @@ struct Planner<'a, S: Scheduler> {
     /// For each of the plan's jobs.
     admissions: Vec<Admission>,
     disruptions: Disruptions,
-    /// The values of `survive` whose loss an earlier try did not survive. They are tried first.
-    fatal_before: RefCell<HashSet<String>>,
+    /// The value of `survive` whose loss the last try did not survive.
+    last_fatal: Cell<Option<String>>,
     deadline: Deadline<'a>,
 }
 
@@ -147,7 +146,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
                 deadline,
             )?,
             drained,
-            fatal_before: RefCell::default(),
+            last_fatal: Cell::default(),
             admissions: scheduler.admit(&change),
             change,
             deadline,

@@ -18,26 +18,47 @@ impl<S: Scheduler> Planner<'_, S> {
         lost: &[HostId],
         detail: Detail,
     ) -> Result<(Evacuation, Option<String>)> {
-        let mut evacuation = evacuate(scenario, lost, detail)?;
-        if evacuation.failure().is_some() {
-            return Ok((evacuation, None));
-        }
         let mut domains = self.domains(scenario.scheduler);
-        domains.sort_by_key(|(value, _)| !self.fatal_before.borrow().contains(*value));
-        for (value, members) in domains {
-            let lost = [lost, members].concat();
-            let mut without = evacuate(scenario, &lost, Detail::Verdict)?;
-            if without.failure().is_none() {
-                evacuation.is_proved &= without.is_proved;
-                continue;
+        // A search asks many times, and mostly gets a no for the same reason as before.
+        let last_fatal = self.last_fatal.take().filter(|_| detail == Detail::Verdict);
+        domains.sort_by_key(|(value, _)| last_fatal.as_deref() != Some(*value));
+        let (suspects, others) =
+            domains.split_at(usize::from(last_fatal.is_some()).min(domains.len()));
+        let losses = suspects
+            .iter()
+            .map(Some)
+            .chain([None])
+            .chain(others.iter().map(Some));
+
+        let mut as_given = Evacuation::default();
+        let mut is_proved = true;
+        for domain in losses {
+            let (lost, wanted) = match domain {
+                Some(&(_, members)) => ([lost, members].concat(), Detail::Verdict),
+                None => (lost.to_vec(), detail),
+            };
+            let mut evacuation = evacuate(scenario, &lost, wanted)?;
+            if evacuation.failure().is_some() {
+                if wanted != detail {
+                    evacuation = evacuate(scenario, &lost, detail)?;
+                }
+                let value = domain.map(|&(value, _)| value.to_owned());
+                self.last_fatal.set(value.clone());
+                return Ok((evacuation, value));
             }
-            if detail != Detail::Verdict {
-                without = evacuate(scenario, &lost, detail)?;
+            is_proved &= evacuation.is_proved;
+            if domain.is_none() {
+                as_given = evacuation;
             }
-            self.fatal_before.borrow_mut().insert(value.to_owned());
-            return Ok((without, Some(value.to_owned())));
         }
-        Ok((evacuation, None))
+        self.last_fatal.set(last_fatal);
+        Ok((
+            Evacuation {
+                is_proved,
+                ..as_given
+            },
+            None,
+        ))
     }
 
     /// The likeliest to fail come first: those with the most tasks, and then with the most hosts.
