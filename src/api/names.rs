@@ -75,6 +75,7 @@ mirror! {
         RemediesCutShort,
         SlaExceeded,
         JobDown,
+        InMaintenance,
     }
 }
 

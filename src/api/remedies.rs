@@ -9,7 +9,7 @@ use super::plan_file::write_plan;
 use super::wording::{and_list, hold_name};
 use crate::engine::{self, Revision};
 use crate::model::text::counted;
-use crate::model::{Alteration, HoldLabel, Pool};
+use crate::model::{Alteration, HoldLabel, Pool, Size};
 
 const MOST_NAMED: usize = 5;
 
@@ -89,15 +89,21 @@ fn describe(revision: &Revision, names_the_job: bool) -> (RemedyKind, String) {
             RemedyKind::Sequence,
             "Deploy one after another, in the order of `retry`.".into(),
         ),
-        Revision::Hosts(pool, claims) => (RemedyKind::AddHosts, hosts_to_add(pool, *claims)),
+        Revision::Hosts(pools, claims) => (RemedyKind::AddHosts, hosts_to_add(pools, *claims)),
     }
 }
 
 fn describe_alteration(alteration: &Alteration) -> (RemedyKind, String) {
     match alteration {
-        Alteration::FewerInstances { to } => (
+        Alteration::FewerInstances {
+            to: Size::Total(to),
+        } => (
             RemedyKind::FewerInstances,
             format!("Ask for {}.", counted((*to).into(), "instance")),
+        ),
+        Alteration::FewerInstances { to: Size::Add(to) } => (
+            RemedyKind::FewerInstances,
+            format!("Add only {}.", counted((*to).into(), "instance")),
         ),
         Alteration::SmallerInstance { to } => (
             RemedyKind::SmallerInstance,
@@ -115,7 +121,21 @@ fn describe_alteration(alteration: &Alteration) -> (RemedyKind, String) {
     }
 }
 
-fn hosts_to_add(pool: &Pool, claims: u64) -> String {
+fn hosts_to_add(pools: &[Pool], claims: u64) -> String {
+    let beside = match claims {
+        0 => String::new(),
+        _ => format!(
+            " That allows for {} that may take room first.",
+            counted(claims, "task")
+        ),
+    };
+    format!(
+        "Add {}.{beside}",
+        pools.iter().map(describe_pool).format("; and ")
+    )
+}
+
+fn describe_pool(pool: &Pool) -> String {
     let fixed = pool
         .attributes
         .iter()
@@ -130,15 +150,8 @@ fn hosts_to_add(pool: &Pool, claims: u64) -> String {
     } else {
         format!("; with {}", and_list(traits))
     };
-    let beside = match claims {
-        0 => String::new(),
-        _ => format!(
-            " That allows for {} that may take room first.",
-            counted(claims, "task")
-        ),
-    };
     format!(
-        "Add {} of {}{with}.{beside}",
+        "{} of {}{with}",
         counted(pool.count.into(), "host"),
         pool.resources
     )

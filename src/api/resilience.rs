@@ -73,7 +73,12 @@ fn summary(by: &str, outcome: &ResilienceOutcome) -> String {
             )
         }
         _ => format!(
-            "Any one of the {all} can be lost.{}",
+            "Any one of the {all} can be lost{}.{}",
+            if outcome.ignores_jobs {
+                ", though the ignored jobs may be stranded"
+            } else {
+                ""
+            },
             wording::caveat(outcome.decision)
         ),
     }

@@ -38,10 +38,13 @@ const COLUMNS: [(&str, &str); 5] = [
     ("disk_mb", "DISK (MB)"),
     ("gpus", "GPUS"),
 ];
-const QUOTA_COLUMNS: [(&str, &str); 3] = [
+const QUOTA_COLUMNS: [(&str, &str); 6] = [
     ("quota_cpus", "QUOTA CPUS"),
     ("quota_ram_mb", "QUOTA RAM (MB)"),
     ("quota_disk_mb", "QUOTA DISK (MB)"),
+    ("quota_used_cpus", "CHARGED CPUS"),
+    ("quota_used_ram_mb", "CHARGED RAM (MB)"),
+    ("quota_used_disk_mb", "CHARGED DISK (MB)"),
 ];
 
 impl Usage {
@@ -93,6 +96,7 @@ impl Usage {
             cells.push(row.amounts.gpus.to_string());
             if self.by == Self::BY_ROLE {
                 cells.extend(row.quota.map(main).unwrap_or_default());
+                cells.extend(row.quota_used.map(main).unwrap_or_default());
             }
             cells
         })

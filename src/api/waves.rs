@@ -28,7 +28,7 @@ pub struct Waves {
     /// Only the first is exact. It is empty if every host has to wait for tasks to count as up.
     pub waves: Vec<Wave>,
     pub blocked: Vec<BlockedFromWaves>,
-    /// The same question about all hosts but `next`, or `null` if none is left.
+    /// The same question about all hosts but `next`, or `null` if none is left. After a wave it has no `add` or `stop`.
     #[schema(required, value_type = Option<Object>)]
     pub rest: Option<Value>,
 }
@@ -46,6 +46,9 @@ pub struct BlockedFromWaves {
     pub hostname: String,
     #[schema(required)]
     pub job: Option<String>,
+    /// `capacity` if a task would be stranded. `sla` if the host has more of a job than may stop at once.
+    #[schema(required)]
+    pub cause: Option<Cause>,
     pub message: String,
 }
 
@@ -63,13 +66,18 @@ impl Waves {
             .sorted()
             .cloned()
             .collect_vec();
+        let next = now
+            .iter()
+            .flat_map(|wave| wave.hostnames.clone())
+            .collect_vec();
+        let rest = (!left.is_empty()).then(|| write_rest(plan, rules, &next, left));
         Self {
             summary: summary(&outcome),
             ok,
             cause,
             certainty: Certainty::of(outcome.first_wave),
-            next: now.iter().flat_map(|wave| wave.hostnames.clone()).collect(),
-            rest: (!left.is_empty()).then(|| write_rest(plan, rules, left)),
+            next,
+            rest,
             blocked: outcome.blocked.iter().map(BlockedFromWaves::from).collect(),
             waves: outcome
                 .waves
@@ -83,18 +91,26 @@ impl Waves {
     }
 }
 
-fn write_rest<Job: Clone>(plan: &Plan<Job>, rules: &WaveRules, hostnames: Vec<String>) -> Value {
+fn write_rest<Job: Clone>(
+    plan: &Plan<Job>,
+    rules: &WaveRules,
+    next: &[String],
+    hostnames: Vec<String>,
+) -> Value {
     let selector = Selector {
         path: String::new(),
         terms: vec![(Selector::HOSTNAME.into(), hostnames)],
     };
-    let mut file = write_plan(
-        &Plan {
-            drain: vec![selector],
-            ..plan.clone()
-        },
-        |_| Value::Null,
-    );
+    let mut rest = Plan {
+        drain: vec![selector],
+        ..plan.clone()
+    };
+    // A wave counts on these, so by the next one they are part of the cluster.
+    if !next.is_empty() {
+        rest.add.clear();
+        rest.stop.clear();
+    }
+    let mut file = write_plan(&rest, |_| Value::Null);
     file["hosts_return"] = json!(rules.hosts_return);
     if let Some(most) = rules.max_hosts {
         file["max_hosts"] = json!(most);
@@ -117,17 +133,18 @@ fn summary(outcome: &WavesOutcome) -> String {
         .iter()
         .map(|wave| wave.hostnames.len() as u64)
         .sum();
+    let waves = outcome.waves.len() - usize::from(first.hostnames.is_empty());
     let mut summary = format!(
         "{} can be drained in {}",
         counted(hosts, "host"),
-        counted(outcome.waves.len() as u64, "wave")
+        counted(waves as u64, "wave")
     );
     summary += &match outcome.blocked.len() {
         0 => ".".into(),
         blocked => format!(", and {blocked} cannot."),
     };
     if first.hostnames.is_empty() {
-        summary += " None can go now, since their jobs have tasks that are new, or are being drained already; ask again later.";
+        summary += " None was found that can go now. Ask again once the tasks that are new, or are being drained already, count as up.";
     } else if outcome.waves.len() > 1 {
         summary += " Only the first wave is exact, so ask again after each.";
     }
@@ -145,17 +162,26 @@ impl From<&BlockedHost> for BlockedFromWaves {
                 wording::what_binds(capacity)
             ),
             Obstacle::NoRoom(None) => "A task would be stranded.".into(),
+            Obstacle::NoRoomLeft(Some(capacity)) => format!(
+                "After the waves, a task would be stranded: {}.",
+                wording::what_binds(capacity)
+            ),
+            Obstacle::NoRoomLeft(None) => "After the waves, a task would be stranded.".into(),
             Obstacle::Sla { may_stop: 0, .. } => {
                 "The job's SLA allows no stop until its pending tasks have a place.".into()
             }
             Obstacle::Sla { tasks, may_stop } => format!(
-                "It has {tasks} of the job's tasks, and the SLA allows {may_stop} to stop at once."
+                "It has {tasks} of the job's tasks, and the SLA allows {may_stop} to stop at once. An SLA-aware drain of it alone takes several passes."
             ),
+            Obstacle::AllInstances(1) => {
+                "It has the only instance of the job that is not pending.".into()
+            }
             Obstacle::AllInstances(tasks) => format!("It has all {tasks} of the job's instances."),
         };
         Self {
             hostname: host.hostname.clone(),
             job: host.job.clone(),
+            cause: ok_and_cause(Verdict::No(host.obstacle.cause())).1,
             message,
         }
     }

@@ -105,6 +105,10 @@ pub fn obstructed(obstruction: &Obstruction) -> String {
         } = claimant;
         match kind {
             ClaimKind::Pending => format!("{} of {job}", counted(*tasks, "pending task")),
+            ClaimKind::Draining if claimant.is_ignored => format!(
+                "{} of {job}, which is ignored,",
+                counted(*tasks, "displaced task")
+            ),
             ClaimKind::Draining => {
                 format!("{} of {job} from a draining host", counted(*tasks, "task"))
             }

@@ -53,11 +53,12 @@ fn fewer_instances(job: &Job) -> Adjustment<'_, Job> {
     let size = job.size();
     adjustment(job, size.launches().saturating_sub(1), move |job, step| {
         let to = size.launches() - step;
-        job.set_size(if size.replaces() {
+        let to = if size.replaces() {
             Size::Total(to)
         } else {
             Size::Add(to)
-        });
+        };
+        job.set_size(to);
         Alteration::FewerInstances { to }
     })
 }

@@ -11,9 +11,9 @@ use super::simulation::AuroraSimulation;
 use super::snapshot::{AgentFlags, Free, FreeColumns, Snapshot, Source, Trust};
 use super::{adjustments, claims, diff, hints, inventory, preemption, virtual_hosts};
 use crate::model::{
-    Adjustment, Admission, Allowance, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff,
-    Doubt, Fit, FitOptions, HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result,
-    Scheduler, Sla, Step, Task, Usage, Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit,
+    FitOptions, HostId, Hosts, IdVec, JobKey, Pool, Progress, Resources, Result, Scheduler, Sla,
+    Standing, Step, Task, Usage, Warning,
 };
 
 /// No agent starts more tasks than this between two reads of `/state`.
@@ -203,8 +203,8 @@ impl Scheduler for Aurora {
         preemption::may_evict(&self.snapshot, job, victim)
     }
 
-    fn allowance(&self, job: &JobKey, default: Sla) -> Option<Allowance> {
-        self.allowance_of(job, default)
+    fn standing(&self, job: &JobKey, default: Sla) -> Standing {
+        self.standing_of(job, default)
     }
 
     fn tier<'a>(&'a self, job: &'a Job) -> Option<&'a str> {

@@ -2,73 +2,99 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::Aurora;
 use super::job::{Job, SlaPolicy};
-use super::snapshot::{Flags, Source, Trust};
-use crate::model::{Allowance, HostId, JobKey, LeastUp, Sla, Uncertainty, Unproved};
+use super::snapshot::{Flags, RunningSince, Source, Trust};
+use crate::model::{Allowance, HostId, JobKey, LeastUp, Sla, Standing, Uncertainty, Unproved};
 
 /// A job's active tasks, as far as they are known.
 struct Census {
     placed: u32,
     pending: u32,
-    /// In rising order.
-    young: Vec<HostId>,
+    /// The host and the start of each task that has a place, in order of host. Empty if they are
+    /// not known.
+    starts: Vec<(HostId, RunningSince)>,
     doubt: Option<Uncertainty>,
 }
 
+impl Census {
+    fn hosts_where(&self, holds: impl Fn(RunningSince) -> bool) -> Vec<HostId> {
+        let matching = self.starts.iter().filter(|&&(_, since)| holds(since));
+        matching.map(|&(host, _)| host).collect()
+    }
+}
+
 impl Aurora {
-    /// Each task is judged by its own config, so in an update the strictest counts.
-    pub(super) fn allowance_of(&self, key: &JobKey, default: Sla) -> Option<Allowance> {
+    /// Each task is judged by its own config, so a job in an update can have several policies.
+    pub(super) fn standing_of(&self, key: &JobKey, default: Sla) -> Standing {
         let configs = self.snapshot.details.tasks.configs_of_job(key);
-        let allowances = configs
-            .filter_map(|config| self.allowance_under(&self.snapshot.configs()[config], default));
-        allowances.min_by_key(|allowance| (allowance.spare, allowance.once_settled))
+        let configs = configs
+            .map(|config| &self.snapshot.configs()[config])
+            .collect_vec();
+        let Some(census) = configs.first().map(|job| self.census(job)) else {
+            return Standing::default();
+        };
+
+        let total = census.placed + census.pending;
+        let policies = configs
+            .iter()
+            .filter_map(|job| self.policy_in_force(job, default, total));
+        let policies = policies.dedup().collect_vec();
+        let doubt = if policies.contains(&SlaPolicy::Coordinator) {
+            Some(Uncertainty::Unproved(Unproved::Coordinator))
+        } else {
+            census.doubt.filter(|_| !policies.is_empty())
+        };
+        Standing {
+            pending: census.pending,
+            starting: census.hosts_where(|since| since == RunningSince::NEVER),
+            allowances: policies
+                .iter()
+                .map(|&policy| self.allowance(policy, &census))
+                .collect(),
+            doubt,
+        }
     }
 
-    fn allowance_under(&self, job: &Job, default: Sla) -> Option<Allowance> {
+    /// `None` if a job of this config and size is exempt.
+    fn policy_in_force(&self, job: &Job, default: Sla, total: u32) -> Option<SlaPolicy> {
         let stock = Flags::default();
         let flags = self.snapshot.policy.flags.as_deref().unwrap_or(&stock);
         let policy = job.sla.unwrap_or(default.into());
-        let asks_coordinator = policy == SlaPolicy::Coordinator;
         let tier = self.snapshot.tier_of(job);
         let is_production = !tier.preemptible && !tier.revocable;
-        if !(asks_coordinator || is_production || flags.sla_outside_production) {
-            return None;
-        }
+        let is_covered =
+            (is_production || flags.sla_outside_production) && total >= flags.least_for_sla;
+        (is_covered || policy == SlaPolicy::Coordinator).then_some(policy)
+    }
 
-        let census = self.census(job, Duration::from_secs(policy.seconds().unwrap_or(0)));
+    fn allowance(&self, policy: SlaPolicy, census: &Census) -> Allowance {
+        let now = self.snapshot.clock(self.assumptions.now).wall;
+        let duration = Duration::from_secs(policy.seconds().unwrap_or(0));
+        let young = census.hosts_where(|since| !since.has_run_longer_than(duration, now));
         let total = census.placed + census.pending;
-        if !asks_coordinator && total < flags.least_for_sla {
-            return None;
-        }
         let least_up = (0..total)
             .find(|&up| policy.allows_stop(up, total))
             .unwrap_or(total);
-        let coordinator = asks_coordinator.then_some(Uncertainty::Unproved(Unproved::Coordinator));
-        Some(Allowance {
-            spare: (census.placed - census.young.len() as u32).checked_sub(least_up),
-            once_settled: census.placed.saturating_sub(least_up),
-            young: census.young,
-            doubt: coordinator.or(census.doubt),
-        })
+        Allowance {
+            spare: (census.placed - young.len() as u32).checked_sub(least_up),
+            spare_once_up: census.placed.saturating_sub(least_up),
+            young,
+        }
     }
 
-    fn census(&self, job: &Job, duration: Duration) -> Census {
+    fn census(&self, job: &Job) -> Census {
         let placed = self.snapshot.details.tasks.count_of(&job.key) as u32;
         if let Some(known) = self.instances_of(job) {
-            let now = self.snapshot.clock(self.assumptions.now).wall;
-            let not_up = known
-                .instances
-                .iter()
-                .filter(|instance| !instance.running_since.has_run_longer_than(duration, now));
-            let mut young: Vec<_> = not_up
-                .filter_map(|instance| Some(instance.task?.host))
-                .collect();
-            young.sort_unstable();
+            let instances = known.instances.iter();
+            let starts = instances
+                .filter_map(|instance| Some((instance.task?.host, instance.running_since)));
             return Census {
                 placed,
                 pending: known.instances.len() as u32 - placed,
-                young,
+                starts: starts.sorted_unstable().collect(),
                 doubt: None,
             };
         }
@@ -89,7 +115,7 @@ impl Aurora {
         Census {
             placed,
             pending: waiting.map(|pending| pending.task_ids.len() as u32).sum(),
-            young: Vec::new(),
+            starts: Vec::new(),
             doubt: Some(doubt),
         }
     }

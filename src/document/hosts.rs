@@ -141,13 +141,13 @@ pub fn write_pool(pool: &Pool) -> Value {
 }
 
 /// Reads `{attribute: value}` pairs that must all hold. A list is any of its values. The word
-/// `all` picks every host.
+/// `all` picks every host, and any other is a hostname.
 pub fn read_selector(field: &Field<'_>) -> Result<Selector> {
     let mut terms = Vec::new();
-    if field
-        .text()
-        .is_ok_and(|word| word.eq_ignore_ascii_case(Selector::ALL))
-    {
+    if let Ok(word) = field.text() {
+        if !word.eq_ignore_ascii_case(Selector::ALL) {
+            terms.push((Selector::HOSTNAME.to_owned(), vec![word.to_owned()]));
+        }
         return Ok(Selector {
             path: field.path().to_owned(),
             terms,

@@ -1,33 +1,16 @@
-//! What a drain takes from each job at once, and how much of that its SLA allows.
+//! The jobs that a drain hits too hard, if its hosts go together.
 
 use std::collections::BTreeMap;
 use std::ops::Add;
 
-use foldhash::HashSet;
 use itertools::Itertools;
 
+use super::budget::{Budgets, Loss};
+use super::decide::{Decision, Finding};
 use crate::model::{
-    Allowance, Cause, Change, Deadline, HostId, JobKey, JobSpec, Result, Scheduler, Sla,
-    Uncertainty, Unproved, Verdict,
+    Cause, Change, Deadline, HostId, JobKey, JobSpec, Result, Scheduler, Sla, Uncertainty,
+    Unproved, Verdict,
 };
-
-use super::decide::Decision;
-
-/// How much one job can lose at once.
-pub struct Budget {
-    pub running: u32,
-    pub allowance: Option<Allowance>,
-    /// The host of each of its tasks that is being drained already, in rising order.
-    draining: Vec<HostId>,
-}
-
-/// The tasks of one job on some hosts.
-#[derive(Clone, Copy, Default)]
-pub struct Loss {
-    pub tasks: u32,
-    young: u32,
-    draining: u32,
-}
 
 /// A job that a drain hits too hard.
 pub struct Disruption {
@@ -35,7 +18,9 @@ pub struct Disruption {
     pub stops: u32,
     /// If that is fewer than `stops`.
     pub may_stop: Option<u32>,
-    /// Whether it has several instances, and loses them all.
+    /// The same once all of its tasks that have a place are up.
+    pub may_stop_once_up: u32,
+    /// Whether it has several instances, and none would be left running.
     pub is_down: bool,
 }
 
@@ -46,101 +31,6 @@ pub struct Disruptions {
     pub at_once: Option<Decision>,
 }
 
-/// Makes the budget of any running job.
-pub struct Budgets<'a, S> {
-    scheduler: &'a S,
-    sla: Sla,
-    draining: HashSet<HostId>,
-}
-
-impl<'a, S: Scheduler> Budgets<'a, S> {
-    pub fn new(scheduler: &'a S, change: &Change<'_, S::Job>, sla: Sla) -> Self {
-        let claims = scheduler
-            .claims()
-            .iter()
-            .filter(|_| change.rigour.counts_claims);
-        let leaving = claims.flat_map(|claim| &claim.leaving);
-        Self {
-            scheduler,
-            sla,
-            draining: leaving.map(|task| task.host).collect(),
-        }
-    }
-
-    pub fn of(&self, job: &JobKey) -> Budget {
-        let tasks = self.scheduler.tasks_of(job);
-        let hosts = tasks.iter().map(|task| task.host);
-        Budget {
-            running: tasks.len() as u32,
-            allowance: self.scheduler.allowance(job, self.sla),
-            draining: hosts.filter(|host| self.draining.contains(host)).collect(),
-        }
-    }
-}
-
-impl Budget {
-    /// `tasks` are all that the job has on the host.
-    pub fn loss_on(&self, host: HostId, tasks: u32) -> Loss {
-        let count = |hosts: &[HostId]| {
-            let first = hosts.partition_point(|&other| other < host);
-            hosts[first..].partition_point(|&other| other == host) as u32
-        };
-        Loss {
-            tasks,
-            young: self
-                .allowance
-                .as_ref()
-                .map_or(0, |allowance| count(&allowance.young)),
-            draining: count(&self.draining),
-        }
-    }
-
-    /// How many of these tasks may stop now. Drains that are under way go first.
-    pub fn may_stop(&self, loss: Loss) -> u32 {
-        let Some(allowance) = &self.allowance else {
-            return loss.tasks;
-        };
-        let after_others = |spare: u32| spare.saturating_sub(self.draining_elsewhere(loss));
-        allowance
-            .spare
-            .map_or(0, |spare| after_others(spare) + loss.young)
-    }
-
-    pub fn is_down_after(&self, loss: Loss) -> bool {
-        self.running > 1 && loss.tasks + self.draining_elsewhere(loss) >= self.running
-    }
-
-    /// How many of any of its tasks may stop once all are up, with one of several left.
-    pub fn once_settled(&self) -> u32 {
-        let by_sla = self
-            .allowance
-            .as_ref()
-            .map(|allowance| allowance.once_settled);
-        let all_but_one = self.running.saturating_sub(1).max(1);
-        by_sla.unwrap_or(u32::MAX).min(all_but_one)
-    }
-
-    pub fn doubt(&self) -> Option<Uncertainty> {
-        self.allowance.as_ref()?.doubt
-    }
-
-    fn draining_elsewhere(&self, loss: Loss) -> u32 {
-        self.draining.len() as u32 - loss.draining
-    }
-}
-
-impl Add for Loss {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            tasks: self.tasks + other.tasks,
-            young: self.young + other.young,
-            draining: self.draining + other.draining,
-        }
-    }
-}
-
 pub fn disruptions<S: Scheduler>(
     scheduler: &S,
     change: &Change<'_, S::Job>,
@@ -149,7 +39,8 @@ pub fn disruptions<S: Scheduler>(
     deadline: Deadline<'_>,
 ) -> Result<Disruptions> {
     let mut hosts_by_job = BTreeMap::<&JobKey, Vec<HostId>>::new();
-    for &host in drained {
+    let drained = drained.iter().chain(scheduler.unlocated_hosts());
+    for &host in drained.sorted_unstable().dedup() {
         for &config in scheduler.tasks_on(host) {
             let job = scheduler.configs()[config].key();
             hosts_by_job.entry(job).or_default().push(host);
@@ -177,6 +68,7 @@ pub fn disruptions<S: Scheduler>(
                 job: job.to_string(),
                 stops: loss.tasks,
                 may_stop,
+                may_stop_once_up: budget.may_stop_once_up(),
                 is_down,
             });
         }
@@ -185,6 +77,21 @@ pub fn disruptions<S: Scheduler>(
         jobs,
         at_once: at_once.then_some(decision),
     })
+}
+
+/// For the cluster as a doubt would have it: the `finding` on room, unless the hosts that may be
+/// lost too bring a disruption that `is_too_much`.
+pub fn with_unlocated<S: Scheduler>(
+    finding: Finding,
+    cluster: &S,
+    disruptions: impl FnOnce() -> Result<Disruptions>,
+    is_too_much: impl Fn(&Disruption) -> bool,
+) -> Result<Finding> {
+    let has_more_to_lose = finding.failure.is_none() && !cluster.unlocated_hosts().is_empty();
+    if has_more_to_lose && disruptions()?.jobs.iter().any(is_too_much) {
+        return Ok(Finding::new(Some(Cause::Sla), true));
+    }
+    Ok(finding)
 }
 
 /// The verdict on one job's SLA.

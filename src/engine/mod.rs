@@ -9,6 +9,7 @@
 //! - [`proof::prove`] covers every order of those moves, or looks for one that fails.
 //! - [`decide::decide`] turns what was found, and what is in doubt, into a verdict.
 
+mod budget;
 mod decide;
 mod disruption;
 mod evacuate;

@@ -8,7 +8,7 @@ use super::evacuate::{Detail, Evacuation, Obstruction, evacuate};
 use super::plan::select;
 use super::scenario::Scenario;
 use crate::model::{
-    Cause, Change, Deadline, HostId, JobPattern, JobSpec, Result, Scheduler, Terms,
+    Cause, Change, Deadline, HostId, JobPattern, JobSpec, Result, Scheduler, Terms, Warning,
 };
 
 const MOST_JOBS_LISTED: usize = 10;
@@ -17,6 +17,8 @@ pub struct ResilienceOutcome {
     pub decision: Decision,
     /// Worst first.
     pub domains: Vec<DomainLoss>,
+    pub ignores_jobs: bool,
+    pub warnings: Vec<Warning>,
 }
 
 pub struct DomainLoss {
@@ -75,7 +77,12 @@ pub fn resilience<S: Scheduler>(
         Ok(Finding::new(None, is_proved))
     };
     let decision = decide(scheduler, &change, finding, ask)?;
-    Ok(ResilienceOutcome { decision, domains })
+    Ok(ResilienceOutcome {
+        decision,
+        domains,
+        ignores_jobs: !ignored.is_empty(),
+        warnings: select::idle_patterns(scheduler, ignored),
+    })
 }
 
 fn describe<S: Scheduler>(
@@ -108,10 +115,9 @@ fn describe<S: Scheduler>(
     DomainLoss {
         value: value.to_owned(),
         hosts: lost.len() as u64,
-        tasks: evacuation
-            .groups
+        tasks: lost
             .iter()
-            .map(|outcome| u64::from(outcome.wanted))
+            .map(|&host| scenario.scheduler.tasks_on(host).len() as u64)
             .sum(),
         stranded,
         worst_hit,

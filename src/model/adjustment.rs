@@ -1,6 +1,6 @@
 //! The changes to a job that a scheduler can suggest. The engine finds out which of them help.
 
-use super::Resources;
+use super::{Resources, Size};
 
 /// One way to change a job, by more and more.
 pub struct Adjustment<'a, Job> {
@@ -15,7 +15,7 @@ pub struct Adjustment<'a, Job> {
 #[derive(Clone)]
 pub enum Alteration {
     FewerInstances {
-        to: u32,
+        to: Size,
     },
     /// Only the amounts that change.
     SmallerInstance {

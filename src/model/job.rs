@@ -76,6 +76,8 @@ pub struct JobPattern(pub [Option<String>; 3]);
 
 impl JobPattern {
     pub const EXPECTED: &str = "expected ROLE/ENV/NAME, in which any part may be `*`";
+    /// In one question.
+    pub const MOST: usize = 200;
 
     /// Reads `role/environment/name`, in which any part may be `*`.
     pub fn from_path(path: &str) -> Option<Self> {
@@ -89,6 +91,13 @@ impl JobPattern {
     pub fn matches(&self, key: &JobKey) -> bool {
         let mut parts = self.0.iter().zip(key.parts());
         parts.all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == part))
+    }
+}
+
+impl fmt::Display for JobPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = self.0.each_ref().map(|part| part.as_deref().unwrap_or("*"));
+        f.write_str(&parts.join("/"))
     }
 }
 

@@ -56,7 +56,7 @@ pub use report::{Histogram, Report, ReportGroup};
 pub use resources::{Resources, Thousandths, resource};
 pub use scheduler::{Doubt, Scheduler, Usage};
 pub use simulation::{Checkpoint, Simulation};
-pub use sla::{Allowance, LeastUp, Sla};
+pub use sla::{Allowance, LeastUp, Sla, Standing};
 pub use time::Moment;
 pub use verdict::{Admission, Cause, QuotaCheck, Uncertainty, Unproved, Verdict};
 pub use warning::{Code, Warning};

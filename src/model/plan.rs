@@ -16,6 +16,8 @@ pub struct Plan<Job> {
     pub grow: Vec<Growth>,
     /// An attribute, any one value of which may be lost too.
     pub survive: Option<String>,
+    /// Jobs whose displaced tasks may be stranded, though they still take room.
+    pub ignore: Vec<JobPattern>,
     pub sla: Sla,
     /// Whether the drained hosts go together, and not as fast as the SLAs allow.
     pub at_once: bool,
@@ -43,6 +45,7 @@ impl<Job: JobSpec> Plan<Job> {
             together: None,
             grow: Vec::new(),
             survive: None,
+            ignore: Vec::new(),
             sla: Sla::default(),
             at_once: false,
             retire: Vec::new(),
@@ -99,7 +102,7 @@ pub struct Growth {
 #[derive(Clone, Copy)]
 pub enum Increase {
     Instances(u32),
-    /// Of the instances that run, rounded up.
+    /// Of the instances that run or are pending, rounded up.
     Percent(Thousandths),
 }
 

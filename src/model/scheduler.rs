@@ -1,9 +1,9 @@
 //! The first of the two traits: one snapshot, under one scheduler's rules.
 
 use super::{
-    Adjustment, Admission, Allowance, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff,
-    Fit, FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
-    Simulation, Sla, Step, Task, Uncertainty, Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit,
+    FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
+    Simulation, Sla, Standing, Step, Task, Uncertainty, Warning,
 };
 
 /// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
@@ -85,9 +85,9 @@ pub trait Scheduler: Sized {
         false
     }
 
-    /// How a running job stands to its SLA, or to `default`. `None` if none protects it.
-    fn allowance(&self, _job: &JobKey, _default: Sla) -> Option<Allowance> {
-        None
+    /// How a running job stands to its SLAs, or to `default` if it has none.
+    fn standing(&self, _job: &JobKey, _default: Sla) -> Standing {
+        Standing::default()
     }
 
     /// The class of service that a job runs in, if the scheduler has such.

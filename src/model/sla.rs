@@ -27,7 +27,20 @@ impl Default for Sla {
     }
 }
 
-/// How one job stands to its SLA.
+/// Which of a running job's instances are up, and how many of them it can spare.
+#[derive(Default)]
+pub struct Standing {
+    /// How many have no place.
+    pub pending: u32,
+    /// The host of each task that has a place and does not run yet, in rising order.
+    pub starting: Vec<HostId>,
+    /// One for each SLA that protects it. All have to hold.
+    pub allowances: Vec<Allowance>,
+    /// Why those may be wrong.
+    pub doubt: Option<Uncertainty>,
+}
+
+/// What one SLA lets a job lose.
 pub struct Allowance {
     /// How many more of its tasks are up than have to be. `None` if too few are, and none may stop.
     pub spare: Option<u32>,
@@ -35,7 +48,5 @@ pub struct Allowance {
     /// nothing.
     pub young: Vec<HostId>,
     /// What is spare once those are up.
-    pub once_settled: u32,
-    /// Why all this may be wrong.
-    pub doubt: Option<Uncertainty>,
+    pub spare_once_up: u32,
 }

@@ -36,6 +36,7 @@ pub enum Code {
     RemediesCutShort,
     SlaExceeded,
     JobDown,
+    InMaintenance,
 }
 
 impl Code {
@@ -70,7 +71,8 @@ impl Code {
             | Self::SameShape
             | Self::RemediesCutShort
             | Self::SlaExceeded
-            | Self::JobDown => false,
+            | Self::JobDown
+            | Self::InMaintenance => false,
         }
     }
 }

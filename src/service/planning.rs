@@ -3,9 +3,10 @@
 use super::{Result, View};
 use crate::api::{Answer, Resilience, ResilienceParams, Waves, WavesParams, read_waves};
 use crate::aurora::job::{Job, parse_document};
-use crate::aurora::snapshot::Source;
+use crate::aurora::snapshot::{Mode, Source};
 use crate::engine;
-use crate::model::{Deadline, Plan, Rigour, Warning, WaveRules};
+use crate::model::text::counted;
+use crate::model::{Code, Deadline, Plan, Rigour, Warning, WaveRules};
 
 impl View {
     pub fn resilience(
@@ -17,9 +18,10 @@ impl View {
         let by = params.by.as_deref().unwrap_or("rack");
         let scheduler = self.scheduler(params.include_scheduled);
         let terms = self.terms(rigour, &[]);
-        let outcome =
-            engine::resilience(&scheduler, by, &params.ignored()?, terms.get(), deadline)?;
-        Ok(self.answer(Resilience::new(by, outcome), self.trouble_with_drains()))
+        let ignored = params.ignored()?;
+        let outcome = engine::resilience(&scheduler, by, &ignored, terms.get(), deadline)?;
+        let warnings = [outcome.warnings.clone(), self.trouble_with_drains()].concat();
+        Ok(self.answer(Resilience::new(by, outcome), warnings))
     }
 
     pub fn waves(
@@ -33,8 +35,34 @@ impl View {
         let scheduler = self.scheduler(params.include_scheduled);
         let terms = self.terms(rigour, &[]);
         let outcome = engine::waves(&scheduler, &plan, &rules, terms.get(), deadline)?;
-        let warnings = [plan.warnings.clone(), self.trouble_with_drains()].concat();
-        Ok(self.answer(Waves::new(outcome, &plan, &rules), warnings))
+        let waves = Waves::new(outcome, &plan, &rules);
+        let mut warnings = [plan.warnings.clone(), self.trouble_with_drains()].concat();
+        warnings.extend(self.drained_already(&waves));
+        Ok(self.answer(waves, warnings))
+    }
+
+    /// Whoever ends a wave would put such a host back in service, whyever it was taken out.
+    fn drained_already(&self, waves: &Waves) -> Option<Warning> {
+        let maintenance = &self.snapshot().maintenance.hosts;
+        let is_drained = |hostname: &&String| {
+            maintenance
+                .get(*hostname)
+                .is_some_and(|(mode, _)| *mode != Mode::Scheduled)
+        };
+        let mut drained = waves
+            .waves
+            .iter()
+            .flat_map(|wave| &wave.hosts)
+            .filter(is_drained);
+        let first = drained.next()?;
+        let hosts = match drained.count() {
+            0 => format!("{first} is"),
+            others => format!("{first} and {} are", counted(others as u64, "other host")),
+        };
+        let message = format!(
+            "{hosts} draining or drained already. Leave out any that must not be put back in service."
+        );
+        Some(Warning::new(Code::InMaintenance, message))
     }
 
     fn trouble_with_drains(&self) -> Vec<Warning> {

@@ -1,5 +1,6 @@
 //! Works out resilience in the background, for the gauges.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ const TIME_ALLOWED: Duration = Duration::from_secs(60);
 
 pub(super) async fn keep_measuring(cluster: Arc<ServedCluster>) {
     let mut measured = None;
+    let mut complained_of = HashSet::new();
     loop {
         let view = cluster.fresh(None).ok();
         let Some(view) = view.filter(|view| measured != Some(view.taken_at())) else {
@@ -27,15 +29,19 @@ pub(super) async fn keep_measuring(cluster: Arc<ServedCluster>) {
         let started = Instant::now();
         let measure_all = move || {
             for attribute in &view.cluster.settings.resilience_attributes {
-                measure(&view, attribute);
+                measure(&view, attribute, &mut complained_of);
             }
+            complained_of
         };
-        let _ = tokio::task::spawn_blocking(measure_all).await;
+        complained_of = tokio::task::spawn_blocking(measure_all)
+            .await
+            .unwrap_or_default();
         tokio::time::sleep(SHORTEST_REST.max(started.elapsed() * REST)).await;
     }
 }
 
-fn measure(view: &View, attribute: &str) {
+/// `complained_of` are the attributes whose failure has been logged.
+fn measure(view: &View, attribute: &str, complained_of: &mut HashSet<String>) {
     let cluster = &view.cluster;
     let started = Instant::now();
     let outcome = engine::resilience(
@@ -59,7 +65,9 @@ fn measure(view: &View, attribute: &str) {
             ),
         },
         Err(error) => {
-            tracing::debug!(cluster = cluster.name(), attribute, %error, "no resilience gauge");
+            if complained_of.insert(attribute.to_owned()) {
+                tracing::warn!(cluster = cluster.name(), attribute, %error, "no resilience gauge");
+            }
             None
         }
     };

@@ -154,7 +154,8 @@ fn usage_adds_up_tasks_with_their_executors() {
             ""
         )
         .1,
-        "key,tasks,cpus,ram_mb,disk_mb,gpus,quota_cpus,quota_ram_mb,quota_disk_mb\n'@db,1,8,1000,1,0,,,\nwww,2,4.5,456,2,0,10,100000,100000\n"
+        "key,tasks,cpus,ram_mb,disk_mb,gpus,quota_cpus,quota_ram_mb,quota_disk_mb,quota_used_cpus,quota_used_ram_mb,quota_used_disk_mb\n\
+         '@db,1,8,1000,1,0,,,,,,\nwww,2,4.5,456,2,0,10,100000,100000,4,200,2\n"
     );
     assert_problem(
         &service.get("/v1/usage?by=rol"),
@@ -282,4 +283,17 @@ fn an_ignored_job_still_takes_room() {
         answer["domains"][0]["jobs"],
         json!([{"job": "www/prod/web", "stranded": 1}])
     );
+    assert_eq!(answer["domains"][0]["tasks"], 2);
+    assert_mentions(
+        answer["summary"].as_str().unwrap(),
+        &["www/test/toy, which is ignored"],
+    );
+
+    let surviving = |ignore: &str| plan(&agents, json!({"survive": "rack", "ignore": [ignore]}));
+    assert_eq!(surviving("*/test/*")["ok"], false);
+    assert_eq!(surviving("www/*/*")["ok"], true);
+    let slip = Service::saved(&files(&agents))
+        .get("/v1/resilience?ignore=www/prod/w*")
+        .json();
+    assert_mentions(&warning(&slip, "unknown_value").unwrap(), &["www/prod/w*"]);
 }

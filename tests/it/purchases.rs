@@ -229,3 +229,17 @@ fn small_hosts_are_retired_before_a_large_one_and_room_is_left_for_growth() {
         0
     );
 }
+
+#[test]
+fn the_remedy_of_more_hosts_is_the_cheapest_order() {
+    let service = Service::saved(&files(&[agent("a").running(1, "www/prod/web cpus=1")]));
+    let file = json!({"grow": {"by": 20}, "size_with": [host_type("small", 4, 3), host_type("large", 16, 10)]});
+    let answer = service.post("/v1/plan?remedies=true", file).json();
+    assert_has(
+        &answer["purchase"],
+        json!({"hosts": {"small": 1, "large": 1}, "price": 13}),
+    );
+    let retry = &answer["remedies"].as_array().unwrap().last().unwrap()["retry"];
+    assert_eq!(sum(&retry["add"], "count"), 2);
+    assert_eq!(service.post("/v1/plan", retry).json()["ok"], true);
+}

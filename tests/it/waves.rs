@@ -45,6 +45,11 @@ fn fleet() -> Vec<Agent> {
 
 /// For tasks of 1 cpu. Those on the `young` hosts have run for a minute, and the others for a day.
 fn with_uptimes(agents: &[Agent], young: &[&str]) -> Files {
+    with_tasks(agents, young, |_| ())
+}
+
+/// The same, once `edit` has had the list of tasks.
+fn with_tasks(agents: &[Agent], young: &[&str], edit: impl FnOnce(&mut Vec<Value>)) -> Files {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .unwrap()
@@ -66,7 +71,8 @@ fn with_uptimes(agents: &[Agent], young: &[&str]) -> Files {
             "assignedTask": {"instanceId": id, "slaveId": format!("id-{}", agent.name), "task": config},
         })
     };
-    let tasks: Value = placed.enumerate().map(describe).collect();
+    let mut tasks = placed.enumerate().map(describe).collect();
+    edit(&mut tasks);
     let reply = json!({"responseCode": "OK", "result": {"scheduleStatusResult": {"tasks": tasks}}});
     let mut files = files(agents);
     files.insert("instances.json".into(), reply.to_string());
@@ -178,6 +184,123 @@ fn a_small_job_has_no_sla_but_is_never_taken_down_whole() {
     assert_has(&answer, json!({"ok": true, "sla": []}));
     assert_mentions(&warning(&answer, "job_down").unwrap(), &["db/prod/store"]);
     assert_eq!(sizes(&waves(&agents, drain)), [4, 1]);
+}
+
+fn add_pending(tasks: &mut Vec<Value>) {
+    let task = tasks[0]["assignedTask"]["task"].clone();
+    tasks.push(
+        json!({"status": "PENDING", "assignedTask": {"instanceId": tasks.len(), "task": task}}),
+    );
+}
+
+#[test]
+fn the_last_instance_that_runs_is_kept_while_the_others_are_pending_or_starting() {
+    let drain = json!({"drain": ["a"]});
+    let mut agents = vec![agent("a cpus=4").running(1, WEB), agent("spare cpus=4")];
+    let others_pending = Service::saved(&with_tasks(&agents, &[], add_pending));
+    agents.push(agent("b cpus=4").running(1, WEB));
+    let others_starting = Service::saved(&with_tasks(&agents, &[], |tasks| {
+        tasks[1]["status"] = json!("STARTING")
+    }));
+
+    for (service, ok) in [(&others_pending, false), (&others_starting, true)] {
+        assert_has(
+            &service.post("/v1/drain-waves", &drain).json(),
+            json!({"ok": ok, "next": []}),
+        );
+        assert!(warning(&service.post("/v1/plan", &drain).json(), "job_down").is_some());
+    }
+    let doubled = others_pending
+        .post("/v1/plan", "grow: [{role: www, by: 100%}]")
+        .json();
+    assert_eq!(doubled["jobs"][0]["instances"], 2);
+}
+
+#[test]
+fn of_two_policies_in_one_job_both_have_to_hold() {
+    let mut agents = fleet();
+    agents.truncate(20);
+    agents[0].tasks = vec![job("www/prod/web cpus=1 tier=preferred priority=1")];
+    agents[1].tasks = agents[0].tasks.clone();
+    let mut files = with_uptimes(&agents, &["h0", "h1"]);
+    let mut state: Value = serde_json::from_str(&files["state.json"]).unwrap();
+    for config in state["taskConfigs"].as_object_mut().unwrap().values_mut() {
+        let (count, seconds) = if config["priority"] == 1 {
+            (19, 10)
+        } else {
+            (18, 3600)
+        };
+        config["slaPolicy"] = json!({"countSlaPolicy": {"count": count, "durationSecs": seconds}});
+    }
+    files.insert("state.json".into(), state.to_string());
+    let answer = Service::saved(&files)
+        .post("/v1/plan", "{drain: [h0, h1], at_once: true}")
+        .json();
+    assert_has(&answer, json!({"ok": false, "cause": "sla"}));
+}
+
+#[test]
+fn an_agent_that_may_share_a_drained_hostname_counts_against_slas() {
+    let mut agents = fleet();
+    agents.truncate(20);
+    let mut files = files(&agents);
+    let mut offers: Vec<Value> = serde_json::from_str(&files["offers.json"]).unwrap();
+    offers.retain(|offer| offer["hostname"] != "h19");
+    files.insert("offers.json".into(), json!(offers).to_string());
+    files.insert(
+        "agents.html".into(),
+        self::files(&agents[..19])["agents.html"].clone(),
+    );
+
+    let service = Service::saved(&files);
+    assert_eq!(service.post("/v1/plan", "drain: [h0]").json()["ok"], true);
+    for (route, file) in [
+        ("/v1/plan", "{drain: [h0], at_once: true}"),
+        ("/v1/drain-waves", "drain: [h0]"),
+    ] {
+        assert_has(
+            &service.post(route, file).json(),
+            json!({"ok": null, "cause": "missing_data"}),
+        );
+    }
+}
+
+#[test]
+fn the_rest_does_not_add_hosts_or_stop_jobs_again() {
+    let agents = ["a", "b"].map(|name| {
+        agent(&format!("{name} cpus=1"))
+            .running(1, &format!("www/prod/{name} cpus=3"))
+            .running(1, "www/prod/old cpus=0.5")
+    });
+    let file = json!({"drain": "all", "hosts_return": false, "stop": ["www/prod/old"], "add": [{"count": 1, "cpus": 4, "ram": "1GB", "disk": "1GB"}]});
+    let answer = waves(&agents, file);
+    assert_eq!(answer["next"], json!(["a"]));
+    assert_eq!(
+        answer["rest"],
+        json!({"drain": [{"hostname": ["b"]}], "hosts_return": false})
+    );
+}
+
+#[test]
+fn a_host_that_needs_luck_is_blocked_unless_a_wave_makes_room_and_one_that_is_drained_is_named() {
+    let mut agents = vec![
+        agent("a")
+            .running(1, "www/prod/large cpus=4")
+            .running(1, "www/prod/small cpus=1"),
+        agent("four cpus=4"),
+        agent("one cpus=1"),
+        agent("idle cpus=0.5"),
+    ];
+    agents[3].mode = "DRAINED".into();
+    let answer = Service::saved(&files(&agents))
+        .post("/v1/drain-waves", "drain: [a, idle]")
+        .json();
+    assert_has(&answer, json!({"ok": false, "next": ["idle"]}));
+    assert_has(
+        &answer["blocked"][0],
+        json!({"hostname": "a", "job": "www/prod/large", "cause": "capacity"}),
+    );
+    assert_mentions(&warning(&answer, "in_maintenance").unwrap(), &["idle"]);
 }
 
 #[test]

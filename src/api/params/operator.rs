@@ -27,13 +27,11 @@ pub struct ResilienceParams {
 }
 
 impl ResilienceParams {
-    const MOST_IGNORED: usize = 200;
-
     pub fn ignored(&self) -> Result<Vec<JobPattern>> {
-        if self.ignore.len() > Self::MOST_IGNORED {
+        if self.ignore.len() > JobPattern::MOST {
             return Err(Error::invalid(
                 "ignore",
-                format!("may be given at most {} times", Self::MOST_IGNORED),
+                format!("may be given at most {} times", JobPattern::MOST),
             ));
         }
         let read = |path: &String| {

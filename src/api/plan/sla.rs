@@ -18,6 +18,9 @@ pub struct SlaBreach {
     pub stops: u32,
     /// How many of those the scheduler would stop now.
     pub may_stop: u32,
+    /// How many it would once all of the job's tasks that have a place count as up.
+    #[serde(skip)]
+    may_stop_once_up: u32,
 }
 
 impl SlaBreach {
@@ -28,6 +31,7 @@ impl SlaBreach {
                 job: job.job.clone(),
                 stops: job.stops,
                 may_stop: job.may_stop?,
+                may_stop_once_up: job.may_stop_once_up,
             })
         };
         let mut breaches: Vec<_> = disruptions.iter().filter_map(breach).collect();
@@ -37,10 +41,16 @@ impl SlaBreach {
 
     pub fn clause(&self) -> String {
         let tasks = counted(self.stops.into(), "task");
-        format!(
+        let clause = format!(
             "{} would lose {tasks} at once, and its SLA allows {}",
             self.job, self.may_stop
-        )
+        );
+        match self.may_stop_once_up {
+            later if later > self.may_stop => {
+                format!("{clause} now, or {later} once its new and moving tasks are up")
+            }
+            _ => clause,
+        }
     }
 }
 

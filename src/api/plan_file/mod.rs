@@ -10,9 +10,9 @@ pub use write::write_plan;
 
 use self::parts::{read_growth, read_host_types, read_sla};
 use crate::document::{Error, Field, Fields, Result, read_pools, read_selector};
-use crate::model::{Code, HostType, JobKey, JobSpec, Plan, Pool, Selector, Warning};
+use crate::model::{Code, HostType, JobKey, JobPattern, JobSpec, Plan, Pool, Selector, Warning};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "add",
     "drain",
     "stop",
@@ -22,6 +22,7 @@ const KEYS: [&str; 12] = [
     "size_with",
     "grow",
     "survive",
+    "ignore",
     "sla",
     "at_once",
     "retire",
@@ -38,6 +39,11 @@ pub fn read_plan<Job: JobSpec>(
     file: &Field<'_>,
     read_job: impl Fn(&Field<'_>) -> Result<Job>,
 ) -> Result<Plan<Job>> {
+    if let Some(field) = waves::OWN_KEYS.iter().find_map(|key| file.entry(key)) {
+        return Err(field.invalid(
+            "has no place in a plan; ask about it with `headroom waves`, or at /v1/drain-waves",
+        ));
+    }
     read_rest_as_plan(file.fields()?, read_job)
 }
 
@@ -65,6 +71,10 @@ fn read_rest_as_plan<Job: JobSpec>(
         .map(read_growth)
         .try_collect()?;
     let survive = fields.string(&["survive"])?;
+    let ignore: Vec<_> = list(&mut fields, "ignore", JobPattern::MOST)?
+        .iter()
+        .map(read_pattern)
+        .try_collect()?;
     let sla = fields.read(&["sla"], read_sla)?.unwrap_or_default();
     let at_once = fields.flag(&["at_once"])?;
     let retire = selectors(&mut fields, "retire")?;
@@ -74,7 +84,7 @@ fn read_rest_as_plan<Job: JobSpec>(
     if !(jobs.is_empty() && drain.is_empty()) {
         fields.accept_blank(&["drain", "jobs"]);
     }
-    fields.accept_blank(&["add", "stop", "size_with"]);
+    fields.accept_blank(&["add", "stop", "size_with", "ignore"]);
     let mut warnings = Vec::new();
     for field in KEYS
         .iter()
@@ -84,6 +94,12 @@ fn read_rest_as_plan<Job: JobSpec>(
         warnings.push(Warning::new(
             Code::EmptyValue,
             format!("`{}` is empty, and was left out.", field.path()),
+        ));
+    }
+    if at_once && drain.is_empty() {
+        warnings.push(Warning::new(
+            Code::EmptyValue,
+            "`at_once` is about the hosts of `drain`, and there are none.",
         ));
     }
     if size_with.iter().any(|kind| kind.pool.count > 0) {
@@ -107,6 +123,7 @@ fn read_rest_as_plan<Job: JobSpec>(
         together,
         grow,
         survive,
+        ignore,
         sla,
         at_once,
         retire,
@@ -138,6 +155,10 @@ fn list<'a>(fields: &mut Fields<'a>, name: &'static str, most: usize) -> Result<
 
 fn read_key(key: &Field<'_>) -> Result<JobKey> {
     JobKey::from_path(key.text()?).ok_or_else(|| key.invalid("expected role/environment/name"))
+}
+
+fn read_pattern(pattern: &Field<'_>) -> Result<JobPattern> {
+    JobPattern::from_path(pattern.text()?).ok_or_else(|| pattern.invalid(JobPattern::EXPECTED))
 }
 
 fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {

@@ -4,14 +4,16 @@ use super::read_rest_as_plan;
 use crate::document::{Error, Field, Result};
 use crate::model::{JobSpec, Plan, WaveRules};
 
+pub(super) const OWN_KEYS: [&str; 3] = ["max_hosts", "within", "hosts_return"];
 /// The keys of a plan that say nothing about waves.
-const OTHER_KEYS: [&str; 7] = [
+const OTHER_KEYS: [&str; 8] = [
     "jobs",
     "sequence",
     "together",
     "size_with",
     "grow",
     "survive",
+    "ignore",
     "retire",
 ];
 

@@ -15,6 +15,13 @@ pub fn write_plan<Job>(plan: &Plan<Job>, write_job: impl Fn(&Job) -> Value) -> V
             "stop",
             plan.stop.iter().map(|job| job.to_string().into()).collect(),
         ),
+        (
+            "ignore",
+            plan.ignore
+                .iter()
+                .map(|jobs| jobs.to_string().into())
+                .collect(),
+        ),
         ("jobs", plan.jobs.iter().map(write_job).collect()),
     ];
     let mut file: Value = lists

@@ -26,6 +26,8 @@ pub struct Claimant {
     pub job: String,
     pub kind: ClaimKind,
     pub tasks: u64,
+    /// Whether they are displaced tasks of a job that the question ignores.
+    pub is_ignored: bool,
     pub hold: Option<Arc<HoldLabel>>,
 }
 
@@ -102,6 +104,7 @@ fn claimant<S: Scheduler>(
         job: rollout.scenario.jobs[launch.group].key().to_string(),
         kind: launch.claim_kind()?,
         tasks,
+        is_ignored: rollout.scenario.is_dispensable(launch.group),
         hold,
     })
 }

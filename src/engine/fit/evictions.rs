@@ -181,6 +181,7 @@ impl<Job: JobSpec> Question<'_, Job> {
                 job: claim.job.key().to_string(),
                 kind: claim.kind,
                 tasks: claim.diff.starts().into(),
+                is_ignored: false,
                 hold: held.map(|held| held.hold.clone()),
             }
         };

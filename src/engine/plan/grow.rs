@@ -57,9 +57,11 @@ pub fn with_growth<'p, S: Scheduler>(
             .dedup_with_count();
         let more = match increase {
             Increase::Instances(count) => count.into(),
-            Increase::Percent(percent) => (tasks.len() as u64)
-                .saturating_mul(percent.0)
-                .div_ceil(100_000),
+            Increase::Percent(percent) => {
+                let instances =
+                    tasks.len() as u64 + u64::from(scheduler.standing(key, plan.sla).pending);
+                instances.saturating_mul(percent.0).div_ceil(100_000)
+            }
         };
         // A job in an update has several configs.
         if let Some((_, commonest)) = by_config.max().filter(|_| more > 0) {

@@ -4,14 +4,16 @@
 //! first, it takes one question to rule out all that is cheaper: with as many main hosts as the
 //! rest of the money buys. Within the effort, that covers every mix.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use super::Planner;
 use super::purchase::{Found, Mix};
 use super::survive::tasks_on;
-use crate::model::{Cause, Result, Scheduler, Verdict};
+use crate::model::{Result, Scheduler, Verdict};
 
 /// The questions may go through about so many hosts and tasks in all.
 const EFFORT: usize = 1_500_000;
@@ -38,7 +40,31 @@ impl<S: Scheduler> Planner<'_, S> {
     }
 
     /// Also returns whether every cheaper mix has been ruled out.
-    pub(super) fn improve(&self, mut best: Mix) -> Result<(Mix, bool)> {
+    pub(super) fn improve(&self, first: Mix) -> Result<(Mix, bool)> {
+        let first = self.trim(first)?;
+        let (best, is_cheapest) = self.search_around(first.clone())?;
+        if is_cheapest || best.counts == first.counts {
+            return Ok((best, is_cheapest));
+        }
+        Ok((self.trim(best)?, false))
+    }
+
+    /// Leaves of each type, the dearest first, only as many as are needed beside the others.
+    fn trim(&self, mut mix: Mix) -> Result<Mix> {
+        let bought = (0..mix.counts.len()).filter(|&kind| mix.counts[kind] > 0);
+        let dearest_first = bought.sorted_by_key(|&kind| Reverse(self.price_of(kind)));
+        // The count of a single type is the fewest already.
+        if dearest_first.len() == 1 {
+            return Ok(mix);
+        }
+        for kind in dearest_first {
+            let fewer = self.fewest_beside(&mix.counts, kind, mix.counts[kind] - 1)?;
+            mix = fewer.unwrap_or(mix);
+        }
+        Ok(mix)
+    }
+
+    fn search_around(&self, mut best: Mix) -> Result<(Mix, bool)> {
         let spent_on = |&kind: &usize| self.price_of(kind) * u64::from(best.counts[kind]);
         let main = (0..best.counts.len()).max_by_key(spent_on).unwrap_or(0);
         let mut start = best.counts.clone();
@@ -87,28 +113,29 @@ impl<S: Scheduler> Planner<'_, S> {
         let Some(hosts_left) = hosts_left.filter(|_| money_left > 0) else {
             return Ok(None);
         };
+        let most = self.most_for_less(main, money_left).min(hosts_left);
+        self.fewest_beside(others, main, most)
+    }
+
+    /// The mix with the fewest hosts of one type, up to `most`, that work beside the other `counts`.
+    fn fewest_beside(&self, counts: &[u32], kind: usize, most: u32) -> Result<Option<Mix>> {
         let with = |count| {
-            let mut counts = others.to_vec();
-            counts[main] = count;
+            let mut counts = counts.to_vec();
+            counts[kind] = count;
             counts
         };
-        let most = self.most_for_less(main, money_left).min(hosts_left);
-        if self.decision_with(&with(most))?.verdict != Verdict::Yes {
+        if most > 0 && self.decision_with(&with(most))?.verdict != Verdict::Yes {
             return Ok(None);
         }
-        let decision = self.decision_with(others)?;
+        let decision = self.decision_with(&with(0))?;
         if decision.verdict == Verdict::Yes {
-            return Ok(Some(Mix {
-                counts: others.to_vec(),
-                decision,
-            }));
+            let counts = with(0);
+            return Ok(Some(Mix { counts, decision }));
         }
-        Ok(
-            match self.search(most, Verdict::No(Cause::Capacity), &with)? {
-                Found::Mix(mix) => Some(mix),
-                Found::Doubt(_) | Found::Nothing => None,
-            },
-        )
+        Ok(match self.search(most, decision.verdict, &with)? {
+            Found::Mix(mix) => Some(mix),
+            Found::Doubt(_) | Found::Nothing => None,
+        })
     }
 
     fn questions_allowed(&self) -> usize {

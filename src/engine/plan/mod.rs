@@ -17,7 +17,7 @@ pub use purchase::{Order, Purchase};
 pub use retire::Retirement;
 
 use super::decide::decide;
-use super::disruption::{Disruptions, disruptions};
+use super::disruption::{Disruptions, disruptions, with_unlocated};
 use super::evacuate::Detail;
 use super::scenario::Scenario;
 use crate::model::{
@@ -44,6 +44,7 @@ pub fn plan<S: Scheduler>(
     let cluster = planner.cluster_with(&[]);
     let mut warnings = planner.review_jobs(&cluster)?;
     warnings.extend(planner.review_survival(&cluster)?);
+    warnings.extend(select::idle_patterns(scheduler, &plan.ignore));
     let mut outcome = planner.try_on(&cluster, Detail::Reasons)?;
     outcome.warnings = warnings;
     if !plan.size_with.is_empty() {
@@ -131,6 +132,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
         let change = Change {
             is_sequence: plan.sequence,
             stops: &plan.stop,
+            dispensable: &plan.ignore,
             drains: moves_tasks || plan.survive.is_some(),
             ..deploying
         };
@@ -205,10 +207,22 @@ impl<'a, S: Scheduler> Planner<'a, S> {
             if value.is_none() {
                 self.keep_together(&mut scenario)?;
             }
-            Ok(self
-                .withstand(&mut scenario, &self.drained, Detail::Verdict)?
-                .0
-                .finding())
+            let (evacuation, _) = self.withstand(&mut scenario, &self.drained, Detail::Verdict)?;
+            let Plan { sla, at_once, .. } = *self.plan;
+            with_unlocated(
+                evacuation.finding(),
+                cluster,
+                || {
+                    disruptions(
+                        cluster,
+                        &self.change,
+                        &self.drained,
+                        (sla, at_once),
+                        self.deadline,
+                    )
+                },
+                |job| at_once && job.may_stop.is_some(),
+            )
         };
         let on_room = decide(cluster, &self.change, evacuation.finding(), ask)?;
         Ok(PlanOutcome {

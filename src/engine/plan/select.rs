@@ -1,10 +1,13 @@
-//! The hosts that a plan names.
+//! The hosts, attributes and jobs that a question names.
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::text::did_you_mean;
-use crate::model::{Attribute, Deadline, Error, HostId, Hosts, PerHost, Result, Selector};
+use crate::model::{
+    Attribute, Code, Deadline, Error, HostId, Hosts, JobPattern, JobSpec, PerHost, Result,
+    Scheduler, Selector, Warning,
+};
 
 /// The hosts of each value of one attribute.
 type Index<'a> = HashMap<&'a str, Vec<HostId>>;
@@ -45,12 +48,36 @@ pub fn hosts(hosts: &Hosts, selectors: &[Selector], deadline: Deadline<'_>) -> R
 /// `field` is the one that names it.
 pub fn attribute<'a>(hosts: &'a Hosts, field: &str, name: &str) -> Result<&'a Attribute> {
     hosts.attribute(name).ok_or_else(|| {
-        let advice = did_you_mean(name, hosts.attribute_names().iter()).unwrap_or_default();
+        // A selector takes `hostname`, so people try it here too.
+        let word = if name == Selector::HOSTNAME {
+            "host"
+        } else {
+            name
+        };
+        let advice = did_you_mean(word, hosts.attribute_names().iter()).unwrap_or_default();
         Error::invalid(
             field,
             format!("no agent has the attribute `{name}`{advice}"),
         )
     })
+}
+
+/// A warning for each pattern of `ignore` that matches no running job.
+pub fn idle_patterns(scheduler: &impl Scheduler, ignored: &[JobPattern]) -> Vec<Warning> {
+    let matches_none = |pattern: &&JobPattern| {
+        scheduler.knows_tasks()
+            && !scheduler
+                .configs()
+                .iter()
+                .any(|job| pattern.matches(job.key()))
+    };
+    let warning = |pattern| {
+        let message = format!(
+            "`ignore` has {pattern}, which matches no running job. A `*` stands for a whole part of a key."
+        );
+        Warning::new(Code::UnknownValue, message)
+    };
+    ignored.iter().filter(matches_none).map(warning).collect()
 }
 
 fn index_by<'a>(hosts: &'a Hosts, name: &str) -> Index<'a> {

@@ -34,7 +34,7 @@ pub enum Revision {
     /// The jobs' names, in the order in which they go.
     Sequence(Vec<String>),
     /// With how many tasks of claims may take room on them too.
-    Hosts(Pool, u64),
+    Hosts(Vec<Pool>, u64),
 }
 
 /// For a plan that gets a no, the least change first. Also returns whether the search ended before
@@ -59,7 +59,7 @@ pub fn remedies<S: Scheduler>(
         deadline,
         found: Vec::new(),
     };
-    let end = search.run(plan.size_with.first().map(|kind| &kind.pool));
+    let end = search.run(&plan.size_with);
     (search.found, !matches!(end, Err(Error::OutOfTime)))
 }
 
@@ -72,7 +72,7 @@ struct Search<'a, S: Scheduler> {
 }
 
 impl<S: Scheduler> Search<'_, S> {
-    fn run(&mut self, for_sale: Option<&Pool>) -> Result<()> {
+    fn run(&mut self, for_sale: &[HostType]) -> Result<()> {
         let outcome = plan::plan(self.scheduler, &self.plan, self.terms, self.deadline)?;
         self.try_sequence(&outcome)?;
         self.try_adjustments(&outcome)?;
@@ -185,31 +185,35 @@ impl<S: Scheduler> Search<'_, S> {
         }
     }
 
-    fn try_hosts(&mut self, outcome: &PlanOutcome, for_sale: Option<&Pool>) -> Result<()> {
+    fn try_hosts(&mut self, outcome: &PlanOutcome, for_sale: &[HostType]) -> Result<()> {
         let is_admitted = outcome
             .admissions
             .iter()
             .all(|admission| admission.verdict == Verdict::Yes);
-        let pool = for_sale.cloned().or_else(|| self.host_for(outcome));
-        let Some(mut pool) = pool.filter(|_| is_admitted) else {
+        let mut size_with = for_sale.to_vec();
+        if size_with.is_empty() {
+            size_with.extend(
+                self.host_for(outcome)
+                    .map(|pool| HostType { pool, price: None }),
+            );
+        }
+        if size_with.is_empty() || !is_admitted {
             return Ok(());
-        };
+        }
         let mut plan = Plan {
-            size_with: vec![HostType {
-                pool: pool.clone(),
-                price: None,
-            }],
+            size_with,
             ..self.plan.clone()
         };
         let purchase = plan::plan(self.scheduler, &plan, self.terms, self.deadline)?.purchase;
         if let Some(Purchase::Hosts(order)) = purchase
             && order.count() > 0
         {
-            pool.count = order.count();
-            plan.size_with.clear();
-            plan.add.push(pool.clone());
+            let ordered = plan.size_with.drain(..).zip(&order.hosts);
+            let pools = ordered.map(|(kind, &(_, count))| Pool { count, ..kind.pool });
+            let pools = pools.filter(|pool| pool.count > 0).collect_vec();
+            plan.add.extend(pools.clone());
             self.found.push(Remedy::Retry(
-                Revision::Hosts(pool, order.claims),
+                Revision::Hosts(pools, order.claims),
                 plan.into(),
             ));
         }

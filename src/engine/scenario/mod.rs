@@ -182,6 +182,10 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         self.movable.get(&config).copied()
     }
 
+    pub fn is_dispensable(&self, group: GroupId) -> bool {
+        self.dispensable.contains(&group)
+    }
+
     /// The tasks of the lost hosts that may go without a place.
     fn dispensable_launches(&self) -> impl Iterator<Item = Launch> {
         let displaced = self

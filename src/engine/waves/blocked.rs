@@ -18,17 +18,20 @@ pub struct BlockedHost {
 pub enum Obstacle {
     /// With what stops the task, for the first hosts.
     NoRoom(Option<Capacity>),
+    /// The same, in the forecast of the cluster after the last wave.
+    NoRoomLeft(Option<Capacity>),
     Sla {
         tasks: u32,
         may_stop: u32,
     },
+    /// All of a job's instances that have a place.
     AllInstances(u32),
 }
 
 impl Obstacle {
     pub fn cause(&self) -> Cause {
         match self {
-            Self::NoRoom(_) => Cause::Capacity,
+            Self::NoRoom(_) | Self::NoRoomLeft(_) => Cause::Capacity,
             Self::Sla { .. } | Self::AllInstances(_) => Cause::Sla,
         }
     }
@@ -39,6 +42,7 @@ impl Obstacle {
 pub struct Stranding {
     pub group: Option<GroupId>,
     pub capacity: Option<Capacity>,
+    pub is_after_waves: bool,
 }
 
 impl Stranding {
@@ -58,6 +62,7 @@ impl Stranding {
         Ok(stranded.map_or_else(Self::default, |stranded| Self {
             group: Some(stranded.group),
             capacity: stranded.capacity,
+            is_after_waves: false,
         }))
     }
 }
@@ -71,16 +76,19 @@ pub fn describe<S: Scheduler>(
     let mut hosts = Vec::new();
     for (machine, stranding) in blocked {
         let (group, obstacle) = match stranding {
-            Some(Stranding { group, capacity }) => (group, Obstacle::NoRoom(capacity)),
+            Some(stranding) if stranding.is_after_waves => {
+                (stranding.group, Obstacle::NoRoomLeft(stranding.capacity))
+            }
+            Some(stranding) => (stranding.group, Obstacle::NoRoom(stranding.capacity)),
             None => {
                 let (job, tasks) = fleet.overloaded[&machine];
                 let job = &fleet.jobs[&job];
-                let obstacle = if tasks > 1 && tasks == job.budget.running {
+                let obstacle = if tasks > job.budget.all_but_the_last() {
                     Obstacle::AllInstances(tasks)
                 } else {
                     Obstacle::Sla {
                         tasks,
-                        may_stop: job.budget.once_settled(),
+                        may_stop: job.budget.may_stop_once_up(),
                     }
                 };
                 (Some(job.group), obstacle)

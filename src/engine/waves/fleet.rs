@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::disruption::{Budget, Budgets, Loss};
+use crate::engine::budget::{Budget, Budgets, Loss};
 use crate::engine::machines::Machine;
 use crate::engine::plan::select;
 use crate::engine::scenario::Scenario;
@@ -72,7 +72,7 @@ impl<'a> Fleet<'a> {
         for (machine, losses) in losses.iter().enumerate() {
             let too_many = losses
                 .iter()
-                .find(|(job, loss)| loss.tasks > jobs[job].budget.once_settled());
+                .find(|(job, loss)| loss.tasks > jobs[job].budget.most_in_a_wave());
             overloaded.extend(too_many.map(|&(job, loss)| (machine, (job, loss.tasks))));
         }
         Ok(Self {
@@ -100,7 +100,7 @@ impl<'a> Fleet<'a> {
     pub fn hardest_first(&self) -> Vec<usize> {
         let pressure = |&(job, loss): &(JobId, Loss)| {
             let FleetJob { budget, tasks, .. } = &self.jobs[&job];
-            let each_wave = f64::from(budget.once_settled());
+            let each_wave = f64::from(budget.most_in_a_wave());
             f64::from(*tasks) / each_wave * f64::from(loss.tasks) / each_wave
         };
         let weights = self
@@ -119,8 +119,9 @@ impl<'a> Fleet<'a> {
             .drainable()
             .flat_map(|machine| self.losses[machine].iter().copied());
         let by_job = summed_by_job(losses.collect()).into_iter();
-        let for_slas = by_job
-            .map(|(job, loss)| loss.tasks.div_ceil(self.jobs[&job].budget.once_settled()) as usize);
+        let for_slas = by_job.map(|(job, loss)| {
+            loss.tasks.div_ceil(self.jobs[&job].budget.most_in_a_wave()) as usize
+        });
         let sizes = self
             .drainable()
             .map(|machine| self.domains[machine])

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use self::fleet::Fleet;
 use self::schedule::{Schedule, Scheduling};
 use super::decide::{Decision, decide};
-use super::disruption::decide_sla;
+use super::disruption::{decide_sla, disruptions, with_unlocated};
 use super::evacuate::{Detail, evacuate};
 use super::machines::{hosts_of, machines};
 #[cfg(doc)]
@@ -73,7 +73,9 @@ pub fn waves<S: Scheduler>(
     let lost = hosts_of(&fleet.machines, first);
     let ask = |cluster: &S| {
         let mut scenario = Scenario::new(cluster, &change, cluster.configs().ids(), deadline)?;
-        Ok(evacuate(&mut scenario, &lost, Detail::Verdict)?.finding())
+        let finding = evacuate(&mut scenario, &lost, Detail::Verdict)?.finding();
+        let disruptions = || disruptions(cluster, &change, &lost, (plan.sla, true), deadline);
+        with_unlocated(finding, cluster, disruptions, |_| true)
     };
     let finding = evacuate(&mut scenario, &lost, Detail::Verdict)?.finding();
     let first_wave = fleet

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::blocked::{MOST_EXPLAINED, Stranding};
 use super::fleet::Fleet;
-use crate::engine::disruption::Loss;
+use crate::engine::budget::Loss;
 use crate::engine::evacuate::{Detail, evacuate};
 use crate::engine::machines::{Gathering, Trial, hosts_of};
 use crate::engine::mover::Mover;
@@ -47,12 +47,7 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
             .extend(fleet.overloaded.keys().map(|&machine| (machine, None)));
 
         let first = self.first_wave(order)?;
-        // With no first wave nothing moves, so what cannot go now never can.
-        let stuck = if first.taken.is_empty() {
-            &first.refused[..]
-        } else {
-            &[]
-        };
+        let stuck = self.stuck(&first)?;
         for (number, &machine) in stuck.iter().enumerate() {
             let stranding = Stranding::of(
                 self.scenario,
@@ -61,7 +56,7 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
             )?;
             schedule.blocked.push((machine, Some(stranding)));
         }
-        let is_settled: HashSet<_> = first.taken.iter().chain(stuck).collect();
+        let is_settled: HashSet<_> = first.taken.iter().chain(&stuck).collect();
         let left = order
             .iter()
             .copied()
@@ -80,6 +75,32 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
         self.add_later_waves(&left, &mut schedule)?;
         schedule.waves.pop_if(|wave| wave.machines.is_empty());
         Ok(schedule)
+    }
+
+    /// Of the machines that the first wave refused, those for which no wave can make room.
+    fn stuck(&mut self, first: &Gathering) -> Result<Vec<usize>> {
+        // With no first wave nothing moves.
+        if first.taken.is_empty() {
+            return Ok(first.refused.clone());
+        }
+        let fleet = self.fleet;
+        let mut stuck = Vec::new();
+        for &machine in first.refused.iter().take(MOST_EXPLAINED) {
+            let alone = Stranding::of(self.scenario, &fleet.machines[machine].hosts, false)?;
+            let Some(group) = alone.group else {
+                continue;
+            };
+            // Only a host that comes back emptier than it went has more to give.
+            let comes_back_emptier = |&other: &usize| {
+                fleet.rules.hosts_return && other != machine && fleet.tasks_on(other) > 0
+            };
+            let others = (0..fleet.machines.len()).filter(comes_back_emptier);
+            let mut hosts = others.flat_map(|other| &fleet.machines[other].hosts);
+            if !hosts.any(|&host| self.scenario.simulation.admits(group, host)) {
+                stuck.push(machine);
+            }
+        }
+        Ok(stuck)
     }
 
     /// Of the first domain that has a machine that can go now.
@@ -164,6 +185,7 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
                 group: Some(group),
                 capacity: (number < MOST_EXPLAINED)
                     .then(|| simulation.fit(group, &Diff::adding(1)).end),
+                is_after_waves: true,
             };
             let stranding = mover.empty(&fleet.machines[machine].hosts, explain).err();
             schedule
@@ -275,7 +297,7 @@ impl Tally {
                         && !budget.is_down_after(in_all)
                         && !is_in_flux
                 }
-                Turn::Later => in_all.tasks <= budget.once_settled(),
+                Turn::Later => in_all.tasks <= budget.most_in_a_wave(),
             }
         };
         let own = &fleet.losses[machine];
@@ -297,7 +319,7 @@ impl Tally {
             losses.resize(losses.len().max(position + 1), (job, Loss::default()));
             // A machine is not blocked for the sake of our own guess.
             let tasks = &mut losses[position].1.tasks;
-            *tasks = (*tasks + 1).min(fleet.jobs[&job].budget.once_settled());
+            *tasks = (*tasks + 1).min(fleet.jobs[&job].budget.most_in_a_wave());
         }
         losses.iter().all(is_allowed).then_some(losses)
     }

@@ -29,6 +29,8 @@ on_each_scheduler! {
     a_gang_gets_the_tightest_rack_that_holds_it,
     a_purchase_is_the_fewest_hosts_or_says_why_none_help,
     resilience_finds_the_rack_that_cannot_be_lost,
+    waves_take_as_many_hosts_as_the_others_have_room_for,
+    retirement_leaves_room_for_what_runs,
     a_watch_grades_how_many_more_fit,
     a_rewind_undoes_places_stops_and_closes,
     a_question_ends_when_its_time_is_up,
@@ -279,6 +281,50 @@ fn a_rewind_undoes_places_stops_and_closes<S: Fixture>() {
     assert_eq!([a, b].map(|host| simulation.room(group, host)), [2, 3]);
     simulation.stop(cluster.tasks_of(&key("old"))[0]);
     assert_eq!(simulation.room(group, a), 6);
+}
+
+/// Rack 1 is full, and rack 2 has room for the tasks of two of its hosts.
+fn three_full_hosts_and_a_spare<S: Fixture>() -> S {
+    S::cluster(&[
+        host("a", "1", 0).running("web", 4),
+        host("b", "1", 0).running("api", 4),
+        host("c", "1", 0).running("db", 4),
+        host("d", "2", 8),
+    ])
+}
+
+fn waves_take_as_many_hosts_as_the_others_have_room_for<S: Fixture>() {
+    let cluster = three_full_hosts_and_a_spare::<S>();
+    for (hosts_return, sizes, blocked) in [(true, &[2, 1][..], 0), (false, &[2], 1)] {
+        let rules = WaveRules {
+            max_hosts: None,
+            within: None,
+            hosts_return,
+        };
+        let terms = Rigour::default().without_holds();
+        let outcome =
+            engine::waves(&cluster, &draining("1"), &rules, terms, Deadline::NONE).unwrap();
+        let found: Vec<_> = outcome
+            .waves
+            .iter()
+            .map(|wave| wave.hostnames.len())
+            .collect();
+        assert_eq!((&found[..], outcome.blocked.len()), (sizes, blocked));
+    }
+}
+
+fn retirement_leaves_room_for_what_runs<S: Fixture>() {
+    let retiring = Plan {
+        retire: draining::<S::Job>("1").drain,
+        ..deploying([])
+    };
+    let retirement = plan(&three_full_hosts_and_a_spare::<S>(), &retiring)
+        .retirement
+        .unwrap();
+    assert_eq!(
+        (retirement.hostnames.len(), retirement.is_complete),
+        (2, true)
+    );
 }
 
 fn a_question_ends_when_its_time_is_up<S: Fixture>() {
