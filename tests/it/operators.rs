@@ -261,7 +261,7 @@ fn resilience_gates_with_require_and_ignores_what_it_is_told_to() {
         let service = Service::configured(&settings(rest), &[]).ready();
         let gauge = || {
             service
-                .metric(r#"headroom_resilience_failing_domains{attribute="rack",cluster="main"}"#)
+                .metric(r#"headroom_resilience_failing_domains{cluster="main",attribute="rack"}"#)
         };
         eventually("resilience is measured", || gauge() == Some(failing));
     }

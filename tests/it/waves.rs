@@ -8,7 +8,7 @@ use headroom::harness::Cluster;
 
 use crate::support::*;
 
-const WEB: &str = "www/prod/web cpus=1 tier=preferred";
+const WEB: &str = "www/prod/web cpus=1 tier=preferred executor";
 
 fn waves(agents: &[Agent], file: Value) -> Value {
     json!(

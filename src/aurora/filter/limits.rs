@@ -1,6 +1,7 @@
 //! Limit constraints: an instance counts against every value that its agent has.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 
 use itertools::Itertools;
 
@@ -83,14 +84,16 @@ fn lies_within(finer: &Column, coarser: &Column, mut agents: impl Iterator<Item 
 /// One job's instances by value, for placing them one at a time. Sparse, since a plan keeps one for
 /// every job.
 #[derive(Default)]
-pub struct Tally(foldhash::HashMap<(u32, u32), u32>);
+pub struct Tally(foldhash::HashMap<u64, u32>);
+
+/// The attribute and the value as one word, which hashes and compares in one step.
+fn key(limit: &Limit<'_>, value: u32) -> u64 {
+    u64::from(limit.column.number()) << 32 | u64::from(value)
+}
 
 impl Tally {
     pub fn count(&self, limit: &Limit<'_>, value: u32) -> u32 {
-        self.0
-            .get(&(limit.column.number(), value))
-            .copied()
-            .unwrap_or(0)
+        self.0.get(&key(limit, value)).copied().unwrap_or(0)
     }
 
     /// How many more instances `limits` allow on an agent.
@@ -111,11 +114,15 @@ impl Tally {
     pub fn add(&mut self, limits: &[Limit<'_>], agent: HostId, instances: i32) {
         for limit in limits {
             for &value in limit.column.values_of(agent) {
-                let key = (limit.column.number(), value);
-                let count = self.0.entry(key).or_default();
-                *count = count.saturating_add_signed(instances);
-                if *count == 0 {
-                    self.0.remove(&key);
+                match self.0.entry(key(limit, value)) {
+                    Entry::Occupied(mut count) => {
+                        match count.get().saturating_add_signed(instances) {
+                            0 => _ = count.remove(),
+                            sum => *count.get_mut() = sum,
+                        }
+                    }
+                    Entry::Vacant(none) if instances > 0 => _ = none.insert(instances as u32),
+                    Entry::Vacant(_) => {}
                 }
             }
         }

@@ -127,13 +127,27 @@ impl<'a> ResourceRequest<'a> {
         }
     }
 
-    #[inline]
     pub fn room(&self, agent: HostId, free: ResourceBag) -> Room {
         let rooms = self
             .divisors
             .iter()
-            .map(|divisor| self.room_in(divisor, agent, free));
+            .map(|divisor| self.room_in(divisor, agent, free[divisor.resource]));
         rooms.min().unwrap_or(Room::ENDLESS)
+    }
+
+    /// The count of [`Self::room`], for a simulation. That asks millions of times, and mostly gets
+    /// a no, so this ends at the first resource that is short.
+    #[inline]
+    pub fn count(&self, agent: HostId, free: &Free) -> u32 {
+        let mut count = Room::ENDLESS.count();
+        for divisor in &self.divisors {
+            let amount = free.get(self.kind.column(divisor.resource));
+            count = count.min(self.room_in(divisor, agent, amount).count());
+            if count == 0 {
+                break;
+            }
+        }
+        count
     }
 
     pub(super) fn has_enough(
@@ -146,12 +160,12 @@ impl<'a> ResourceRequest<'a> {
             .divisors
             .iter()
             .filter(|divisor| divisor.resource == resource);
-        divisors.all(|divisor| self.room_in(divisor, agent, free).count() > 0)
+        divisors.all(|divisor| self.room_in(divisor, agent, free[resource]).count() > 0)
     }
 
-    #[inline]
-    fn room_in(&self, divisor: &Divisor, agent: HostId, free: ResourceBag) -> Room {
-        let amount = free[divisor.resource].min(Free::MOST.into()) as u32;
+    #[inline(always)]
+    fn room_in(&self, divisor: &Divisor, agent: HostId, free: u64) -> Room {
+        let amount = free.min(Free::MOST.into()) as u32;
         let exact_fits =
             divisor.resource != ResourceType::Cpus || self.last_thousandth_fits_on(agent, amount);
         divisor.on_exact_fit(exact_fits).room(amount)
@@ -219,11 +233,15 @@ impl<'a> ResourceRequest<'a> {
     /// 0.7 is below 0.8.
     #[inline]
     fn last_thousandth_fits_on(&self, agent: HostId, cpus: u32) -> bool {
-        if self.agents.split_cpus().binary_search(&agent).is_err()
-            || !self.uses_last_thousandth(cpus)
-        {
-            return self.last_thousandth_fits;
+        let is_split = self.agents.split_cpus().binary_search(&agent).is_ok();
+        if is_split && self.uses_last_thousandth(cpus) {
+            return self.entries_add_up(agent);
         }
+        self.last_thousandth_fits
+    }
+
+    #[cold]
+    fn entries_add_up(&self, agent: HostId) -> bool {
         let mut wanted = self.needs[ResourceType::Cpus];
         let mut left = 0.0;
         for entry in self.agents.cpus_last_used_first(agent, self.kind) {

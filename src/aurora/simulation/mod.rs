@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use self::groups::{Groups, JobState, TaskGroup};
 use super::Aurora;
 use super::deploy::{DeployCheck, Instances, Supply};
+use super::filter::Filter;
 use super::job::Job;
 use super::snapshot::{Free, FreeColumns};
 use crate::model::{
@@ -73,6 +74,19 @@ impl<'a> AuroraSimulation<'a> {
             is_closed: vec![false; aurora.hosts().len()].into(),
             log: Vec::new(),
         })
+    }
+
+    #[inline]
+    fn room_limits_aside(&self, filter: &Filter<'_>, agent: HostId) -> u32 {
+        if self.is_closed[agent] {
+            return 0;
+        }
+        let room = filter.request.count(agent, &self.free[agent]);
+        if room > 0 && filter.vetoes.allow(agent) {
+            room
+        } else {
+            0
+        }
     }
 
     fn debt(&self, agent: HostId) -> Free {
@@ -170,10 +184,7 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
     #[inline]
     fn room(&self, group: GroupId, agent: HostId) -> u32 {
         let TaskGroup { filter, job, .. } = &self.groups[group];
-        if self.is_closed[agent] {
-            return 0;
-        }
-        match filter.room_on(agent, self.free[agent].seen_by(filter.request.kind)) {
+        match self.room_limits_aside(filter, agent) {
             0 => 0,
             room => room.min(self.jobs[*job].tally.allows(&filter.limits, agent)),
         }
@@ -304,11 +315,10 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
 
     fn potential(&self, group: GroupId, agent: HostId) -> u32 {
         let filter = &self.groups[group].filter;
-        if self.is_closed[agent] {
-            return 0;
+        match self.room_limits_aside(filter, agent) {
+            0 => 0,
+            room => room.min(filter.tightest_limit()),
         }
-        let room = filter.room_on(agent, self.free[agent].seen_by(filter.request.kind));
-        room.min(filter.tightest_limit())
     }
 
     fn admits(&self, group: GroupId, agent: HostId) -> bool {

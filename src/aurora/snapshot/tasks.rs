@@ -163,6 +163,10 @@ impl Tasks {
         job.resources.times(charged_tasks as u64)
     }
 
+    pub fn count(&self) -> usize {
+        self.rows_by_config.len()
+    }
+
     pub fn count_of_config(&self, config: ConfigId) -> usize {
         self.rows_of(config).len()
     }

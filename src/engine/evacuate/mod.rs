@@ -47,6 +47,15 @@ pub enum Detail {
     Reasons,
 }
 
+/// Where the orders of the question's own launches are searched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Search {
+    /// The bound has covered them.
+    Needless,
+    Here,
+    InContests,
+}
+
 /// The same hosts of the same cluster always meet the same orders, whichever question asks.
 pub fn evacuate<S: Scheduler>(
     scenario: &mut Scenario<'_, S>,
@@ -98,10 +107,27 @@ fn side_by_side<S: Scheduler>(
     let orders = Orders::choose(scenario, own, lost.len())?;
     scenario.restart_without(&lost);
 
-    let mut evacuation = try_alone(scenario, own, &orders, is_roomy_alone, detail)?;
     let contests = contests.map_or(&[][..], |contests| &contests.each);
+    // Claims that free nothing only make it harder, so one search of the orders can do for both.
+    let frees_nothing = |contest: &Contest| !contest.launches.iter().any(Launch::is_update);
+    let searches_once =
+        orders.has_many_tasks && !contests.is_empty() && contests.iter().all(frees_nothing);
+
+    let search = match (is_roomy_alone, searches_once) {
+        (true, _) => Search::Needless,
+        (false, true) => Search::InContests,
+        (false, false) => Search::Here,
+    };
+    let mut evacuation = try_alone(scenario, own, &orders, search, detail)?;
     if evacuation.failure().is_none() {
-        try_contests(scenario, contests, &mut evacuation, detail)?;
+        let succeeds = try_contests(scenario, contests, &mut evacuation, detail)?;
+        if !succeeds && search == Search::InContests && detail != Detail::Verdict {
+            // The claims may not be to blame.
+            let alone = try_alone(scenario, own, &orders, Search::Here, detail)?;
+            if alone.failure().is_some() {
+                evacuation = alone;
+            }
+        }
     }
 
     let some_order_fails = evacuation.orders_succeeded < evacuation.orders_tried;
@@ -142,7 +168,7 @@ fn try_alone<S: Scheduler>(
     scenario: &mut Scenario<'_, S>,
     own: &[Launch],
     orders: &Orders,
-    is_roomy: bool,
+    search: Search,
     detail: Detail,
 ) -> Result<Evacuation> {
     let has_update = own.iter().any(Launch::is_update);
@@ -157,7 +183,7 @@ fn try_alone<S: Scheduler>(
     // For one launch, the scheduler's own count covers every order.
     let is_settled = match &evacuation.groups[..] {
         [only] => only.is_exact || !fails,
-        _ => is_roomy && !fails,
+        _ => search != Search::Here && !fails,
     };
     if surely_fails || is_settled {
         evacuation.is_proved = true;
@@ -175,7 +201,7 @@ fn try_alone<S: Scheduler>(
             return Ok(());
         }
         // The quick checks err towards no, so a proof overrules them.
-        if is_roomy || proof::is_provable(rollout)? {
+        if search == Search::Needless || proof::is_provable(rollout)? {
             Run::new(rollout, 0).finish(rollout)?;
             evacuation.end_with(rollout, |_| false, detail)?;
             evacuation.orders_succeeded = evacuation.orders_tried;

@@ -11,6 +11,7 @@ const RANDOM_ORDERS: u64 = 6;
 /// So many of the choosiest launches each get two orders that are aimed against them.
 const MOST_VICTIMS: usize = 4;
 /// With more tasks than this, there are half as many victims, so that the question ends in time.
+/// Random orders differ little at that size, and there are a third as many.
 const MANY_TASKS: f64 = 20_000.0;
 
 #[derive(Clone)]
@@ -36,6 +37,7 @@ pub struct Orders {
     pub to_try: Vec<Order>,
     /// What an operator would try: as listed, the neediest first, and the largest first.
     pub sensible_sequences: [Vec<usize>; 3],
+    pub has_many_tasks: bool,
 }
 
 impl Orders {
@@ -84,10 +86,11 @@ impl Orders {
             let has_few_hosts = openings[number].hosts - hosts_lost as f64 <= 2.0 * tasks;
             launches.len() > 1 && (has_few_hosts || has_affinity)
         };
-        let most_victims = if tasks > MANY_TASKS {
-            MOST_VICTIMS / 2
+        let has_many_tasks = tasks > MANY_TASKS;
+        let (most_victims, random_orders) = if has_many_tasks {
+            (MOST_VICTIMS / 2, RANDOM_ORDERS / 3)
         } else {
-            MOST_VICTIMS
+            (MOST_VICTIMS, RANDOM_ORDERS)
         };
         let victims = neediest_first
             .iter()
@@ -124,7 +127,7 @@ impl Orders {
             Packing::Spread,
         );
         add(as_listed.clone(), None, Packing::Pack);
-        for seed in 0..RANDOM_ORDERS {
+        for seed in 0..random_orders {
             let mut shuffled = as_listed.clone();
             fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
             add(
@@ -139,6 +142,7 @@ impl Orders {
         }
         Ok(Self {
             to_try,
+            has_many_tasks,
             sensible_sequences: [as_listed, neediest_first, largest_first],
         })
     }

@@ -5,12 +5,15 @@ use itertools::Itertools;
 
 use super::survive::tasks_on;
 use super::{PlanOutcome, Planner, select};
-use crate::engine::decide::{Decision, Finding, decide};
+use crate::engine::decide::{Decision, decide};
 use crate::engine::evacuate::Detail;
 use crate::engine::machines::{Gathering, Machine, Trial, hosts_of, machines};
 use crate::engine::mover::Mover;
 use crate::engine::scenario::Scenario;
 use crate::model::{HostId, ResourceId, Result, Scheduler, Simulation, Verdict};
+
+/// After so many machines in a row whose tasks find no room, the guess has all that it is going to.
+const MOST_FAILURES_IN_A_ROW: usize = 1_000;
 
 pub struct Retirement {
     /// On the plan without these hosts. Unless it is a yes, there are none.
@@ -45,9 +48,9 @@ impl<S: Scheduler> Planner<'_, S> {
             .and_then(|(_, value)| value.as_deref());
         let mut scenario = self.scenario_within(cluster, gang)?;
         sort_smallest_first(&scenario, &mut machines);
-        let (gathering, finding) = self.gather(&mut scenario, &machines)?;
+        let gathering = self.gather(&mut scenario, &machines)?;
         retirement.is_complete = !gathering.is_cut_short;
-        let Some(finding) = finding else {
+        let Some(finding) = gathering.finding else {
             return Ok(retirement);
         };
 
@@ -70,30 +73,25 @@ impl<S: Scheduler> Planner<'_, S> {
         Ok(retirement)
     }
 
-    /// Also returns the finding on those that were taken, if any were.
     fn gather(
         &self,
         scenario: &mut Scenario<'_, S>,
         machines: &[Machine<'_>],
-    ) -> Result<(Gathering, Option<Finding>)> {
+    ) -> Result<Gathering> {
         let cluster = scenario.scheduler;
         let guess = self.guess(scenario, machines)?;
         let evacuations = 1 + self.domains(cluster).len();
-        let mut last_success = None;
         let mut try_out = |numbers: &[usize]| {
             let lost = self.with_drained(machines, numbers);
-            let finding = self
-                .withstand(scenario, &lost, Detail::Verdict)?
-                .0
-                .finding();
-            let succeeds = finding.failure.is_none()
-                && (finding.is_proved || !self.change.rigour.requires_proof);
-            let tasks = tasks_on(cluster, &lost) + self.plan.launches() as usize;
-            if !succeeds {
-                return Ok(Trial::new(false, tasks, cluster.hosts()));
+            let (evacuation, _) = self.withstand(scenario, &lost, Detail::Verdict)?;
+            let finding = evacuation.finding();
+            if finding.failure.is_some()
+                || (!finding.is_proved && self.change.rigour.requires_proof)
+            {
+                return Ok(Trial::failure(scenario, &evacuation, machines, numbers));
             }
-            last_success = Some(finding);
-            Ok(Trial::new(true, tasks * evacuations, cluster.hosts()))
+            let tasks = tasks_on(cluster, &lost) + self.plan.launches() as usize;
+            Ok(Trial::success(finding, tasks, evacuations, cluster.hosts()))
         };
 
         let mut gathering = Gathering::default();
@@ -105,7 +103,7 @@ impl<S: Scheduler> Planner<'_, S> {
                 gathering.offer(&[machine], &mut try_out)?;
             }
             if gathering.taken.len() == taken.len() {
-                return Ok((gathering, last_success));
+                return Ok(gathering);
             }
         }
     }
@@ -125,6 +123,8 @@ impl<S: Scheduler> Planner<'_, S> {
             self.deadline.check()?;
             if mover.empty(&machine.hosts, |_, _| ()).is_ok() {
                 guess.push(number);
+            } else if number > guess.last().unwrap_or(&0) + MOST_FAILURES_IN_A_ROW {
+                break;
             }
         }
         Ok(guess)

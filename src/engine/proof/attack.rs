@@ -10,18 +10,14 @@ use std::collections::{BTreeMap, BinaryHeap};
 use fastrand::Rng;
 use itertools::Itertools;
 
+use super::blows::{Blow, Blows, RIVALS_COMPARED, WHOLE_TASK, available};
 use crate::engine::rollout::Rollout;
 use crate::model::{HostId, Result, Scheduler, Simulation};
 
-/// For each place to spoil, so many of the rivals with tasks left are compared.
-const RIVALS_COMPARED: usize = 24;
 /// With fewer tries than this, a local search is not worth starting.
 const FEWEST_TRIES: u64 = 20;
 /// Of so many random fills of a host, the worst for the victim is kept.
 const FILLS_OF_A_HOST: u64 = 6;
-/// Sizes and costs are in thousandths of one of the victim's tasks.
-const WHOLE_TASK: u64 = 1000;
-
 /// One rival task on one host.
 type Placement = (usize, HostId);
 
@@ -38,6 +34,7 @@ pub(super) fn attack<S: Scheduler>(
     let mut rivals = rollout.all().filter(is_rival).collect_vec();
     random.shuffle(&mut rivals);
     let mut attack = Attack {
+        blows: Blows::against(rollout, victim),
         rollout,
         victim,
         open,
@@ -84,13 +81,7 @@ struct Attack<'t, 'r, 'a, S: Scheduler> {
     victim: usize,
     open: &'t [HostId],
     rivals: Vec<usize>,
-}
-
-/// So many tasks of one rival take a place from the victim, at this cost for each place taken.
-struct Blow {
-    cost: u64,
-    rival: usize,
-    tasks: u32,
+    blows: Blows,
 }
 
 impl<S: Scheduler> Attack<'_, '_, '_, S> {
@@ -126,33 +117,33 @@ impl<S: Scheduler> Attack<'_, '_, '_, S> {
     fn spoil_cheapest_first(&mut self, hosts: &[HostId]) -> Result<()> {
         let mut rivals = self.rivals.clone();
         rivals.retain(|&rival| self.rollout.pending(rival) > 0);
+        let cheapest_first = |blow: Blow| (Reverse(blow.cost), blow);
         let mut queue = BinaryHeap::new();
         for &host in hosts {
             queue.extend(
-                self.cheapest_blow(host, &rivals)
-                    .map(|blow| (Reverse(blow.cost), host)),
+                self.blows
+                    .cheapest(self.rollout, host, &rivals)
+                    .map(cheapest_first),
             );
         }
 
         let mut turns = 0_u32;
-        while let Some((Reverse(expected), host)) = queue.pop().filter(|_| !rivals.is_empty()) {
+        while let Some((_, blow)) = queue.pop().filter(|_| !rivals.is_empty()) {
             turns += 1;
             if turns.is_multiple_of(256) {
                 self.rollout.scenario.deadline.check()?;
             }
-            let Some(blow) = self.cheapest_blow(host, &rivals) else {
-                continue;
-            };
             // Otherwise its rival has been used up since, and another host may be cheaper now.
-            if blow.cost <= expected {
-                self.rollout.place(blow.rival, host, blow.tasks);
+            if available(self.rollout, blow.rival, blow.host) >= blow.tasks {
+                self.rollout.place(blow.rival, blow.host, blow.tasks);
                 if self.rollout.pending(blow.rival) == 0 {
                     rivals.retain(|&rival| rival != blow.rival);
                 }
             }
             queue.extend(
-                self.cheapest_blow(host, &rivals)
-                    .map(|next| (Reverse(next.cost), host)),
+                self.blows
+                    .cheapest(self.rollout, blow.host, &rivals)
+                    .map(cheapest_first),
             );
         }
         Ok(())
@@ -207,49 +198,6 @@ impl<S: Scheduler> Attack<'_, '_, '_, S> {
             .iter()
             .map(|&rival| u64::from(self.rollout.pending(rival)))
             .sum()
-    }
-
-    fn cheapest_blow(&self, host: HostId, rivals: &[usize]) -> Option<Blow> {
-        let simulation = self.rollout.simulation();
-        let group = self.rollout.group(self.victim);
-        let places = u64::from(self.rollout.room(self.victim, host));
-        if places == 0 {
-            return None;
-        }
-
-        let blow = |&rival: &usize| {
-            let available = self
-                .rollout
-                .room(rival, host)
-                .min(self.rollout.pending(rival));
-            if available == 0 {
-                return None;
-            }
-            let mut size = 0;
-            let mut tasks_needed = u64::MAX;
-            for &(resource, need) in simulation.request(group) {
-                let takes = simulation.takes(self.rollout.group(rival), resource);
-                let slack = simulation
-                    .free(host, resource)
-                    .saturating_sub(places * need);
-                size = size.max(takes * WHOLE_TASK / need);
-                tasks_needed =
-                    tasks_needed.min(slack.checked_div(takes).map_or(u64::MAX, |tasks| tasks + 1));
-            }
-            // Too few to take a place still bring the next blow nearer.
-            let tasks = tasks_needed.min(available.into()) as u32;
-            let places_left = |&(resource, need): &(_, u64)| {
-                let taken =
-                    simulation.takes(self.rollout.group(rival), resource) * u64::from(tasks);
-                simulation.free(host, resource).saturating_sub(taken) / need
-            };
-            let places_left = simulation.request(group).iter().map(places_left).min()?;
-            let taken = places.saturating_sub(places_left).max(1);
-            let cost = size.saturating_mul(tasks_needed) / taken;
-            (tasks_needed < u64::MAX).then_some(Blow { cost, rival, tasks })
-        };
-        let blows = rivals.iter().filter_map(blow).take(RIVALS_COMPARED);
-        blows.min_by_key(|blow| blow.cost)
     }
 
     /// What a host has of the resource that the victim would run out of first.

@@ -10,6 +10,7 @@
 
 mod attack;
 mod blocking;
+mod blows;
 mod bound;
 mod prices;
 mod run;

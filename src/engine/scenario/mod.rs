@@ -217,13 +217,17 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     pub fn restart_without(&mut self, lost: &[HostId]) {
         self.simulation.rewind(self.start);
         self.lost = lost.to_vec();
+        let mut tasks = Vec::new();
         for &host in lost {
             self.simulation.close_host(host);
-            for &config in self.scheduler.tasks_on(host) {
-                if !self.stopped.contains(&config) {
-                    self.simulation.stop(Task { host, config });
-                }
-            }
+            let configs = self.scheduler.tasks_on(host).iter();
+            tasks.extend(configs.map(|&config| Task { host, config }));
+        }
+        tasks.retain(|task| !self.stopped.contains(&task.config));
+        // Job by job, so that what is kept for each stays in the processor's cache.
+        tasks.sort_unstable_by_key(|task| task.config);
+        for task in tasks {
+            self.simulation.stop(task);
         }
     }
 

@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use self::fleet::Fleet;
 use self::schedule::{Schedule, Scheduling};
-use super::decide::{Decision, decide};
+use super::decide::{Decision, Finding, decide};
 use super::disruption::{decide_sla, disruptions, with_unlocated};
 use super::evacuate::{Detail, evacuate};
 use super::machines::{hosts_of, machines};
@@ -77,7 +77,7 @@ pub fn waves<S: Scheduler>(
         let disruptions = || disruptions(cluster, &change, &lost, (plan.sla, true), deadline);
         with_unlocated(finding, cluster, disruptions, |_| true)
     };
-    let finding = evacuate(&mut scenario, &lost, Detail::Verdict)?.finding();
+    let finding = schedule.finding.unwrap_or(Finding::new(None, true));
     let first_wave = fleet
         .doubts_about(first)
         .map(|doubt| decide_sla(false, Some(doubt), &change))

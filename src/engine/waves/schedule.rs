@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::blocked::{MOST_EXPLAINED, Stranding};
 use super::fleet::Fleet;
 use crate::engine::budget::Loss;
+use crate::engine::decide::Finding;
 use crate::engine::evacuate::{Detail, evacuate};
 use crate::engine::machines::{Gathering, Trial, hosts_of};
 use crate::engine::mover::Mover;
@@ -20,6 +21,8 @@ const MOST_FAILURES_IN_A_ROW: usize = 64;
 #[derive(Default)]
 pub struct Schedule {
     pub waves: Vec<Wave>,
+    /// On the evacuation of the first wave, unless that is empty.
+    pub finding: Option<Finding>,
     /// With what strands a task, or `None` for a machine that is overloaded.
     pub blocked: Vec<(usize, Option<Stranding>)>,
 }
@@ -35,7 +38,7 @@ pub struct Scheduling<'s, 'a, S: Scheduler> {
     pub fleet: &'s Fleet<'s>,
     pub requires_proof: bool,
     /// Whether each set of machines that has been tried can go now.
-    pub tried: BTreeMap<Vec<usize>, bool>,
+    pub tried: BTreeMap<Vec<usize>, Trial>,
 }
 
 impl<S: Scheduler> Scheduling<'_, '_, S> {
@@ -47,6 +50,7 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
             .extend(fleet.overloaded.keys().map(|&machine| (machine, None)));
 
         let first = self.first_wave(order)?;
+        schedule.finding = first.finding;
         let stuck = self.stuck(&first)?;
         for (number, &machine) in stuck.iter().enumerate() {
             let stranding = Stranding::of(
@@ -134,20 +138,29 @@ impl<S: Scheduler> Scheduling<'_, '_, S> {
 
     fn try_now(&mut self, machines: &[usize]) -> Result<Trial> {
         let key = machines.iter().copied().sorted_unstable().collect_vec();
-        let succeeds = match self.tried.get(&key) {
-            Some(&succeeds) => succeeds,
-            None => {
-                let lost = hosts_of(&self.fleet.machines, machines);
-                let finding = evacuate(self.scenario, &lost, Detail::Verdict)?.finding();
-                finding.failure.is_none() && (finding.is_proved || !self.requires_proof)
-            }
-        };
-        self.tried.insert(key, succeeds);
-        let tasks = machines
-            .iter()
-            .map(|&machine| self.fleet.tasks_on(machine))
-            .sum();
-        Ok(Trial::new(succeeds, tasks, self.scenario.scheduler.hosts()))
+        if let Some(trial) = self.tried.get(&key) {
+            return Ok(trial.clone());
+        }
+        let fleet = self.fleet;
+        let lost = hosts_of(&fleet.machines, machines);
+        let evacuation = evacuate(self.scenario, &lost, Detail::Verdict)?;
+        let trial =
+            if evacuation.failure().is_none() && (evacuation.is_proved || !self.requires_proof) {
+                let tasks = machines
+                    .iter()
+                    .map(|&machine| fleet.tasks_on(machine))
+                    .sum();
+                Trial::success(
+                    evacuation.finding(),
+                    tasks,
+                    1,
+                    self.scenario.scheduler.hosts(),
+                )
+            } else {
+                Trial::failure(self.scenario, &evacuation, &fleet.machines, machines)
+            };
+        self.tried.insert(key, trial.clone());
+        Ok(trial)
     }
 
     fn add_later_waves(&mut self, left: &[usize], schedule: &mut Schedule) -> Result<()> {

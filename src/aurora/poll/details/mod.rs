@@ -6,18 +6,18 @@ mod instances;
 mod quotas;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::early::EarlyReads;
 use super::client::Endpoint;
 use super::{Client, Observer};
-use crate::aurora::snapshot::{Details, Reading, Source};
+use crate::aurora::snapshot::{Details, Reading, Source, Tasks};
 use crate::aurora::wire::{self, Body, Decode};
 use crate::config::Schedule;
 use crate::model::Moment;
@@ -25,6 +25,8 @@ use crate::model::storage::EmptyLike;
 
 /// A round of instance ids is followed by so many times its own length without another.
 const REST_AFTER_INSTANCES: u32 = 4;
+const TASKS_WORTH_WAITING_FOR: usize = 250_000;
+const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(2);
 
 /// Why a source was not read.
 struct Failure {
@@ -109,6 +111,19 @@ impl<'a> DetailReader<'a> {
         let _ = reachable.wait_for(|&reachable| reachable).await;
     }
 
+    /// Waits a little for the snapshots to let go of the reading before the last. The next one then
+    /// reuses its memory, and there are never three.
+    async fn until_dropped(&self, superseded: &Weak<Tasks>) {
+        let is_current = || superseded.as_ptr() == Arc::as_ptr(&self.details.borrow().tasks);
+        let is_large = |tasks: Arc<Tasks>| tasks.count() >= TASKS_WORTH_WAITING_FOR;
+        let dropped = async {
+            while superseded.upgrade().is_some_and(is_large) && !is_current() {
+                sleep(LONGEST_WAIT_FOR_MEMORY / 40).await;
+            }
+        };
+        let _ = timeout(LONGEST_WAIT_FOR_MEMORY, dropped).await;
+    }
+
     pub async fn keep_reading(&self) {
         let Some(interval) = self.schedule.detail_interval else {
             return;
@@ -127,11 +142,16 @@ impl<'a> DetailReader<'a> {
         let mut early_reads = EarlyReads::new(interval, Instant::now());
         let mut spread = Duration::ZERO;
         let mut failed_before = false;
+        let mut superseded = Weak::new();
         if follows_state {
             self.calls[&source].notified().await;
         }
         loop {
             self.until_reachable().await;
+            if source == Source::State {
+                self.until_dropped(&superseded).await;
+                superseded = Arc::downgrade(&self.details.borrow().tasks);
+            }
             let started = Instant::now();
             self.refresh(source, spread).await;
 
