@@ -21,8 +21,8 @@ use super::disruption::{Disruptions, disruptions, with_unlocated};
 use super::evacuate::Detail;
 use super::scenario::Scenario;
 use crate::model::{
-    Admission, Change, Deadline, Error, HostId, JobSpec, Plan, Result, Scheduler, Terms, Verdict,
-    Warning,
+    Admission, Change, Deadline, Deploy, Error, HostId, JobSpec, Plan, Result, Scheduler, Terms,
+    Verdict, Warning,
 };
 
 pub fn plan<S: Scheduler>(
@@ -32,14 +32,8 @@ pub fn plan<S: Scheduler>(
     deadline: Deadline<'_>,
 ) -> Result<PlanOutcome> {
     let plan = &*with_growth(scheduler, plan, deadline)?;
-    check_stops_and_pools(scheduler, plan, deadline)?;
     let deploys = plan.deploys();
-    let planner = Planner::new(
-        scheduler,
-        plan,
-        Change::deploying(&deploys, terms),
-        deadline,
-    )?;
+    let planner = Planner::new(scheduler, plan, &deploys, terms, deadline)?;
 
     let cluster = planner.cluster_with(&[]);
     let mut warnings = planner.review_jobs(&cluster)?;
@@ -64,14 +58,8 @@ pub(super) fn verdict<S: Scheduler>(
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<Verdict> {
-    check_stops_and_pools(scheduler, plan, deadline)?;
     let deploys = plan.deploys();
-    let planner = Planner::new(
-        scheduler,
-        plan,
-        Change::deploying(&deploys, terms),
-        deadline,
-    )?;
+    let planner = Planner::new(scheduler, plan, &deploys, terms, deadline)?;
     Ok(planner.decision_with(&[])?.verdict)
 }
 
@@ -123,9 +111,11 @@ impl<'a, S: Scheduler> Planner<'a, S> {
     fn new(
         scheduler: &'a S,
         plan: &'a Plan<S::Job>,
-        deploying: Change<'a, S::Job>,
+        deploys: &'a [Deploy<'a, S::Job>],
+        terms: Terms<'a, S::Job>,
         deadline: Deadline<'a>,
     ) -> Result<Self> {
+        check_stops_and_pools(scheduler, plan, deadline)?;
         // A `grow` is left only if it is not known what runs.
         let moves_tasks =
             !(plan.drain.is_empty() && plan.retire.is_empty() && plan.grow.is_empty());
@@ -134,7 +124,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
             stops: &plan.stop,
             dispensable: &plan.ignore,
             drains: moves_tasks || plan.survive.is_some(),
-            ..deploying
+            ..Change::deploying(deploys, terms)
         };
         let drained = select::hosts(scheduler.hosts(), &plan.drain, deadline)?;
         Ok(Self {
