@@ -38,7 +38,7 @@ fn running_jobs_grow_by_a_share_that_is_rounded_up_or_by_a_count() {
     );
 
     for (grow, problem) in [
-        (json!({"role": "adz", "by": 1}), "no running job"),
+        (json!({"role": "adz", "by": 1}), "did you mean `ads`"),
         (json!({"by": 0.3}), "30%"),
         (json!({"role": "ads"}), "`by`"),
     ] {

@@ -15,6 +15,9 @@ use crate::model::{
     Refusal, ResourceId, Result, Scheduler, Simulation, Task,
 };
 
+/// A longer one recounts job by job, so that each job's tally stays in the processor's cache.
+const LONGEST_REWIND_IN_ORDER: usize = 100_000;
+
 pub struct AuroraSimulation<'a> {
     aurora: &'a Aurora,
     groups: IdVec<GroupId, TaskGroup<'a>>,
@@ -104,9 +107,39 @@ impl<'a> AuroraSimulation<'a> {
         self.debts.insert(agent, debt);
     }
 
-    fn count_running(&mut self, task: Task, instances: i32) {
-        if let Some(job) = self.job_of_config[task.config] {
-            self.jobs[job].count(task.host, instances);
+    /// Undoes all but the count of instances, and returns what that needs.
+    #[inline]
+    fn undo(&mut self, event: Event) -> Option<(JobId, HostId, i32)> {
+        match event {
+            Event::Placed {
+                job,
+                agent,
+                count,
+                free_before,
+            } => {
+                self.free[agent] = free_before;
+                Some((job, agent, -(count as i32)))
+            }
+            Event::Removed {
+                job,
+                agent,
+                free_before,
+            } => {
+                self.free[agent] = free_before;
+                Some((job, agent, 1))
+            }
+            Event::Stopped { task, free_before } => {
+                self.free[task.host] = free_before;
+                Some((self.job_of_config[task.config]?, task.host, 1))
+            }
+            Event::DebtChanged { agent, before } => {
+                self.debts.insert(agent, before);
+                None
+            }
+            Event::Closed(agent) => {
+                self.is_closed[agent] = false;
+                None
+            }
         }
     }
 
@@ -250,7 +283,9 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
             }
             self.free[agent] = free_before.plus(held.less(debt));
         }
-        self.count_running(task, -1);
+        if let Some(job) = self.job_of_config[task.config] {
+            self.jobs[job].count(agent, -1);
+        }
         self.log.push(Event::Stopped { task, free_before });
     }
 
@@ -266,33 +301,21 @@ impl<'a> Simulation<'a> for AuroraSimulation<'a> {
     }
 
     fn rewind(&mut self, Checkpoint(length): Checkpoint) {
-        while self.log.len() > length {
-            match self.log.pop() {
-                Some(Event::Placed {
-                    job,
-                    agent,
-                    count,
-                    free_before,
-                }) => {
-                    self.free[agent] = free_before;
-                    self.jobs[job].count(agent, -(count as i32));
-                }
-                Some(Event::Removed {
-                    job,
-                    agent,
-                    free_before,
-                }) => {
-                    self.free[agent] = free_before;
-                    self.jobs[job].count(agent, 1);
-                }
-                Some(Event::Stopped { task, free_before }) => {
-                    self.free[task.host] = free_before;
-                    self.count_running(task, 1);
-                }
-                Some(Event::DebtChanged { agent, before }) => _ = self.debts.insert(agent, before),
-                Some(Event::Closed(agent)) => self.is_closed[agent] = false,
+        let is_long = self.log.len() > length + LONGEST_REWIND_IN_ORDER;
+        let mut put_off = Vec::new();
+        while self.log.len() > length
+            && let Some(event) = self.log.pop()
+        {
+            match self.undo(event) {
+                Some(recount) if is_long => put_off.push(recount),
+                Some((job, agent, instances)) => self.jobs[job].count(agent, instances),
                 None => {}
             }
+        }
+        // The sort is stable, so no count dips below zero on the way.
+        put_off.sort_by_key(|&(job, ..)| job);
+        for (job, agent, instances) in put_off {
+            self.jobs[job].count(agent, instances);
         }
     }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use itertools::Itertools;
 
+use crate::model::text::did_you_mean;
 use crate::model::{Deadline, Error, Growth, Increase, JobKey, JobSpec, Plan, Result, Scheduler};
 
 /// The plan with a job for each that grows. Of two entries for one job, the later counts. A job
@@ -29,7 +30,10 @@ pub fn with_growth<'p, S: Scheduler>(
         if keys.is_empty() {
             return Err(Error::invalid(
                 &growth.path,
-                "no running job matches all of this",
+                format!(
+                    "no running job matches all of this{}",
+                    advice(scheduler, growth)
+                ),
             ));
         }
         increases.extend(keys.into_iter().map(|key| (key, growth.by)));
@@ -82,4 +86,24 @@ pub fn with_growth<'p, S: Scheduler>(
 fn picks<S: Scheduler>(scheduler: &S, growth: &Growth, job: &S::Job) -> bool {
     let has_tier = |tier: &String| scheduler.tier(job) == Some(tier);
     growth.jobs.matches(job.key()) && growth.tier.as_ref().is_none_or(has_tier)
+}
+
+/// For the first part of the key that no running job has.
+fn advice(scheduler: &impl Scheduler, growth: &Growth) -> String {
+    let for_part = |(position, wanted): (usize, &Option<String>)| {
+        let wanted = wanted.as_deref()?;
+        let running = scheduler
+            .configs()
+            .iter()
+            .map(|job| job.key().parts()[position]);
+        let is_known = running.clone().any(|part| part == wanted);
+        did_you_mean(wanted, running).filter(|_| !is_known)
+    };
+    growth
+        .jobs
+        .0
+        .iter()
+        .enumerate()
+        .find_map(for_part)
+        .unwrap_or_default()
 }

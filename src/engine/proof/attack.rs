@@ -6,14 +6,18 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::iter::repeat_n;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::blows::{Blow, Blows, RIVALS_COMPARED, WHOLE_TASK, available};
+use super::blows::{Blow, Blows, RIVALS_COMPARED, Rivals, WHOLE_TASK, available};
 use crate::engine::rollout::Rollout;
 use crate::model::{HostId, Result, Scheduler, Simulation};
 
+/// With more hosts, blows of about one cost are dealt host by host, which the processor's cache
+/// makes far quicker.
+const MOST_HOSTS_IN_EXACT_ORDER: usize = 20_000;
 /// With fewer tries than this, a local search is not worth starting.
 const FEWEST_TRIES: u64 = 20;
 /// Of so many random fills of a host, the worst for the victim is kept.
@@ -52,15 +56,17 @@ pub(super) fn attack<S: Scheduler>(
     };
     for round in 0..ways.len() + random_rounds {
         if let Some(fronts) = ways.get(round) {
+            let mut rivals = Rivals::new(attack.rollout, &attack.rivals);
             for front in fronts {
-                attack.spoil_cheapest_first(front)?;
+                attack.spoil_cheapest_first(front, &mut rivals)?;
             }
         } else {
             let way = round % ways.len();
             attack.spoil_at_random(&mut ways[way], random)?;
         }
         let moves = attack.rollout.moves_since(start).iter();
-        let placements = moves.flat_map(|step| vec![(step.launch, step.host); step.count as usize]);
+        let placements =
+            moves.flat_map(|step| repeat_n((step.launch, step.host), step.count as usize));
         let placements = placements.collect_vec();
         let left = attack.room_left();
         if attack.victim_falls_short() {
@@ -74,6 +80,12 @@ pub(super) fn attack<S: Scheduler>(
 
     let (_, placements) = worst.unwrap_or_default();
     attack.search_around(placements, local_steps / 2, random)
+}
+
+/// Rounded down to its five highest bits, which takes off a sixteenth at most.
+fn roughly(cost: u64) -> u64 {
+    let dropped = cost.checked_ilog2().unwrap_or(0).saturating_sub(4);
+    cost >> dropped << dropped
 }
 
 struct Attack<'t, 'r, 'a, S: Scheduler> {
@@ -114,35 +126,42 @@ impl<S: Scheduler> Attack<'_, '_, '_, S> {
         ways
     }
 
-    fn spoil_cheapest_first(&mut self, hosts: &[HostId]) -> Result<()> {
-        let mut rivals = self.rivals.clone();
-        rivals.retain(|&rival| self.rollout.pending(rival) > 0);
-        let cheapest_first = |blow: Blow| (Reverse(blow.cost), blow);
+    fn spoil_cheapest_first(&mut self, hosts: &[HostId], rivals: &mut Rivals) -> Result<()> {
+        let is_wide = hosts.len() > MOST_HOSTS_IN_EXACT_ORDER;
+        let cheapest_first = |blow: Blow| {
+            let cost = if is_wide {
+                roughly(blow.cost)
+            } else {
+                blow.cost
+            };
+            (Reverse(cost), blow.host, blow.rival as u32, blow.tasks)
+        };
         let mut queue = BinaryHeap::new();
         for &host in hosts {
             queue.extend(
                 self.blows
-                    .cheapest(self.rollout, host, &rivals)
+                    .cheapest(self.rollout, host, rivals)
                     .map(cheapest_first),
             );
         }
 
         let mut turns = 0_u32;
-        while let Some((_, blow)) = queue.pop().filter(|_| !rivals.is_empty()) {
+        while let Some((_, host, rival, tasks)) = queue.pop().filter(|_| !rivals.is_empty()) {
+            let rival = rival as usize;
             turns += 1;
             if turns.is_multiple_of(256) {
                 self.rollout.scenario.deadline.check()?;
             }
             // Otherwise its rival has been used up since, and another host may be cheaper now.
-            if available(self.rollout, blow.rival, blow.host) >= blow.tasks {
-                self.rollout.place(blow.rival, blow.host, blow.tasks);
-                if self.rollout.pending(blow.rival) == 0 {
-                    rivals.retain(|&rival| rival != blow.rival);
+            if available(self.rollout, rival, host) >= tasks {
+                self.rollout.place(rival, host, tasks);
+                if self.rollout.pending(rival) == 0 {
+                    rivals.remove(self.rollout, rival);
                 }
             }
             queue.extend(
                 self.blows
-                    .cheapest(self.rollout, blow.host, &rivals)
+                    .cheapest(self.rollout, host, rivals)
                     .map(cheapest_first),
             );
         }

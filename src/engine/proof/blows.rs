@@ -1,17 +1,19 @@
 //! What it costs to take a place from a victim, with the tasks of one rival on one host.
 
+use std::collections::VecDeque;
+
 use crate::engine::rollout::Rollout;
 use crate::model::{HostId, Scheduler, Simulation};
 
 /// For each place to spoil, so many of the rivals with tasks left are compared.
 pub(super) const RIVALS_COMPARED: usize = 24;
 /// To find those, so many are looked at. A host that is nearly full would otherwise be offered all.
-const RIVALS_LOOKED_AT: usize = 96;
+const RIVALS_AT_HAND: usize = 96;
 /// Sizes and costs are in thousandths of one of the victim's tasks.
 pub(super) const WHOLE_TASK: u64 = 1000;
 
 /// So many tasks of one rival take a place from the victim, at this cost for each place taken.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) struct Blow {
     pub cost: u64,
     pub host: HostId,
@@ -28,12 +30,58 @@ pub(super) struct Blows {
     sizes: Vec<u64>,
 }
 
+/// The rivals that have tasks left. If they are many, they take turns at hand, one at a time, so
+/// that what is known of them stays in the processor's cache.
+pub(super) struct Rivals {
+    at_hand: VecDeque<usize>,
+    /// Some may have been used up since they were at hand.
+    waiting: VecDeque<usize>,
+}
+
 /// One of the victim's resources, on one host.
 struct Stock {
     need: u64,
     free: u64,
     /// What is free beyond the victim's places.
     slack: u64,
+}
+
+impl Rivals {
+    pub fn new<S: Scheduler>(rollout: &Rollout<'_, '_, S>, launches: &[usize]) -> Self {
+        let mut rivals = Self {
+            at_hand: VecDeque::new(),
+            waiting: launches.iter().copied().collect(),
+        };
+        rivals.refill(rollout);
+        rivals
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.at_hand.is_empty()
+    }
+
+    /// For one that has been used up.
+    pub fn remove<S: Scheduler>(&mut self, rollout: &Rollout<'_, '_, S>, rival: usize) {
+        self.at_hand.retain(|&other| other != rival);
+        self.refill(rollout);
+    }
+
+    fn take_turns<S: Scheduler>(&mut self, rollout: &Rollout<'_, '_, S>) {
+        if !self.waiting.is_empty() {
+            self.waiting.extend(self.at_hand.pop_front());
+            self.refill(rollout);
+        }
+    }
+
+    fn refill<S: Scheduler>(&mut self, rollout: &Rollout<'_, '_, S>) {
+        while self.at_hand.len() < RIVALS_AT_HAND
+            && let Some(rival) = self.waiting.pop_front()
+        {
+            if rollout.pending(rival) > 0 {
+                self.at_hand.push_back(rival);
+            }
+        }
+    }
 }
 
 impl Blows {
@@ -61,7 +109,7 @@ impl Blows {
         &self,
         rollout: &Rollout<'_, '_, S>,
         host: HostId,
-        rivals: &[usize],
+        rivals: &mut Rivals,
     ) -> Option<Blow> {
         let places = u64::from(rollout.room(self.victim, host));
         if places == 0 {
@@ -84,7 +132,8 @@ impl Blows {
 
         let mut cheapest: Option<Blow> = None;
         let mut compared = 0;
-        for &rival in looked_at(rivals, host) {
+        rivals.take_turns(rollout);
+        for &rival in &rivals.at_hand {
             let takes = &self.takes[rival * stocks.len()..][..stocks.len()];
             let Some(needed) = tasks_to_take_a_place(takes, &stocks) else {
                 continue;
@@ -127,17 +176,6 @@ pub(super) fn available<S: Scheduler>(
     host: HostId,
 ) -> u32 {
     rollout.room(rival, host).min(rollout.pending(rival))
-}
-
-/// If that is not all of them, each host starts somewhere else.
-fn looked_at(rivals: &[usize], host: HostId) -> impl Iterator<Item = &usize> {
-    let start = if rivals.len() > RIVALS_LOOKED_AT {
-        host.index() * RIVALS_LOOKED_AT % rivals.len()
-    } else {
-        0
-    };
-    let (earlier, later) = rivals.split_at(start);
-    later.iter().chain(earlier).take(RIVALS_LOOKED_AT)
 }
 
 /// `None` if not even one fits, or if no number takes one.

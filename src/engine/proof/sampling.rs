@@ -16,6 +16,8 @@ use crate::model::{HostId, Result, Scheduler, Simulation};
 const BUDGET: usize = 50_000;
 const FEWEST_RUNS: usize = 2;
 const MOST_RUNS: usize = 64;
+/// With more, and no update, one random order is much like another, so a run takes the quickest.
+const MOST_TASKS_IN_STEP: usize = 100_000;
 /// A siege of a long update attacks at about so many points, the first and the last among them.
 const ATTACKS_IN_A_SIEGE: u32 = 6;
 /// To place a task in the way of a victim, so many of that victim's hosts are looked at.
@@ -48,7 +50,15 @@ pub(super) fn find_stuck<S: Scheduler>(
     for number in 0..runs {
         let mut run = Run::new(rollout, number as u64);
         rollout.shuffle_stops(&mut run.random);
-        if run_freely(rollout, &mut run, number)? {
+        // In the first run the launches keep pace, in the second each goes as far as it can, and then
+        // it varies.
+        let turns = match number {
+            0 if tasks > MOST_TASKS_IN_STEP && !has_updates => Turns::AsFarAsItCan,
+            0 => Turns::OneMove,
+            1 => Turns::AsFarAsItCan,
+            _ => Turns::RandomUpTo(2 << (number % 4)),
+        };
+        if run_freely(rollout, &mut run, turns)? {
             return Ok(true);
         }
         rollout.rewind(start);
@@ -74,18 +84,11 @@ pub(super) fn find_stuck<S: Scheduler>(
     Ok(false)
 }
 
-/// In the first run the launches keep pace, in the second each goes as far as it can, and then it
-/// varies.
 fn run_freely<S: Scheduler>(
     rollout: &mut Rollout<'_, '_, S>,
     run: &mut Run,
-    number: usize,
+    turns: Turns,
 ) -> Result<bool> {
-    let turns = match number {
-        0 => Turns::OneMove,
-        1 => Turns::AsFarAsItCan,
-        _ => Turns::RandomUpTo(2 << (number % 4)),
-    };
     let is_lasting = |&launch: &usize| rollout.launches[launch].expiry.is_none();
     let mut launches = rollout.all().filter(is_lasting).collect_vec();
     loop {
