@@ -36,7 +36,7 @@ pub fn add(agents: &mut Agents, pool: &Pool, count: u32) {
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
         let offer = Offer {
-            id: &host,
+            id: host.as_str().into(),
             entries: entries(free, revocable_cpus),
             unavailable_from: None,
         };

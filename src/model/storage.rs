@@ -10,6 +10,9 @@ use hashbrown::HashTable;
 
 use super::IdVec;
 
+/// To grow, a table hashes all of its names again. So one that is small grows eightfold.
+const MOST_NAMES_TO_LEAP: usize = 10_000;
+
 pub trait EmptyLike {
     /// An empty one, with room for a little more than this one holds.
     fn empty_like(&self) -> Self;
@@ -55,10 +58,14 @@ impl Names {
             hasher,
         } = self;
         let get = |&number: &u32| &text.as_bytes()[span(ends, number as usize)];
+        let rehash = |number: &u32| hasher.hash_one(get(number));
+        if numbers.len() == numbers.capacity() && numbers.len() < MOST_NAMES_TO_LEAP {
+            numbers.reserve(7 * numbers.len(), rehash);
+        }
         let entry = numbers.entry(
             hasher.hash_one(name.as_bytes()),
             |number| get(number) == name.as_bytes(),
-            |number| hasher.hash_one(get(number)),
+            rehash,
         );
         let number = *entry.or_insert(ends.len() as u32).get();
         if number as usize == ends.len() {
@@ -137,5 +144,69 @@ impl<T> Rows<T> {
 
     pub fn get(&self, row: usize) -> &[T] {
         &self.items[span(&self.ends, row)]
+    }
+}
+
+/// Strings that mostly begin as the first one does. That beginning is kept once.
+#[derive(Clone, Default)]
+pub struct Suffixes {
+    first: String,
+    /// For each, how many bytes it shares with the first.
+    shared: Vec<u8>,
+    rest: Rows<u8>,
+}
+
+impl EmptyLike for Suffixes {
+    fn empty_like(&self) -> Self {
+        Self {
+            first: String::new(),
+            shared: self.shared.empty_like(),
+            rest: self.rest.empty_like(),
+        }
+    }
+}
+
+impl Suffixes {
+    /// The start is compared in steps of so many bytes.
+    const STEP: usize = 4;
+
+    pub fn push(&mut self, text: &str) {
+        if self.shared.is_empty() {
+            self.first = text.to_owned();
+        }
+        let [own, first] =
+            [text, &self.first].map(|text| text.as_bytes().as_chunks::<{ Self::STEP }>().0);
+        let steps = own.iter().zip(first).take_while(|(a, b)| a == b).count();
+        let shared = u8::try_from(steps * Self::STEP).unwrap_or(u8::MAX);
+        self.shared.push(shared);
+        self.rest
+            .push(text.as_bytes()[shared.into()..].iter().copied());
+    }
+
+    pub fn bytes(&self, row: usize) -> impl Iterator<Item = u8> {
+        let start = &self.first.as_bytes()[..self.shared[row].into()];
+        start.iter().chain(self.rest.get(row)).copied()
+    }
+
+    pub fn get(&self, row: usize) -> String {
+        String::from_utf8(self.bytes(row).collect()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn strings_come_back_whole_whatever_they_share() {
+        let long = "x".repeat(300);
+        for texts in [
+            ["abcé-O1", "abcè-O2", "", "abcé-O1x"],
+            [&long, "x", &long, "y"],
+        ] {
+            let mut suffixes = Suffixes::default();
+            texts.iter().for_each(|text| suffixes.push(text));
+            assert_eq!([0, 1, 2, 3].map(|row| suffixes.get(row)), texts);
+        }
     }
 }

@@ -176,7 +176,7 @@ fn describe_offer(snapshot: &Snapshot, grouping: &Grouping<'_>, agent: HostId) -
         .map(humantime::format_rfc3339_seconds);
     let resources = agents.offered(agent).into_iter();
     CachedOffer {
-        id: agents.offer_id(agent).into(),
+        id: agents.offer_id(agent),
         agent_id: agents.hosts.id(agent).into(),
         hostname: agents.hosts.hostname(agent).into(),
         group: grouping.of(agent).into(),

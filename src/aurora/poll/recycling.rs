@@ -86,7 +86,7 @@ impl OfferTracker {
             let earlier =
                 old.and_then(|old| Some((before.free().get(old), unmatched[old].take()?)));
             if let Some((old, (earlier_free, held @ History::Held { .. }))) = old.zip(earlier)
-                && before.offer_id(old) == offers.offer_id(agent)
+                && before.has_same_offer(old, offers, agent)
                 && earlier_free == free
             {
                 self.histories.push(held);

@@ -51,7 +51,7 @@ fn offers(world: &World) -> String {
             continue;
         };
         let offer = Offer {
-            id: &id,
+            id: id.into(),
             entries: entries(host.free, host.revocable_cpus),
             unavailable_from: None,
         };

@@ -1,12 +1,13 @@
 //! The table of agents. An agent is its row number, and each fact about agents is a column.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use super::free::{Free, FreeColumns, Revocable, TaskKind};
 use crate::aurora::job::DEDICATED;
 use crate::aurora::resources::{ResourceBag, ResourceType};
-use crate::model::storage::{EmptyLike, Names, Rows};
+use crate::model::storage::{EmptyLike, Names, Rows, Suffixes};
 use crate::model::{HostId, Hosts, PerHost, Thousandths};
 
 bitflags::bitflags! {
@@ -37,7 +38,7 @@ pub struct Entry<Name> {
 }
 
 pub struct Offer<'a, Entries> {
-    pub id: &'a str,
+    pub id: Cow<'a, str>,
     pub entries: Entries,
     pub unavailable_from: Option<SystemTime>,
 }
@@ -46,7 +47,8 @@ pub struct Offer<'a, Entries> {
 pub struct Agents {
     pub hosts: Hosts,
     flags: PerHost<AgentFlags>,
-    offer_ids: Rows<u8>,
+    /// Mesos begins each with its master's id.
+    offer_ids: Suffixes,
     /// Aurora's own six come first, so that their numbers are those of [`ResourceType`].
     resource_names: Names,
     entries: Rows<Entry<u32>>,
@@ -65,7 +67,7 @@ impl Default for Agents {
         Self {
             hosts: Hosts::default(),
             flags: PerHost::default(),
-            offer_ids: Rows::default(),
+            offer_ids: Suffixes::default(),
             resource_names,
             entries: Rows::default(),
             free: FreeColumns::default(),
@@ -106,7 +108,7 @@ impl Agents {
         });
         let agent = self.hosts.push(id, hostname, attributes)?;
         self.flags.push(flags);
-        self.offer_ids.push(offer.id.bytes());
+        self.offer_ids.push(&offer.id);
         if let Some(start) = offer.unavailable_from {
             self.unavailability.insert(agent, start);
         }
@@ -129,7 +131,7 @@ impl Agents {
         attributes: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Option<HostId> {
         let nothing = Offer {
-            id: "",
+            id: "".into(),
             entries: [],
             unavailable_from: None,
         };
@@ -238,14 +240,20 @@ impl Agents {
 
     pub fn offer(&self, agent: HostId) -> Offer<'_, impl Iterator<Item = Entry<&str>>> {
         Offer {
-            id: self.offer_id(agent),
+            id: self.offer_id(agent).into(),
             entries: self.entries(agent),
             unavailable_from: self.unavailability.get(&agent).copied(),
         }
     }
 
-    pub fn offer_id(&self, agent: HostId) -> &str {
-        str::from_utf8(self.offer_ids.get(agent.index())).unwrap_or_default()
+    pub fn offer_id(&self, agent: HostId) -> String {
+        self.offer_ids.get(agent.index())
+    }
+
+    pub fn has_same_offer(&self, agent: HostId, other: &Self, of_other: HostId) -> bool {
+        self.offer_ids
+            .bytes(agent.index())
+            .eq(other.offer_ids.bytes(of_other.index()))
     }
 
     fn entries(&self, agent: HostId) -> impl Iterator<Item = Entry<&str>> {

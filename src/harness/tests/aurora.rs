@@ -26,7 +26,7 @@ impl Fixture for Aurora {
                 reserved: false,
             }];
             let offer = Offer {
-                id: host.name,
+                id: host.name.into(),
                 entries,
                 unavailable_from: None,
             };

@@ -26,7 +26,7 @@ use crate::model::storage::EmptyLike;
 /// A round of instance ids is followed by so many times its own length without another.
 const REST_AFTER_INSTANCES: u32 = 4;
 const TASKS_WORTH_WAITING_FOR: usize = 250_000;
-const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(2);
+const LONGEST_WAIT_FOR_MEMORY: Duration = Duration::from_secs(5);
 
 /// Why a source was not read.
 struct Failure {
@@ -118,7 +118,7 @@ impl<'a> DetailReader<'a> {
         let is_large = |tasks: Arc<Tasks>| tasks.count() >= TASKS_WORTH_WAITING_FOR;
         let dropped = async {
             while superseded.upgrade().is_some_and(is_large) && !is_current() {
-                sleep(LONGEST_WAIT_FOR_MEMORY / 40).await;
+                sleep(LONGEST_WAIT_FOR_MEMORY / 100).await;
             }
         };
         let _ = timeout(LONGEST_WAIT_FOR_MEMORY, dropped).await;

@@ -180,7 +180,7 @@ impl Offers {
             .iter()
             .map(|entry| entry.with_name(&*entry.name));
         let offer = Offer {
-            id: &wire.id.value,
+            id: wire.id.value,
             entries,
             unavailable_from: wire
                 .unavailability

@@ -27,7 +27,7 @@ impl Writer {
         attributes: impl Iterator<Item = (&'a str, &'a str)>,
         offer: Offer<'_, impl Iterator<Item = Entry<&'b str>>>,
     ) {
-        self.open_offer(offer.id, agent_id, hostname);
+        self.open_offer(&offer.id, agent_id, hostname);
 
         self.0.push_str(r#","resources":["#);
         for entry in offer.entries {
