@@ -1,4 +1,4 @@
-//! Capacity planning beside an Apache Aurora scheduler.
+//! Capacity planning beside a cluster scheduler: Kubernetes or Apache Aurora.
 //!
 //! `docs/architecture.md` is the map of this crate. The product is the `headroom` binary. What is
 //! public here is what it, its tests and its benchmarks need.
@@ -12,6 +12,7 @@ mod engine;
 #[doc(hidden)]
 pub mod harness;
 mod http;
+mod kubernetes;
 mod metrics;
 mod model;
 mod net;

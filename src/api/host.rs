@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::names::Reason;
 use super::{Decimal, wording};
+use crate::model::resource::exact;
 use crate::model::{self, Term, Thousandths, resource};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -51,11 +52,16 @@ impl From<model::Check> for Check {
     fn from(check: model::Check) -> Self {
         let name = check.name.as_deref();
         let resource = name.filter(|_| check.reason == model::Reason::Resource);
+        let is_size = matches!(resource, Some(resource::MEMORY | resource::DISK))
+            || resource.is_some_and(exact::is_bytes);
         let side = |term| match term {
             Term::Text(text) => Side::Text(text),
-            Term::Amount(amount) if resource == Some(resource::CPUS) => {
+            Term::Amount(amount) if resource.is_some_and(resource::is_in_thousandths) => {
                 Side::Amount(Decimal(Thousandths(amount)))
             }
+            Term::Amount(bytes) if resource.is_some_and(exact::is_bytes) => Side::Amount(Decimal(
+                Thousandths::nearest(bytes as f64 / exact::MB as f64),
+            )),
             Term::Amount(amount) => Side::Amount(Decimal(Thousandths(amount.saturating_mul(1000)))),
         };
         Self {
@@ -64,7 +70,7 @@ impl From<model::Check> for Check {
                 reason => wording::blocked_label(&Reason::from(reason).to_string(), name),
             },
             ok: check.passes,
-            unit: matches!(resource, Some(resource::MEMORY | resource::DISK)).then_some("MB"),
+            unit: is_size.then_some("MB"),
             needs: side(check.needs),
             has: side(check.has),
         }

@@ -24,7 +24,7 @@ mod watches;
 mod waves;
 mod wording;
 
-pub use amounts::{Amounts, Decimal};
+pub use amounts::{Amounts, Decimal, Needs};
 pub use answer::{Answer, Envelope, SnapshotInfo, SourceInfo, Warning};
 pub use fit::Fit;
 pub use holds::{GrantedHold, Hold, Holds};
@@ -38,7 +38,7 @@ pub use params::{
     WavesParams, WhyParams,
 };
 pub use plan::{PlanAnswer, sla_warnings};
-pub use plan_file::{read_plan, read_waves};
+pub use plan_file::{check_jobs, read_plan, read_waves};
 pub use remedies::Remedy;
 pub use rendered::Rendered;
 pub use report::{OfferReport, PrintableReport};

@@ -76,10 +76,14 @@ mirror! {
         SlaExceeded,
         JobDown,
         InMaintenance,
+        LooksLikeMillibytes,
+        UnknownNamespace,
+        PassedOver,
+        ScalesFirst,
     }
 }
 
-/// Why the answer is not a yes. The last three go with `ok: null`, and the others with `ok: false`.
+/// Why the answer is not a yes. The last four go with `ok: null`, and the others with `ok: false`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -91,6 +95,7 @@ pub enum Cause {
     MissingData,
     OffersInFlux,
     Unproved,
+    Unsupported,
 }
 
 /// How sure a yes is.
@@ -137,6 +142,7 @@ pub fn ok_and_cause(verdict: Verdict) -> (Option<bool>, Option<Cause>) {
         Verdict::CannotTell(Uncertainty::OffersInFlux | Uncertainty::OffersWithdrawn) => {
             (None, Cause::OffersInFlux)
         }
+        Verdict::CannotTell(Uncertainty::Unsupported(_)) => (None, Cause::Unsupported),
         Verdict::CannotTell(Uncertainty::Unproved(_)) => (None, Cause::Unproved),
     };
     (ok, Some(cause))

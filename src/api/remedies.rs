@@ -113,6 +113,10 @@ fn describe_alteration(alteration: &Alteration) -> (RemedyKind, String) {
             RemedyKind::RelaxConstraint,
             format!("Raise the limit on `{attribute}` to {to}."),
         ),
+        Alteration::MoreSkew { attribute, to } => (
+            RemedyKind::RelaxConstraint,
+            format!("Raise `maxSkew` over `{attribute}` to {to}."),
+        ),
         Alteration::WithoutConstraint { attribute } => (
             RemedyKind::RelaxConstraint,
             format!("Drop the constraint on `{attribute}`."),

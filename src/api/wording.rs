@@ -16,6 +16,9 @@ pub fn cannot_tell(uncertainty: Uncertainty) -> String {
         Uncertainty::Missing(source) => {
             format!("Can't tell: the answer depends on {source}, of which there is no fresh reading.")
         }
+        Uncertainty::Unsupported(what) => {
+            format!("Can't tell: the answer depends on {what}, which headroom does not model.")
+        }
         Uncertainty::Holds => "Can't tell: it seems to fit, but the store of holds cannot be read, or shows a launch of this job that the snapshot has yet to.".into(),
         Uncertainty::Outdated(source) => format!(
             "Can't tell yet: it fits only if the tasks to be stopped still hold their room, and offers have \
@@ -156,6 +159,7 @@ pub fn blocked_label(reason: &str, name: Option<&str>) -> String {
 pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
     let QuotaCheck {
         role,
+        name,
         allows,
         scarcest,
         limit,
@@ -163,7 +167,14 @@ pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
         includes_holds,
         ..
     } = quota;
-    let state = if limit.is_zero() {
+    let owner = match name {
+        Some(name) => format!("the quota {role}/{name}"),
+        None => format!("role {role}"),
+    };
+    if let Some(objection) = &quota.objection {
+        return format!("Quota allows 0 of {wanted}: {owner} {objection}.");
+    }
+    let state = if limit.is_zero() && name.is_none() {
         format!("role {role} has no quota")
     } else {
         let used = resource::number(scarcest, used.get(scarcest));
@@ -173,11 +184,20 @@ pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
         } else {
             "uses"
         };
-        format!("role {role} {verb} {used} of its {limit}")
+        format!("{owner} {verb} {used} of its {limit}")
     };
-    format!(
-        "Quota allows {allows} of {wanted}: {state}; raise the quota or use a preemptible tier."
-    )
+    if let Some(stall) = &quota.stall {
+        return format!(
+            "Quota allows all {wanted} in the end, but {state}, and {}.",
+            stalling(stall)
+        );
+    }
+    let or_else = if name.is_none() {
+        " or use a preemptible tier"
+    } else {
+        ""
+    };
+    format!("Quota allows {allows} of {wanted}: {state}; raise the quota{or_else}.")
 }
 
 pub fn stalling(stall: &Stall) -> String {
@@ -186,7 +206,8 @@ pub fn stalling(stall: &Stall) -> String {
         launched,
         stopped,
         placed,
-        queue_that_completes,
+        way_out,
+        is_suspected,
         is_sla_aware,
     } = stall;
     if *is_sla_aware && *placed == *launched {
@@ -199,10 +220,19 @@ pub fn stalling(stall: &Stall) -> String {
     } else {
         ("", "")
     };
+    let has_no_figures = *is_suspected || *launched == 0;
     let launched = counted(*launched, "new instance");
+    let when = if has_no_figures {
+        String::new()
+    } else {
+        format!(", having room for {placed} of its first {launched} after stopping {stopped}")
+    };
+    let way_out = way_out
+        .as_ref()
+        .map(|way_out| format!("; {way_out}{without_sla} gets through"));
     format!(
-        "with {strategy}{and_sla} the update can stall, having room for {placed} of its first {launched} after stopping \
-         {stopped}; a queue of {queue_that_completes}{without_sla} gets through"
+        "with {strategy}{and_sla} the update can stall{when}{}",
+        way_out.unwrap_or_default()
     )
 }
 
@@ -212,7 +242,7 @@ pub fn what_binds(capacity: &Capacity) -> String {
     let mut blocked: Vec<_> = capacity.blocked.iter().collect();
     blocked.sort_by_key(|entry| distance(entry));
     let Some(&first) = blocked.first() else {
-        return "the cluster has no agents".into();
+        return format!("the cluster has no {}s", capacity.hosts_are.as_str());
     };
     // Beside a host that came near, name a second reason only if it stops a fair share.
     let is_worth_naming = |second: &&&Blocked| {
@@ -243,7 +273,10 @@ fn distance(blocked: &Blocked) -> u8 {
 fn clause(blocked: &Blocked, capacity: &Capacity) -> String {
     let agents = |one: &str, many: &str| {
         let verb = if blocked.hosts == 1 { one } else { many };
-        format!("{} {verb}", counted(blocked.hosts, "agent"))
+        format!(
+            "{} {verb}",
+            counted(blocked.hosts, capacity.hosts_are.as_str())
+        )
     };
     match &blocked.refusal {
         Refusal::Limit { attribute, most } => {
@@ -271,6 +304,29 @@ fn clause(blocked: &Blocked, capacity: &Capacity) -> String {
         Refusal::MissingAttribute { attribute } => {
             format!("{} no `{attribute}` to limit by", agents("has", "have"))
         }
+        Refusal::Taint { key } => format!("{} the taint `{key}`", agents("has", "have")),
+        Refusal::Unavailable { key } => format!("{} out of service (`{key}`)", agents("is", "are")),
+        Refusal::Affinity { attribute } => format!(
+            "{} the pod affinity on `{attribute}`",
+            agents("fails", "fail")
+        ),
+        Refusal::AntiAffinity { attribute } => format!(
+            "{} kept off by pod anti-affinity on `{attribute}`",
+            agents("is", "are")
+        ),
+        Refusal::Spread {
+            attribute,
+            max_skew,
+        } => format!(
+            "{} the spread over `{attribute}` (maxSkew {max_skew})",
+            agents("fails", "fail")
+        ),
+        Refusal::Volume { claim } => format!(
+            "{} the volume of `{claim}`",
+            agents("cannot use", "cannot use")
+        ),
+        Refusal::HostPort { port } => format!("{} {port} in use", agents("has", "have")),
+        Refusal::Inadmissible => "its pods are refused at admission".into(),
         Refusal::Maintenance => format!("{} in maintenance", agents("is", "are")),
         Refusal::Dedicated => format!("{} a `dedicated` constraint", agents("needs", "need")),
     }

@@ -180,6 +180,7 @@ impl Snapshot {
         let old = |instance: &Instance<'_>, keeps_place| OldInstance {
             task: instance.task,
             claim: instance.claim,
+            copy_of: None,
             keeps_place,
         };
         diff.replacements = replaced.len() as u32;

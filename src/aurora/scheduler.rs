@@ -35,6 +35,10 @@ impl Aurora {
         }
     }
 
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
     pub(super) fn trust(&self, source: Source) -> Trust {
         self.snapshot.trust(source, self.assumptions.now)
     }
@@ -153,10 +157,6 @@ impl Scheduler for Aurora {
             Undescribed::Move => &self.snapshot.undescribed,
             Undescribed::Stay | Undescribed::Harmless => &[],
         }
-    }
-
-    fn has_affinity(&self) -> bool {
-        false
     }
 
     fn review_job(&self, job: &Job) -> Result<Vec<Warning>> {

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::api::{Amounts, warning_lines};
+use crate::api::{Needs, warning_lines};
 
 /// What fits, plans and resilience have in common. The exit code rests on this alone.
 #[derive(Default, Deserialize)]
@@ -125,7 +125,7 @@ pub struct Fit {
     pub fits_at_most: u64,
     pub fits_with_preemption: Option<u64>,
     pub running: u64,
-    pub needs: Amounts,
+    pub needs: Needs,
     pub blocked_by: Vec<Blocked>,
     pub quota: Option<Quota>,
     pub at_risk: Option<Vec<AtRisk>>,

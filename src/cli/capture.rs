@@ -12,7 +12,8 @@ use anyhow::{Context, ensure};
 use super::answers::{Capture, Envelope};
 use super::backend::Target;
 use super::{note, print};
-use crate::aurora::saved;
+use crate::aurora::saved as aurora_saved;
+use crate::kubernetes::saved as kubernetes_saved;
 
 /// Starts the name of the temporary folder in which a capture is put together. One is left behind
 /// only if the process is killed.
@@ -46,6 +47,22 @@ pub async fn run(folder: &Path, target: Target) -> anyhow::Result<()> {
     ))
 }
 
+/// The name of every file that a capture of either scheduler can have.
+fn file_names() -> impl Iterator<Item = String> {
+    kubernetes_saved::FILE_NAMES
+        .map(String::from)
+        .into_iter()
+        .chain(aurora_saved::file_names())
+}
+
+fn taken_at(folder: &Path) -> anyhow::Result<SystemTime> {
+    if kubernetes_saved::is_ours(folder) {
+        kubernetes_saved::taken_at(folder)
+    } else {
+        Ok(aurora_saved::taken_at(folder)?)
+    }
+}
+
 fn replacement_notice(taken_at: SystemTime) -> String {
     let taken_at = humantime::format_rfc3339_seconds(taken_at);
     format!("This replaced the capture that was taken at {taken_at}.")
@@ -75,15 +92,15 @@ fn earlier_capture(folder: &Path) -> anyhow::Result<Option<SystemTime>> {
             folder.display()
         )
     };
-    let taken_at = saved::taken_at(folder).with_context(not_ours)?;
-    for name in saved::file_names() {
+    let when = taken_at(folder).with_context(not_ours)?;
+    for name in file_names() {
         ensure!(
             !folder.join(&name).is_dir(),
             "{}: {name} is a folder",
             not_ours()
         );
     }
-    Ok(Some(taken_at))
+    Ok(Some(when))
 }
 
 fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
@@ -128,9 +145,9 @@ fn write(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
 /// The renames that move the earlier capture's files from `folder` to `old`, and then those in
 /// `new` to `folder`.
 fn moves_to_replace(folder: &Path, old: &Path, new: &Path) -> Vec<(PathBuf, PathBuf)> {
-    // The offers go first and come back last, so a folder that is half old and half new does not
+    // The objects or the offers go first and come back last, so a folder that is half old and half new does not
     // load.
-    let names: Vec<_> = saved::file_names().collect();
+    let names: Vec<_> = file_names().collect();
     let mut moves = Vec::new();
     for name in &names {
         moves.push((folder.join(name), old.join(name)));
@@ -149,7 +166,7 @@ fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
     for (name, content) in files {
         // A name from the server could point anywhere.
         ensure!(
-            saved::file_names().any(|ours| ours == *name),
+            file_names().any(|ours| ours == *name),
             "the server sent the unknown file {name}; upgrade headroom"
         );
         let mut file = File::create(folder.join(name))?;
@@ -157,8 +174,12 @@ fn stage(folder: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> 
         file.sync_all()?;
     }
 
-    saved::taken_at(folder).context(NOT_WHOLE)?;
-    saved::load(folder, &Default::default()).context(NOT_WHOLE)?;
+    taken_at(folder).context(NOT_WHOLE)?;
+    if kubernetes_saved::is_ours(folder) {
+        kubernetes_saved::load(folder).context(NOT_WHOLE)?;
+    } else {
+        aurora_saved::load(folder, &Default::default()).context(NOT_WHOLE)?;
+    }
     Ok(())
 }
 

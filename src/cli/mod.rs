@@ -38,12 +38,12 @@ const TICK: Duration = Duration::from_millis(125);
 /// ends hands that on.
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
-/// Capacity planning beside an Apache Aurora scheduler.
+/// Capacity planning beside a cluster scheduler: Kubernetes or Apache Aurora.
 #[derive(Parser)]
 #[command(
     name = "headroom",
     version,
-    after_help = "With no cluster at hand, try: headroom serve --demo"
+    after_help = "With no cluster at hand, try: headroom serve --demo=kubernetes, or --demo for Aurora"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -94,14 +94,14 @@ enum Command {
     },
     /// Print what has changed between two saved clusters
     Diff(query::DiffArgs),
-    /// Save a cluster in a folder, for --from. Executor data is left out
+    /// Save a cluster in a folder, for --from. Executor data and environments are left out
     Capture {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
         target: Target,
     },
-    /// Serve a virtual cluster, as an Aurora scheduler would
+    /// Serve a virtual cluster, as an Aurora scheduler or a Kubernetes API server would
     Simulate(simulate::Args),
     /// Load-test a headroom, and print a JSON report
     Bench(bench::Args),

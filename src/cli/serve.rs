@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use super::source::SourceFlags;
-use super::{demo, log, print, stop_signal};
+use super::{log, print, stop_signal};
 use crate::config::{Feed, LogFormat, Settings, parse_address};
 use crate::http::{self, Tokens, Writers, server};
 use crate::metrics::Instruments;
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_signal()?;
-    let is_demo = args.source.demo;
+    let demo = args.source.demo;
     let settings = args.source.settings().await?;
     let listen = args.listen.unwrap_or(settings.listen);
     let log_format = args.log_format.unwrap_or(settings.log_format);
@@ -56,8 +56,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "listening");
     if log_format == LogFormat::Text {
         let mut banner = format!("Listening on {url}\n");
-        if is_demo {
-            banner += &demo::things_to_try(&url);
+        if let Some(demo) = demo {
+            banner += &demo.things_to_try(&url);
         }
         print(banner)?;
     }

@@ -2,25 +2,34 @@
 
 use std::path::PathBuf;
 
-use super::demo;
-use crate::config::{Location, Origin, Settings};
+use super::demo::Demo;
+use crate::config::{Kubeconfig, Location, Origin, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceFlags {
-    /// The schedulers to poll, or zk://HOST[,HOST]/PATH to find their leader
+    /// The Kubernetes cluster of this kubeconfig
+    #[arg(long, value_name = "FILE", groups = ["place", "api_server"])]
+    kubeconfig: Option<PathBuf>,
+    /// The Kubernetes cluster that kubectl would use or, in a pod, that pod's own
+    #[arg(long, groups = ["place", "api_server"])]
+    kubernetes: bool,
+    /// The kubeconfig's context, in place of its current one
+    #[arg(long, value_name = "NAME", requires = "api_server")]
+    context: Option<String>,
+    /// The Aurora schedulers to poll, or zk://HOST[,HOST]/PATH to find their leader
     #[arg(long, value_name = "URL[,URL]", value_delimiter = ',', group = "place")]
     aurora: Vec<String>,
     /// The Aurora client's clusters.json
     #[arg(long, value_name = "FILE", group = "place")]
     clusters: Option<PathBuf>,
-    /// A saved cluster
-    #[arg(long, value_name = "DIR", group = "place")]
+    /// A saved cluster: a capture, or a List as `kubectl get -A -o json` prints it
+    #[arg(long, value_name = "PATH", group = "place")]
     from: Option<PathBuf>,
-    /// A simulated cluster of a few hundred hosts
-    #[arg(long, group = "place")]
-    pub demo: bool,
-    /// A TOML file of settings. Any of the flags above replaces its `schedulers`
+    /// A simulated cluster
+    #[arg(long, value_name = "SCHEDULER", group = "place", num_args = 0..=1, require_equals = true, default_missing_value = "aurora")]
+    pub demo: Option<Demo>,
+    /// A TOML file of settings. Any of the flags above replaces where its cluster is
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -35,23 +44,27 @@ impl SourceFlags {
             origin.read_clusters_json(file)?;
         } else if let Some(folder) = self.from {
             origin.set_location(Location::Saved(folder));
-        } else if self.demo {
-            let scheduler = demo::start().await?;
-            origin.set_location(Location::Schedulers(vec![scheduler]));
+        } else if self.kubernetes || self.kubeconfig.is_some() {
+            let kubeconfig = self
+                .kubeconfig
+                .map_or(Kubeconfig::Ambient, Kubeconfig::File);
+            origin.set_location(Location::Kubernetes(kubeconfig, self.context));
+        } else if let Some(demo) = self.demo {
+            origin.set_location(demo.start().await?);
             if origin.file.is_none() {
-                origin.defaults = demo::WATCHES;
+                origin.defaults = demo.watches();
             }
         } else if !self.aurora.is_empty() {
             let location = Location::of_addresses(&self.aurora)
                 .map_err(|problem| anyhow::anyhow!("--aurora: {problem}"))?;
             origin.set_location(location);
         }
-        let is_bare_demo = !origin.defaults.is_empty();
+        let bare_demo = self.demo.filter(|_| !origin.defaults.is_empty());
         let mut settings = Settings::load(origin)?;
-        for cluster in settings.clusters.iter_mut().filter(|_| is_bare_demo) {
+        for cluster in settings.clusters.iter_mut() {
             cluster
                 .resilience_attributes
-                .push(demo::FAILURE_DOMAIN.into());
+                .extend(bare_demo.map(|demo| demo.failure_domain().into()));
         }
         Ok(settings)
     }

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use reqwest::Url;
 
+use super::Kubeconfig;
+
 const SCHEDULER_PORT: u16 = 8081;
 pub(super) const ZOOKEEPER_PORT: u32 = 2181;
 /// What australis assumes.
@@ -19,6 +21,8 @@ pub enum Location {
         path: String,
     },
     Saved(PathBuf),
+    /// With a context, if it is not the current one.
+    Kubernetes(Kubeconfig, Option<String>),
 }
 
 /// No error repeats the text, which may hold a password.
@@ -133,7 +137,7 @@ mod tests {
         match Location::of_addresses(&addresses).unwrap() {
             Location::Schedulers(urls) => urls.iter().join(" "),
             Location::ZooKeeper { servers, path } => format!("{servers} {path}"),
-            Location::Saved(_) => panic!("an address is never a folder"),
+            _ => panic!("an address is always Aurora's"),
         }
     }
 

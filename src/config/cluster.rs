@@ -9,14 +9,30 @@ use reqwest::Url;
 use super::address::Location;
 use super::tables::{self, Table};
 use super::{
-    Credentials, Discovery, FlagSettings, FlaggedCluster, MAIN, Notes, Schedule, Upstream,
-    WatchSettings, executors, guards, note_defaults, positive_size, section,
+    ApiServer, Credentials, Discovery, FlagSettings, FlaggedCluster, Kubeconfig, MAIN, Notes,
+    Schedule, Upstream, WatchSettings, executors, guards, note_defaults, positive_size, section,
 };
 use crate::document::{Error, Field, Fields, Result, Value};
 use crate::model::JobPattern;
 use crate::net::Secret;
 
-pub(super) const LOCATION_KEYS: [&str; 3] = ["schedulers", "zookeeper", "from"];
+pub(super) const LOCATION_KEYS: [&str; 6] = [
+    "schedulers",
+    "zookeeper",
+    "from",
+    "kubeconfig",
+    "context",
+    "kubernetes",
+];
+/// A kubeconfig has its own credentials, and Kubernetes has no offers.
+const AURORA_KEYS: [&str; 6] = [
+    "auth",
+    "tls",
+    "executors",
+    "offer_grace",
+    "min_offer_hold_time",
+    "unavailability_threshold",
+];
 /// Keys that may be left empty, since their defaults are safe.
 const TUNING_KEYS: [&str; 8] = [
     "poll_interval",
@@ -32,6 +48,7 @@ const TUNING_KEYS: [&str; 8] = [
 #[derive(Clone)]
 pub enum Feed {
     Live(Box<Upstream>),
+    Kubernetes(ApiServer),
     Saved(PathBuf),
 }
 
@@ -98,7 +115,7 @@ pub(super) fn read_all(
     if clusters.is_empty() {
         return Err(Error::invalid(
             "clusters",
-            "there is none; give --aurora, --config, --clusters, --from or --demo",
+            "there is none; give --kubeconfig, --kubernetes, --aurora, --config, --clusters, --from or --demo",
         ));
     }
     clusters.sort_by(|a, b| a.name.cmp(&b.name));
@@ -190,6 +207,19 @@ fn read(
     };
     let feed = match location {
         Location::Saved(folder) => Feed::Saved(folder),
+        Location::Kubernetes(kubeconfig, context) => {
+            if let Some(field) = AURORA_KEYS.iter().find_map(|key| table.entry(key)) {
+                return Err(
+                    field.invalid("is a setting for Aurora, and this cluster is Kubernetes")
+                );
+            }
+            Feed::Kubernetes(ApiServer {
+                kubeconfig,
+                context,
+                timeout,
+                max_response_mb,
+            })
+        }
         Location::ZooKeeper { servers, path } => {
             let discovery = zookeeper(servers, path).map_err(|problem| table.invalid(problem))?;
             live_feed(discovery, credentials)
@@ -228,12 +258,25 @@ fn read_location(
         .string(&["from"])?
         .map(|path| Location::Saved(folder.join(path)));
 
-    let mut given = [schedulers, zookeeper, saved].into_iter().flatten();
+    let context = fields.string(&["context"])?;
+    let kubeconfig = fields
+        .string(&["kubeconfig"])?
+        .map(|path| Kubeconfig::File(folder.join(path)));
+    let kubeconfig = kubeconfig.or(fields.flag(&["kubernetes"])?.then_some(Kubeconfig::Ambient));
+    if context.is_some() && kubeconfig.is_none() && flagged.is_none() {
+        return Err(fields.invalid("`context` goes with `kubeconfig`, or with `kubernetes = true`"));
+    }
+    let kubernetes = kubeconfig.map(|kubeconfig| Location::Kubernetes(kubeconfig, context));
+
+    let mut given = [schedulers, zookeeper, saved, kubernetes]
+        .into_iter()
+        .flatten();
     let location = match (flagged, given.next(), given.next()) {
         (Some(flagged), ..) => flagged.clone(),
         (None, Some(only), None) => only,
         (None, Some(_), Some(_)) => {
-            return Err(fields.invalid("give only one of `schedulers`, `zookeeper` and `from`"));
+            return Err(fields
+                .invalid("give only one of `schedulers`, `zookeeper`, `from` and `kubeconfig`"));
         }
         // Return before blank keys are accepted, or an empty address would silently become
         // localhost.
@@ -242,7 +285,14 @@ fn read_location(
                 .map_err(|problem| fields.invalid(problem));
         }
     };
-    fields.accept_blank(&LOCATION_KEYS);
+    // An empty context would silently become the current one, which may be another cluster.
+    let is_context = |key: &&str| *key == "context" && flagged.is_none();
+    fields.accept_blank(
+        &LOCATION_KEYS
+            .into_iter()
+            .filter(|key| !is_context(key))
+            .collect_vec(),
+    );
     Ok(location)
 }
 

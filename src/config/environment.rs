@@ -27,7 +27,10 @@ const GUARD_KEYS: [(&str, &str); 4] = [
     ("key_file", "TLS"),
 ];
 /// Keys of a cluster's table that people write without it.
-const CLUSTER_KEYS: [&str; 9] = [
+const CLUSTER_KEYS: [&str; 12] = [
+    "kubeconfig",
+    "context",
+    "kubernetes",
     "schedulers",
     "zookeeper",
     "poll_interval",

@@ -22,7 +22,9 @@ use config::{Config, File, FileFormat};
 pub use executors::DEFAULT_EXECUTOR;
 pub use holds::{HoldSettings, StoreSettings};
 use itertools::Itertools;
-pub use upstream::{Credentials, Discovery, FlagSettings, Schedule, Upstream};
+pub use upstream::{
+    ApiServer, Credentials, Discovery, FlagSettings, Kubeconfig, Schedule, Upstream,
+};
 pub use watches::{WatchSettings, WatchedJob};
 
 use crate::document::{self, Field, Fields, Unit, Value};

@@ -1,6 +1,7 @@
 //! How a cluster's scheduler is reached, how often, and what it is told of its flags.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::Url;
@@ -27,6 +28,25 @@ pub struct Upstream {
     pub discovery: Discovery,
     pub credentials: Option<Credentials>,
     pub tls: ClientTls,
+    pub timeout: Duration,
+    pub max_response_mb: u64,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+pub enum Kubeconfig {
+    /// What `kubectl` would use or, in a pod, that pod's service account.
+    Ambient,
+    File(PathBuf),
+    /// The demo's.
+    Text(String),
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+pub struct ApiServer {
+    pub kubeconfig: Kubeconfig,
+    pub context: Option<String>,
     pub timeout: Duration,
     pub max_response_mb: u64,
 }

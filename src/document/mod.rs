@@ -14,7 +14,7 @@ pub use field::Field;
 pub use fields::Fields;
 pub use hosts::{read_host_type, read_pools, read_selector, write_pool};
 pub use keys::{same_key, words_of};
-pub use parse::parse;
+pub use parse::{only, parse, parse_all};
 pub use tree::Value;
 pub use units::Unit;
 

@@ -1,5 +1,6 @@
 //! Parses JSON or YAML into a [`Value`], within limits on its size.
 
+use itertools::Itertools;
 use serde_json::value::RawValue;
 
 use super::extent::Extent;
@@ -13,6 +14,18 @@ pub(super) const MAX_NODES: usize = 200_000;
 pub(super) const MAX_TEXT_MB: usize = 16;
 
 pub fn parse(bytes: &[u8]) -> Result<Value> {
+    only(parse_all(bytes)?)
+}
+
+/// For a file that has to be one document.
+pub fn only(documents: Vec<Value>) -> Result<Value> {
+    let several =
+        |_| Error::Unreadable("there are several YAML documents; send one at a time".into());
+    documents.into_iter().exactly_one().map_err(several)
+}
+
+/// There is at least one.
+pub fn parse_all(bytes: &[u8]) -> Result<Vec<Value>> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     let start = text.trim_start();
     if start.starts_with("JobConfiguration(") || start.starts_with("TaskConfig(") {
@@ -21,17 +34,18 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
     }
 
     // JSON is YAML too, but its own parser is many times faster.
-    let value = match serde_json::from_str::<Extent>(&text) {
+    let mut documents = match serde_json::from_str::<Extent>(&text) {
         Ok(extent) => {
             check_extent(extent)?;
-            parse_json(&text).map_err(|error| Error::Unreadable(error.to_string()))?
+            vec![parse_json(&text).map_err(|error| Error::Unreadable(error.to_string()))?]
         }
         Err(_) => yaml::parse(&text)?,
     };
-    if matches!(value.0, Node::Null) {
+    documents.retain(|document| !matches!(document.0, Node::Null));
+    if documents.is_empty() {
         return Err(Error::Unreadable("the document is empty".into()));
     }
-    Ok(value)
+    Ok(documents)
 }
 
 fn check_extent(extent: Extent) -> Result<()> {

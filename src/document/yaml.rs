@@ -11,19 +11,14 @@ use super::{Error, Result};
 const QUOTING_ADVICE: &str =
     "put quotes around a value that starts with ! or *, or has a colon and a space in it";
 
-pub(super) fn parse(text: &str) -> Result<Value> {
+/// Each document that is not empty.
+pub(super) fn parse(text: &str) -> Result<Vec<Value>> {
     let mut documents = serde_saphyr::from_multiple_with_options::<Located>(text, options())
         .map_err(|error| explain(error, text))?;
     documents.retain(|document| !matches!(document.0.value, Node::Null));
-    if documents.len() > 1 {
-        return Err(Error::Unreadable(
-            "there are several YAML documents; send one at a time".into(),
-        ));
-    }
-    match documents.pop() {
-        Some(document) => document.into_value(text, &offsets_after_bangs(text)),
-        None => Ok(Value(Node::Null)),
-    }
+    let after_bangs = offsets_after_bangs(text);
+    let into_value = |document: Located| document.into_value(text, &after_bangs);
+    documents.into_iter().map(into_value).collect()
 }
 
 fn options() -> serde_saphyr::Options {

@@ -18,6 +18,8 @@ pub struct Rollout<'r, 'a, S: Scheduler> {
     pub launches: &'r [Launch],
     /// Every placement so far.
     pub moves: Vec<Move>,
+    /// Whether any launch has.
+    pub has_affinity: bool,
     states: Vec<State>,
     /// For each launch, its old instances in the order in which they stop.
     old: Vec<Vec<OldInstance>>,
@@ -65,6 +67,7 @@ impl<'r, 'a, S: Scheduler> Rollout<'r, 'a, S> {
         };
         Self {
             caps: caps_of_earlier_launches(scenario, launches),
+            has_affinity: scenario.any_has_affinity(launches),
             scenario,
             launches,
             moves: Vec::new(),

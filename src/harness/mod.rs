@@ -1,6 +1,7 @@
 //! The engine and the simulator without a process around them, for this crate's tests and
 //! benchmarks.
 
+mod kubernetes;
 #[cfg(test)]
 mod tests;
 
@@ -11,16 +12,18 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::kubernetes::{KubernetesCluster, KubernetesStore, Manifest};
 use crate::api::{Fit, PlanAnswer, PrintableReport, Resilience, Usage, Waves};
 use crate::aurora::job::Job;
 pub use crate::aurora::simulator::{Misbehaviour, Simulator};
 use crate::aurora::snapshot::{Poll, Snapshot, Source};
 use crate::aurora::{Assumptions, Aurora, inventory, saved, wire};
 use crate::engine;
+pub use crate::kubernetes::simulator::KubernetesSimulator;
 use crate::model::{
     Deadline, Deploy, FitOptions, HeldDeploy, HoldLabel, JobSpec, Moment, Rigour, Terms,
 };
-use crate::service::{parse_plan, parse_waves};
+use crate::service::{Served, parse_waves};
 
 /// The files of a saved cluster, by name.
 pub type Files = BTreeMap<String, String>;
@@ -161,7 +164,7 @@ impl Cluster {
     pub fn plan(&self, plan: &[u8], placement: bool) -> anyhow::Result<impl Serialize + use<>> {
         let outcome = engine::plan(
             &self.aurora,
-            &parse_plan(plan)?,
+            &Aurora::read_plan(plan, None)?,
             self.terms(),
             Deadline::NONE,
         )?;

@@ -120,9 +120,13 @@ impl Gauges<'_> {
             }
         }
         for quota in &overview.quotas {
-            self.add_family(&QUOTA, &[("role", &quota.role)], &quota.limit);
+            let labels = &[("role", quota.role.as_str())];
+            let is_limited = |resource: &str| {
+                !quota.is_partial || quota.limit.iter().any(|(name, _)| name == resource)
+            };
+            self.add_some_of(&QUOTA, labels, &quota.limit, is_limited);
             if let Some(used) = &quota.used {
-                self.add_family(&QUOTA_USED, &[("role", &quota.role)], used);
+                self.add_some_of(&QUOTA_USED, labels, used, is_limited);
             }
         }
         for &(state, hosts) in &overview.hosts {
@@ -178,7 +182,17 @@ impl Gauges<'_> {
     }
 
     fn add_family(&mut self, family: &Family, labels: &[(&str, &str)], amounts: &Resources) {
-        for unit in family.units {
+        self.add_some_of(family, labels, amounts, |_| true);
+    }
+
+    fn add_some_of(
+        &mut self,
+        family: &Family,
+        labels: &[(&str, &str)],
+        amounts: &Resources,
+        is_wanted: impl Fn(&str) -> bool,
+    ) {
+        for unit in family.units.iter().filter(|unit| is_wanted(unit.resource)) {
             let name = format!("{}_{}", family.prefix, unit.suffix);
             let value = (unit.to_base_unit)(amounts.get(unit.resource) as f64);
             self.add(&name, family.help, labels, value);

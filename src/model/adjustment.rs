@@ -25,6 +25,10 @@ pub enum Alteration {
         attribute: String,
         to: u32,
     },
+    MoreSkew {
+        attribute: String,
+        to: u32,
+    },
     WithoutConstraint {
         attribute: String,
     },

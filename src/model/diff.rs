@@ -1,6 +1,6 @@
 //! What a deploy does to a job's instances, and how far it has got.
 
-use super::{ClaimId, Task};
+use super::{ClaimId, ConfigId, Task};
 
 /// The moves of one deploy: it creates some instances, replaces some, and removes some.
 #[derive(Clone, Default)]
@@ -22,12 +22,14 @@ pub struct Diff {
     pub moves_done: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct OldInstance {
     /// `None` if it has no place, and so frees nothing.
     pub task: Option<Task>,
     /// If it is pending, the claim that it is part of until its turn comes.
     pub claim: Option<ClaimId>,
+    /// If it is yet to be created, and then wants room until its turn comes: its config.
+    pub copy_of: Option<ConfigId>,
     /// Whether the scheduler keeps its place for its successor.
     pub keeps_place: bool,
 }
@@ -36,8 +38,7 @@ impl From<Task> for OldInstance {
     fn from(task: Task) -> Self {
         Self {
             task: Some(task),
-            claim: None,
-            keeps_place: false,
+            ..Self::default()
         }
     }
 }

@@ -56,6 +56,24 @@ pub struct Capacity {
     pub at_most: u64,
     /// Why each host takes no more after that, the commonest reason first.
     pub blocked: Vec<Blocked>,
+    pub hosts_are: HostNoun,
+}
+
+/// What a scheduler calls its hosts.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum HostNoun {
+    #[default]
+    Agent,
+    Node,
+}
+
+impl HostNoun {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Node => "node",
+        }
+    }
 }
 
 /// The point at which an update may wait for ever, although its end state has room.
@@ -67,8 +85,11 @@ pub struct Stall {
     pub stopped: u64,
     /// How many of the launched are sure to have found room.
     pub placed: u64,
-    /// The smallest queue that gets through.
-    pub queue_that_completes: u64,
+    /// The nearest strategy that gets through, in words.
+    pub way_out: Option<String>,
+    /// The count could only not rule it out. The numbers are then bounds, and it takes a
+    /// simulation to find an order that fails.
+    pub is_suspected: bool,
     /// Whether the job's SLA has a say in how many may stop, so that no queue is wide enough alone.
     pub is_sla_aware: bool,
 }

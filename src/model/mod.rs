@@ -41,7 +41,7 @@ pub use claim::{Claim, ClaimCounts, ClaimKind};
 pub use consumption::Consumption;
 pub use diff::{Diff, OldInstance, Progress, Step};
 pub use error::{Deadline, Error, Result};
-pub use fit::{AtRisk, Capacity, Fit, FitOptions, Placement, Preemption, Stall};
+pub use fit::{AtRisk, Capacity, Fit, FitOptions, HostNoun, Placement, Preemption, Stall};
 pub use hold::{HeldDeploy, HoldLabel, Holds};
 pub use host_set::HostSet;
 pub use hosts::Hosts;

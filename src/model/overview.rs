@@ -23,6 +23,25 @@ pub struct Overview {
     pub stranded_for_tasks: BTreeMap<String, Resources>,
 }
 
+impl Overview {
+    /// An attribute with more values than this would make a series for each host.
+    pub const MOST_VALUES: usize = 500;
+    /// So many of a group's tasks stand for all of them.
+    const SAMPLE: usize = 64;
+
+    /// From sizes, each with its number of tasks: those at even steps from the smallest to the
+    /// largest.
+    pub fn sample<Size: Ord + Clone>(mut sizes: Vec<(Size, usize)>) -> Vec<Size> {
+        sizes.sort_unstable();
+        let tasks: usize = sizes.iter().map(|&(_, count)| count).sum();
+        let step = tasks.div_ceil(Self::SAMPLE).max(1);
+        let each_task = sizes
+            .into_iter()
+            .flat_map(|(size, count)| std::iter::repeat_n(size, count));
+        each_task.skip(step / 2).step_by(step).collect()
+    }
+}
+
 /// For every group that has a known host.
 pub type Totals = BTreeMap<String, GroupTotals>;
 
@@ -42,8 +61,16 @@ pub struct GroupTotals {
     pub shapes: Vec<(u32, u32)>,
 }
 
+impl GroupTotals {
+    /// With less than this free, a host could hardly start a task.
+    pub const LEAST_USEFUL_CPUS: u64 = 500;
+    pub const LEAST_USEFUL_RAM: u64 = 512;
+}
+
 pub struct RoleQuota {
     pub role: String,
     pub limit: Resources,
     pub used: Option<Resources>,
+    /// Whether a resource that `limit` does not list is unlimited, rather than forbidden.
+    pub is_partial: bool,
 }

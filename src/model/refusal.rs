@@ -26,6 +26,37 @@ pub enum Refusal {
     },
     /// The scheduler has been offered nothing on this host.
     NoOffer,
+    /// The job does not tolerate this taint.
+    Taint {
+        key: String,
+    },
+    /// The same, for a taint that says that the host is cordoned or unwell.
+    Unavailable {
+        key: String,
+    },
+    /// The host shares this attribute with none of the tasks that the job has to be near.
+    Affinity {
+        attribute: String,
+    },
+    /// It shares it with a task that the job has to keep away from.
+    AntiAffinity {
+        attribute: String,
+    },
+    /// One more would skew the job over this attribute's values, or the host does not have it.
+    Spread {
+        attribute: String,
+        max_skew: u32,
+    },
+    /// The volume cannot be used there.
+    Volume {
+        claim: String,
+    },
+    /// Another task has it.
+    HostPort {
+        port: String,
+    },
+    /// No such task would even be created.
+    Inadmissible,
 }
 
 /// The kinds of refusal that users are told apart, in the order in which they are checked.
@@ -42,11 +73,15 @@ pub enum Reason {
 impl Refusal {
     pub fn reason(&self) -> Reason {
         match self {
-            Self::Dedicated => Reason::Dedicated,
-            Self::Maintenance => Reason::Maintenance,
-            Self::Constraint { .. } | Self::MissingAttribute { .. } => Reason::Constraint,
-            Self::Limit { .. } => Reason::Limit,
-            Self::Resource { .. } => Reason::Resource,
+            Self::Dedicated | Self::Taint { .. } => Reason::Dedicated,
+            Self::Maintenance | Self::Unavailable { .. } => Reason::Maintenance,
+            Self::Constraint { .. }
+            | Self::MissingAttribute { .. }
+            | Self::Affinity { .. }
+            | Self::Volume { .. }
+            | Self::Inadmissible => Reason::Constraint,
+            Self::Limit { .. } | Self::AntiAffinity { .. } | Self::Spread { .. } => Reason::Limit,
+            Self::Resource { .. } | Self::HostPort { .. } => Reason::Resource,
             Self::NoOffer => Reason::NoOffer,
         }
     }
@@ -56,8 +91,15 @@ impl Refusal {
         match self {
             Self::Constraint { attribute }
             | Self::MissingAttribute { attribute }
+            | Self::Affinity { attribute }
+            | Self::AntiAffinity { attribute }
+            | Self::Spread { attribute, .. }
             | Self::Limit { attribute, .. } => Some(attribute),
-            Self::Resource { name, .. } => Some(name),
+            Self::Resource { name, .. }
+            | Self::Volume { claim: name }
+            | Self::HostPort { port: name } => Some(name),
+            Self::Taint { key } | Self::Unavailable { key } => Some(key),
+            Self::Inadmissible => Some("admission"),
             Self::Dedicated | Self::Maintenance | Self::NoOffer => None,
         }
     }

@@ -6,7 +6,7 @@ use std::fmt;
 /// The names of the resources that answers have fields for.
 ///
 /// Every amount is a whole number: thousandths of a cpu, MB of memory and disk, and a count of
-/// anything else.
+/// anything else. A scheduler that counts in bytes uses the [`exact`] names.
 pub mod resource {
     use super::Thousandths;
 
@@ -22,10 +22,67 @@ pub mod resource {
     /// In the order in which answers list them.
     pub const USUAL: [&str; 6] = [CPUS, MEMORY, DISK, PORTS, GPUS, IPS];
 
+    /// Resources under the names that manifests have.
+    pub mod exact {
+        /// In thousandths.
+        pub const CPU: &str = "cpu";
+        pub const MEMORY: &str = "memory";
+        pub const STORAGE: &str = "ephemeral-storage";
+        pub const PODS: &str = "pods";
+        pub const MB: u64 = 1 << 20;
+
+        /// A quota's key ends in the resource that it is about, as `limits.memory` does.
+        fn base(name: &str) -> &str {
+            let mut prefixes = ["requests.", "limits."].into_iter();
+            let base = prefixes.find_map(|prefix| name.strip_prefix(prefix));
+            base.unwrap_or(name)
+        }
+
+        pub fn is_cpu(name: &str) -> bool {
+            base(name) == CPU
+        }
+
+        pub fn is_bytes(name: &str) -> bool {
+            let base = base(name);
+            base == MEMORY || base == STORAGE || base.starts_with("hugepages-")
+        }
+
+        /// The usual resource that it counts as, and how many of its units make one of that.
+        pub fn usual(name: &str) -> Option<(&'static str, u64)> {
+            match name.strip_prefix("requests.").unwrap_or(name) {
+                CPU => Some((super::CPUS, 1)),
+                MEMORY => Some((super::MEMORY, MB)),
+                STORAGE => Some((super::DISK, MB)),
+                other => other.ends_with("/gpu").then_some((super::GPUS, 1)),
+            }
+        }
+
+        /// With the largest suffix that keeps it exact: "512Mi", "1G".
+        pub fn bytes(amount: u64) -> String {
+            const SUFFIXES: [(&str, u64); 7] = [
+                ("Ti", 1 << 40),
+                ("Gi", 1 << 30),
+                ("G", 1_000_000_000),
+                ("Mi", 1 << 20),
+                ("M", 1_000_000),
+                ("Ki", 1 << 10),
+                ("k", 1_000),
+            ];
+            let divides = |(_, unit): &(&str, u64)| amount > 0 && amount.is_multiple_of(*unit);
+            let (suffix, unit) = SUFFIXES.into_iter().find(divides).unwrap_or(("", 1));
+            format!("{}{suffix}", amount / unit)
+        }
+    }
+
+    pub fn is_in_thousandths(name: &str) -> bool {
+        name == CPUS || name == REVOCABLE_CPUS || exact::is_cpu(name)
+    }
+
     /// An amount in the unit that people use: cpus, not thousandths.
     pub fn number(name: &str, amount: u64) -> String {
         match name {
-            CPUS | REVOCABLE_CPUS => Thousandths(amount).to_string(),
+            _ if is_in_thousandths(name) => Thousandths(amount).to_string(),
+            _ if exact::is_bytes(name) => exact::bytes(amount),
             _ => amount.to_string(),
         }
     }
@@ -36,6 +93,8 @@ pub mod resource {
         match name {
             MEMORY => format!("{number} MB of ram"),
             DISK => format!("{number} MB of disk"),
+            _ if exact::is_bytes(name) => format!("{number} of {name}"),
+            _ if name.contains(['.', '/']) => format!("{number} {name}"),
             _ if number == "1" => format!("1 {}", name.trim_end_matches('s')),
             _ => format!("{number} {name}"),
         }
@@ -63,6 +122,21 @@ impl Resources {
     /// Those that are listed, even as zero.
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(name, amount)| (name.as_ref(), *amount))
+    }
+
+    /// With each [exact](resource::exact) amount as the usual resource that it counts as. Bytes
+    /// become MB through `divide`, which rounds.
+    pub fn in_usual_units(&self, divide: fn(u64, u64) -> u64) -> Self {
+        let mut usual = Self::default();
+        for (name, amount) in &self.0 {
+            match resource::exact::usual(name) {
+                Some((name, unit)) => {
+                    usual.set(name, usual.get(name).saturating_add(divide(*amount, unit)))
+                }
+                None => usual.set(name.clone(), *amount),
+            }
+        }
+        usual
     }
 
     pub fn is_zero(&self) -> bool {

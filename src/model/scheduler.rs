@@ -35,12 +35,16 @@ pub trait Scheduler: Sized {
         &[]
     }
 
-    /// Whether one job's tasks bear on where another's may go, other than by what they take from
-    /// their own hosts, or adding a host can close one.
-    ///
-    /// If not, a task spoils only its own host for other jobs, a refusal is final until something
-    /// stops, and the engine takes short cuts.
-    fn has_affinity(&self) -> bool;
+    /// Whether adding a host can close another to a job.
+    fn is_hurt_by_hosts(&self, _job: &Self::Job) -> bool {
+        false
+    }
+
+    /// Whether the tasks of either job bear on where the other's may go, other than by the
+    /// resources that they take from their own hosts.
+    fn are_related(&self, _job: &Self::Job, _other: &Self::Job) -> bool {
+        false
+    }
 
     /// Refuses a job that cannot be asked about, and warns of what its author may not have meant.
     fn review_job(&self, _job: &Self::Job) -> Result<Vec<Warning>> {

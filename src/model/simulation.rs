@@ -59,6 +59,21 @@ pub trait Simulation<'a> {
 
     fn job_of(&self, group: GroupId) -> JobId;
 
+    /// Whether a group's room depends on more than a host's own resources and its job's
+    /// [`Self::limits`].
+    ///
+    /// If not, another job's task spoils only its own host, a refusal is final until something
+    /// stops, and the engine takes short cuts.
+    fn has_affinity(&self, _group: GroupId) -> bool {
+        false
+    }
+
+    /// For a group with affinity: whether the tasks of `other`, or those that its job stops, bear on
+    /// its room from afar.
+    fn depends_on(&self, _group: GroupId, _other: GroupId) -> bool {
+        true
+    }
+
     /// Without affinity, these are all that keeps [`Self::room`] below [`Self::potential`].
     fn limits(&self, _group: GroupId) -> &[Limit<'a>] {
         &[]

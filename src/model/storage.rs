@@ -132,6 +132,30 @@ impl<T> EmptyLike for Rows<T> {
     }
 }
 
+impl<T: Copy> Rows<T> {
+    /// So many rows, from items that each say which row they are in. They keep their order.
+    pub fn grouped(rows: usize, items: impl Iterator<Item = (usize, T)> + Clone) -> Self {
+        let mut next = vec![0_u32; rows];
+        for (row, _) in items.clone() {
+            next[row] += 1;
+        }
+        let mut total = 0;
+        for start in &mut next {
+            total += std::mem::replace(start, total);
+        }
+        let filler = items.clone().next().map(|(_, item)| item);
+        let mut sorted = filler.map_or(Vec::new(), |item| vec![item; total as usize]);
+        for (row, item) in items {
+            sorted[next[row] as usize] = item;
+            next[row] += 1;
+        }
+        Self {
+            ends: next,
+            items: sorted,
+        }
+    }
+}
+
 impl<T> Rows<T> {
     pub fn push(&mut self, row: impl IntoIterator<Item = T>) {
         self.items.extend(row);

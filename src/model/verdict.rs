@@ -1,6 +1,6 @@
 //! Yes, no, or can't tell.
 
-use super::{Resources, Warning};
+use super::{Resources, Stall, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -29,6 +29,8 @@ pub enum Uncertainty {
     Unmatched(&'static str),
     /// A host runs tasks, and this source does not say where that host is.
     Unlisted(&'static str),
+    /// The answer depends on this, which is not modelled.
+    Unsupported(&'static str),
     /// What is held is not known.
     Holds,
     /// A yes would rest on offers that have vanished, and are only expected back.
@@ -120,6 +122,8 @@ impl Admission {
 pub struct QuotaCheck {
     /// Whose quota it is.
     pub role: String,
+    /// Where a role can have several quotas: that of the one which allows the fewest.
+    pub name: Option<String>,
     /// How many instances quota allows: in all for a deploy that replaces, or else more.
     pub allows: u64,
     /// The resource that runs out first.
@@ -131,4 +135,8 @@ pub struct QuotaCheck {
     pub includes_holds: bool,
     /// By how much the limit is too low for this deploy and those before it.
     pub lacks: Resources,
+    /// For an update whose end state it allows, and not the way there.
+    pub stall: Option<Stall>,
+    /// Why it allows none, if that is not a matter of amounts.
+    pub objection: Option<String>,
 }

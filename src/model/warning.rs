@@ -37,6 +37,10 @@ pub enum Code {
     SlaExceeded,
     JobDown,
     InMaintenance,
+    LooksLikeMillibytes,
+    UnknownNamespace,
+    PassedOver,
+    ScalesFirst,
 }
 
 impl Code {
@@ -50,6 +54,8 @@ impl Code {
             | Self::UnknownValue
             | Self::ScalarSpelling
             | Self::LooksLikeBytes
+            | Self::LooksLikeMillibytes
+            | Self::UnknownNamespace
             | Self::ProductionWithoutTier
             | Self::MissingTier
             | Self::IgnoredStrategy
@@ -72,6 +78,8 @@ impl Code {
             | Self::RemediesCutShort
             | Self::SlaExceeded
             | Self::JobDown
+            | Self::PassedOver
+            | Self::ScalesFirst
             | Self::InMaintenance => false,
         }
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use arc_swap::ArcSwapOption;
 use reqwest::Url;
 use tokio::sync::watch;
@@ -12,19 +11,18 @@ use tokio::task::JoinSet;
 
 use super::holds::Keeper;
 use super::published::Published;
-use super::{Error, Result, View, resilience_gauge};
+use super::schedulers::{Either, Flavour, Served};
+use super::watches::AnyWatches;
+use super::{Error, Result, View, feeds, resilience_gauge};
 use crate::api::Watches;
-use crate::aurora::job::Job;
-use crate::aurora::poll::{Client, Observer, Traffic, poll};
-use crate::aurora::saved;
-use crate::aurora::snapshot::{Snapshot, Source};
-use crate::config::{ClusterSettings, Feed};
+use crate::aurora::poll::Traffic;
+use crate::config::ClusterSettings;
 use crate::engine;
 use crate::model::Watch;
 
 pub struct ServedCluster {
     pub settings: ClusterSettings,
-    watches: Vec<Watch<Job>>,
+    pub(super) watches: AnyWatches,
     pub(super) holds: Arc<Keeper>,
     published: ArcSwapOption<Published>,
     health: watch::Sender<Health>,
@@ -51,12 +49,12 @@ pub trait PollRecorder: Send + Sync {
 impl ServedCluster {
     pub(super) fn new(
         settings: ClusterSettings,
-        watches: Vec<Watch<Job>>,
+        watches: AnyWatches,
         holds: Arc<Keeper>,
         recorder: Arc<dyn PollRecorder>,
     ) -> Self {
-        for source in Source::ALL {
-            recorder.expect(&settings.name, source.name());
+        for source in feeds::source_names(feeds::flavour_of(&settings.feed)) {
+            recorder.expect(&settings.name, source);
         }
         let health = watch::Sender::new(Health::Starting);
         Self {
@@ -76,27 +74,18 @@ impl ServedCluster {
         traffic: &Traffic,
         pollers: &mut JoinSet<()>,
     ) -> anyhow::Result<()> {
-        let settings = &self.settings;
-        match &settings.feed {
-            Feed::Saved(folder) => {
-                self.publish(Arc::new(saved::load(folder, &settings.flags)?));
-                self.health.send_replace(Health::Up { leader: None });
-            }
-            Feed::Live(upstream) => {
-                let client = Client::new((**upstream).clone(), traffic.clone());
-                let client = client.with_context(|| format!("clusters.{}.tls", settings.name))?;
-                pollers.spawn(poll(
-                    client,
-                    settings.schedule,
-                    settings.flags.clone(),
-                    self.clone(),
-                ));
-            }
-        }
-        if !settings.resilience_attributes.is_empty() {
+        self.start_feed(traffic, pollers)?;
+        if !self.settings.resilience_attributes.is_empty() {
             pollers.spawn(resilience_gauge::keep_measuring(self.clone()));
         }
         Ok(())
+    }
+
+    pub(super) fn flavour(&self) -> Flavour {
+        match self.watches {
+            Either::Aurora(_) => Either::Aurora(()),
+            Either::Kubernetes(_) => Either::Kubernetes(()),
+        }
     }
 
     pub fn failing_domains(&self) -> BTreeMap<String, usize> {
@@ -151,47 +140,36 @@ impl ServedCluster {
     pub fn watches(self: &Arc<Self>, max_age: Option<Duration>) -> Watches {
         match self.fresh(max_age) {
             Ok(view) => view.published.watches.clone(),
-            Err(_) => self.watches.iter().map(engine::unknown_watch).collect(),
+            Err(_) => match &self.watches {
+                Either::Aurora(watches) => watches.iter().map(engine::unknown_watch).collect(),
+                Either::Kubernetes(watches) => watches.iter().map(engine::unknown_watch).collect(),
+            },
         }
     }
 }
 
-impl Observer for ServedCluster {
-    fn publish(&self, snapshot: Arc<Snapshot>) {
-        let published = Published::new(snapshot, &self.watches, &self.settings.metric_attributes);
+impl ServedCluster {
+    pub(super) fn publish<S: Served>(&self, snapshot: Arc<S::Snapshot>, watches: &[Watch<S::Job>]) {
+        let published = Published::new::<S>(snapshot, watches, &self.settings.metric_attributes);
         self.published.store(Some(Arc::new(published)));
     }
 
-    fn attempted(&self, source: Source, took: Duration, error: Option<&str>) {
+    pub(super) fn record_attempt(&self, source: &str, took: Duration, error: Option<&str>) {
         self.recorder
-            .record(self.name(), source.name(), took, error.is_some());
+            .record(self.name(), source, took, error.is_some());
         match error {
-            Some(error) => tracing::warn!(
-                cluster = self.name(),
-                source = source.name(),
-                error,
-                "poll failed"
-            ),
-            None => tracing::debug!(
-                cluster = self.name(),
-                source = source.name(),
-                ?took,
-                "polled"
-            ),
+            Some(error) => tracing::warn!(cluster = self.name(), source, error, "poll failed"),
+            None => tracing::debug!(cluster = self.name(), source, ?took, "polled"),
         }
     }
 
-    fn polled(&self, outcome: std::result::Result<&Url, &str>) {
-        let health = match outcome {
-            Ok(leader) => Health::Up {
-                leader: Some(leader.clone()),
-            },
-            Err(error) => Health::Down {
-                error: error.into(),
-            },
-        };
+    pub(super) fn set_health(&self, health: Health) {
         let has_changed = self.health.send_replace(health.clone()) != health;
-        if has_changed && let Ok(leader) = outcome {
+        if has_changed
+            && let Health::Up {
+                leader: Some(leader),
+            } = health
+        {
             tracing::info!(cluster = self.name(), %leader, "polling the leader");
         }
     }

@@ -2,45 +2,49 @@
 
 use std::path::Path;
 
+use super::schedulers::{Inventory, Topic};
 use crate::api::diff::{Diff, Side};
-use crate::aurora::snapshot::{Source, Trust};
-use crate::aurora::{hints, inventory, saved};
 use crate::model::{Code, Warning};
+use crate::{aurora, kubernetes};
 
 pub fn diff(old: &Path, new: &Path, group_by: Option<&str>) -> anyhow::Result<Diff> {
-    Ok(Diff::new(side(old, group_by)?, side(new, group_by)?))
+    let side = |path: &Path| {
+        anyhow::Ok(if kubernetes::saved::is_ours(path) {
+            side(&kubernetes::saved::load(path)?, path, group_by)
+        } else {
+            side(
+                &aurora::saved::load(path, &Default::default())?,
+                path,
+                group_by,
+            )
+        })
+    };
+    Ok(Diff::new(side(old)?, side(new)?))
 }
 
-fn side(folder: &Path, group_by: Option<&str>) -> anyhow::Result<Side> {
-    let snapshot = saved::load(folder, &Default::default())?;
-    let now = snapshot.taken_at;
-    let knows_tasks = snapshot.trust(Source::State, now) == Trust::Fresh;
-    let jobs = snapshot
-        .details
-        .tasks
-        .jobs()
-        .map(|job| (job.key.to_string(), job.tasks as u64));
+fn side(snapshot: &dyn Inventory, path: &Path, group_by: Option<&str>) -> Side {
+    let jobs = snapshot.job_sizes();
     let hostnames = snapshot
         .hosts()
         .hostnames()
         .iter()
         .filter(|name| !name.is_empty());
-    let groups = inventory::totals(&snapshot, group_by).into_iter();
+    let groups = snapshot.totals(group_by).into_iter();
 
-    let mut warnings = hints::partial_data(&snapshot, &[Source::Agents], now);
-    warnings.extend(group_by.and_then(|name| hints::unknown_attribute(&snapshot, name)));
-    if !knows_tasks {
+    let mut warnings = snapshot.partial_data(Topic::Hosts, snapshot.taken_at());
+    warnings.extend(group_by.and_then(|name| snapshot.unknown_attribute(name)));
+    if jobs.is_none() {
         let message =
             "Its tasks were not saved, so jobs are not compared, and full hosts may be missing.";
         warnings.push(Warning::new(Code::PartialData, message));
     }
     for warning in &mut warnings {
-        warning.message = format!("{}: {}", folder.display(), warning.message);
+        warning.message = format!("{}: {}", path.display(), warning.message);
     }
-    Ok(Side {
+    Side {
         hostnames: hostnames.map(str::to_owned).collect(),
-        jobs: knows_tasks.then(|| jobs.collect()),
+        jobs,
         free: groups.map(|(group, totals)| (group, totals.free)).collect(),
         warnings,
-    })
+    }
 }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::schedulers::Served;
 use super::{Error, Result, View};
 use crate::api::{GateParams, HoldRequest, Remedy, RigourParams};
-use crate::aurora::Aurora;
-use crate::aurora::job::Job;
 use crate::engine;
-use crate::model::{Code, Deadline, HeldDeploy, Plan, Rigour, Terms, Warning};
+use crate::model::{Code, Deadline, HeldDeploy, JobSpec, Plan, Rigour, Terms, Warning};
 
 /// Remedies are a bonus, and must not keep a no waiting for long.
 const TIME_FOR_REMEDIES: Duration = Duration::from_secs(5);
@@ -18,10 +17,11 @@ pub struct Gate {
     pub rigour: Rigour,
     pub hold: Option<HoldRequest>,
     pub wants_remedies: bool,
+    pub namespace: Option<String>,
 }
 
 /// The holds that a question has to respect, and its rigour.
-pub(super) struct OwnedTerms {
+pub(super) struct OwnedTerms<Job> {
     rigour: Rigour,
     holds: Option<Vec<Arc<HeldDeploy<Job>>>>,
 }
@@ -32,11 +32,12 @@ impl Gate {
             rigour: params.rigour(rigour)?,
             hold: params.hold_request()?,
             wants_remedies: params.remedies,
+            namespace: params.namespace.clone().filter(|name| !name.is_empty()),
         })
     }
 }
 
-impl OwnedTerms {
+impl<Job> OwnedTerms<Job> {
     pub fn get(&self) -> Terms<'_, Job> {
         Terms {
             rigour: self.rigour,
@@ -47,12 +48,12 @@ impl OwnedTerms {
 
 impl View {
     /// For a question about these jobs.
-    pub(super) fn terms(&self, rigour: Rigour, jobs: &[Job]) -> OwnedTerms {
+    pub(super) fn terms<S: Served>(&self, rigour: Rigour, jobs: &[S::Job]) -> OwnedTerms<S::Job> {
         let holds = self
             .holds
             .as_ref()
             .ok()
-            .and_then(|copy| self.held_deploys(copy, jobs));
+            .and_then(|copy| self.held_deploys::<S>(copy, jobs));
         OwnedTerms { rigour, holds }
     }
 
@@ -66,22 +67,15 @@ impl View {
 }
 
 /// For a plan that gets a no.
-pub(super) fn remedies(
-    scheduler: &Aurora,
-    plan: &Plan<Job>,
-    terms: Terms<'_, Job>,
+pub(super) fn remedies<S: Served>(
+    scheduler: &S,
+    plan: &Plan<S::Job>,
+    terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
     warnings: &mut Vec<Warning>,
 ) -> Vec<Remedy> {
     let started = Instant::now();
     let has_passed = || deadline.has_passed() || started.elapsed() > TIME_FOR_REMEDIES;
-    let write_job = |job: &Job| {
-        let mut file = scheduler.with_tier_named(job).to_short_form();
-        if let Some(cluster) = &job.cluster {
-            file["cluster"] = cluster.as_str().into();
-        }
-        file
-    };
     let (found, is_complete) = engine::remedies(scheduler, plan, terms, Deadline(&has_passed));
     if !is_complete {
         warnings.push(Warning::new(
@@ -91,20 +85,20 @@ pub(super) fn remedies(
     }
     found
         .iter()
-        .map(|remedy| Remedy::new(remedy, write_job))
+        .map(|remedy| Remedy::new(remedy, |job| scheduler.write_job(job)))
         .collect()
 }
 
 /// Only real room can be held, and only for a job whose instances can be told from others.
-pub(super) fn check_can_hold(plan: &Plan<Job>) -> Result<()> {
+pub(super) fn check_can_hold(plan: &Plan<impl JobSpec>) -> Result<()> {
     let problem = if plan.changes_the_cluster()
         || !(plan.size_with.is_empty() && plan.retire.is_empty() && plan.grow.is_empty())
     {
         "a plan with `add`, `drain`, `stop`, `grow`, `survive`, `retire` or `size_with` is about a cluster that does not exist, and cannot be held"
     } else if plan.jobs.is_empty() {
         "the plan has no `jobs` to hold"
-    } else if !plan.jobs.iter().all(|job| job.key.is_complete()) {
-        "each job needs a whole key: a `role`, an `environment` and a `name`"
+    } else if !plan.jobs.iter().all(|job| job.key().is_complete()) {
+        "each job needs a whole key: a `role`, an `environment` and a `name`, or on Kubernetes a name"
     } else {
         return Ok(());
     };

@@ -1,15 +1,10 @@
 //! The questions that show a part of the snapshot as it is.
 
-use std::collections::BTreeMap;
-
+use super::schedulers::{Inventory, Topic};
 use super::{Result, View};
 use crate::api::{
-    Answer, CachedOffer, Capture, Decimal, Format, HostsInMaintenance, OfferParams, Offers,
-    Rendered, ReportParams,
+    Answer, Capture, Format, HostsInMaintenance, OfferParams, Offers, Rendered, ReportParams,
 };
-use crate::aurora::inventory::Grouping;
-use crate::aurora::snapshot::{AgentFlags, Mode, Snapshot, Source, TaskKind};
-use crate::aurora::{ResourceType, hints, saved};
 use crate::document::{self, Field, Unit, Value};
 use crate::model::{HostId, Thousandths};
 
@@ -19,8 +14,8 @@ const MAX_PAGE: u32 = 10_000;
 impl View {
     pub fn report(&self, params: &ReportParams) -> std::io::Result<Rendered> {
         let by = params.group_by.as_deref();
-        let mut warnings = self.partial_data(&[Source::Agents]);
-        warnings.extend(by.and_then(|name| hints::unknown_attribute(self.snapshot(), name)));
+        let mut warnings = self.partial_data(Topic::Hosts);
+        warnings.extend(by.and_then(|name| self.snapshot().unknown_attribute(name)));
         let format = params.format.unwrap_or(Format::Json);
         self.published
             .report(by)
@@ -46,11 +41,10 @@ impl View {
                 document::Error::invalid("limit", format!("must be from 1 to {MAX_PAGE}")).into(),
             );
         }
-        let grouping = Grouping::new(snapshot, None);
         let filter = OfferFilter::read(params)?;
         let offered = self.published.offers_by_hostname().iter().copied();
         let matching: Vec<_> = offered
-            .filter(|&agent| filter.matches(snapshot, &grouping, agent))
+            .filter(|&agent| filter.matches(snapshot, agent))
             .collect();
 
         let page = matching
@@ -61,46 +55,29 @@ impl View {
         let offers = Offers {
             total: matching.len(),
             next_offset: (next_offset < matching.len()).then_some(next_offset),
-            offers: page
-                .map(|&agent| describe_offer(snapshot, &grouping, agent))
-                .collect(),
+            offers: page.map(|&agent| snapshot.offer(agent)).collect(),
         };
-        let mut warnings = self.partial_data(&[Source::Agents]);
+        let mut warnings = self.partial_data(Topic::Hosts);
         warnings.extend(
             filter
                 .attributes
                 .iter()
-                .find_map(|(name, _)| hints::unknown_attribute(snapshot, name)),
+                .find_map(|(name, _)| snapshot.unknown_attribute(name)),
         );
         Ok(self.answer(offers, warnings))
     }
 
     pub fn maintenance(&self) -> Answer<HostsInMaintenance> {
-        let hosts = &self.snapshot().maintenance.hosts;
-        let in_mode = |wanted: Mode| hosts.iter().filter(move |(_, (mode, _))| *mode == wanted);
-        let [scheduled, draining, drained] =
-            Mode::ALL.map(|mode| in_mode(mode).map(|(host, _)| host.clone()).collect());
-        let draining_tasks = in_mode(Mode::Draining)
-            .map(|(host, (_, tasks))| (host.clone(), tasks.clone()))
-            .collect();
-        let hosts = HostsInMaintenance {
-            scheduled,
-            draining,
-            drained,
-            draining_tasks,
-        };
-        self.answer(hosts, self.partial_data(&[Source::Agents]))
+        self.answer(
+            self.snapshot().maintenance(),
+            self.partial_data(Topic::Hosts),
+        )
     }
 
     pub fn capture(&self) -> Answer<Capture> {
-        let all = saved::save(self.snapshot(), self.now).into_iter();
-        let (files, optional_files) = all.partition(|(name, _)| saved::is_basic(name));
         self.answer(
-            Capture {
-                files,
-                optional_files,
-            },
-            self.partial_data(Source::DETAILS),
+            self.snapshot().capture(self.now),
+            self.partial_data(Topic::Everything),
         )
     }
 }
@@ -133,13 +110,9 @@ impl<'a> OfferFilter<'a> {
         })
     }
 
-    fn matches(&self, snapshot: &Snapshot, grouping: &Grouping<'_>, agent: HostId) -> bool {
+    fn matches(&self, snapshot: &dyn Inventory, agent: HostId) -> bool {
         let hosts = snapshot.hosts();
-        let free = snapshot
-            .agents
-            .free()
-            .get(agent)
-            .seen_by(TaskKind::Ordinary);
+        let (cpus, ram) = snapshot.free_cpus_and_ram(agent);
         let has = |&wanted: &(&str, &str)| hosts.attributes(agent).any(|pair| pair == wanted);
         self.params
             .hostname
@@ -149,43 +122,9 @@ impl<'a> OfferFilter<'a> {
                 .params
                 .group
                 .as_ref()
-                .is_none_or(|group| grouping.of(agent) == group)
+                .is_none_or(|group| snapshot.group_of(agent) == *group)
             && self.attributes.iter().all(has)
-            && free[ResourceType::Cpus] >= self.least_cpus
-            && free[ResourceType::Ram] >= self.least_ram
-    }
-}
-
-fn describe_offer(snapshot: &Snapshot, grouping: &Grouping<'_>, agent: HostId) -> CachedOffer {
-    let agents = &snapshot.agents;
-    let flags = agents.flags()[agent];
-    let mut attributes = BTreeMap::<String, Vec<String>>::new();
-    for (name, value) in agents.hosts.attributes(agent) {
-        attributes
-            .entry(name.to_owned())
-            .or_default()
-            .push(value.to_owned());
-    }
-    let mode = Mode::ALL
-        .into_iter()
-        .find(|mode| flags.contains(mode.flag()));
-    let unavailable_from = agents
-        .unavailability()
-        .get(&agent)
-        .copied()
-        .map(humantime::format_rfc3339_seconds);
-    let resources = agents.offered(agent).into_iter();
-    CachedOffer {
-        id: agents.offer_id(agent),
-        agent_id: agents.hosts.id(agent).into(),
-        hostname: agents.hosts.hostname(agent).into(),
-        group: grouping.of(agent).into(),
-        maintenance: mode.map_or("none", Mode::name),
-        carried: flags.contains(AgentFlags::CARRIED),
-        unavailable_from: unavailable_from.map(|start| start.to_string()),
-        resources: resources
-            .map(|(resource, amount)| (resource.to_string(), Decimal(amount)))
-            .collect(),
-        attributes,
+            && cpus >= self.least_cpus
+            && ram >= self.least_ram
     }
 }

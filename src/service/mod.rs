@@ -5,6 +5,7 @@
 
 mod cluster;
 mod diff;
+mod feeds;
 mod gate;
 mod holds;
 mod jobs;
@@ -13,6 +14,7 @@ mod planning;
 mod published;
 mod questions;
 mod resilience_gauge;
+mod schedulers;
 mod status;
 mod view;
 mod watches;
@@ -25,7 +27,9 @@ pub use diff::diff;
 pub use gate::Gate;
 use itertools::Itertools;
 pub use planning::parse_waves;
-pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan, parse_plan};
+pub use published::Published;
+pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan};
+pub use schedulers::Served;
 use tokio::task::JoinSet;
 pub use view::View;
 
@@ -79,7 +83,8 @@ impl Service {
         let mut clusters = Vec::new();
         let cluster_count = settings.len();
         for settings in settings {
-            let watches = watches::read_all(&settings, cluster_count)?;
+            let watches =
+                watches::read_all(&settings, feeds::flavour_of(&settings.feed), cluster_count)?;
             let cluster = Arc::new(ServedCluster::new(
                 settings,
                 watches,

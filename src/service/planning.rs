@@ -1,12 +1,14 @@
 //! The questions about losing hosts: resilience, and a drain in waves.
 
+use foldhash::HashSet;
+
+use super::schedulers::{Topic, with_scheduler};
 use super::{Result, View};
 use crate::api::{Answer, Resilience, ResilienceParams, Waves, WavesParams, read_waves};
-use crate::aurora::job::{Job, parse_document};
-use crate::aurora::snapshot::{Mode, Source};
-use crate::engine;
+use crate::aurora::job::parse_document;
+use crate::engine::{self, ResilienceOutcome};
 use crate::model::text::counted;
-use crate::model::{Code, Deadline, Plan, Rigour, Warning, WaveRules};
+use crate::model::{Code, Deadline, JobPattern, JobSpec, Plan, Rigour, Warning, WaveRules};
 
 impl View {
     pub fn resilience(
@@ -15,13 +17,34 @@ impl View {
         rigour: Rigour,
         deadline: Deadline<'_>,
     ) -> Result<Answer<Resilience>> {
-        let by = params.by.as_deref().unwrap_or("rack");
-        let scheduler = self.scheduler(params.include_scheduled);
-        let terms = self.terms(rigour, &[]);
-        let ignored = params.ignored()?;
-        let outcome = engine::resilience(&scheduler, by, &ignored, terms.get(), deadline)?;
+        let by = params
+            .by
+            .as_deref()
+            .unwrap_or(self.snapshot().failure_domain());
+        let outcome = self.lose_each(
+            by,
+            &params.ignored()?,
+            params.include_scheduled,
+            rigour,
+            deadline,
+        )?;
         let warnings = [outcome.warnings.clone(), self.trouble_with_drains()].concat();
         Ok(self.answer(Resilience::new(by, outcome), warnings))
+    }
+
+    pub(super) fn lose_each(
+        &self,
+        by: &str,
+        ignored: &[JobPattern],
+        include_scheduled: bool,
+        rigour: Rigour,
+        deadline: Deadline<'_>,
+    ) -> Result<ResilienceOutcome> {
+        with_scheduler!(self.flavour(), S => {
+            let scheduler: S = self.scheduler(include_scheduled)?;
+            let terms = self.terms::<S>(rigour, &[]);
+            Ok(engine::resilience(&scheduler, by, ignored, terms.get(), deadline)?)
+        })
     }
 
     pub fn waves(
@@ -31,24 +54,27 @@ impl View {
         rigour: Rigour,
         deadline: Deadline<'_>,
     ) -> Result<Answer<Waves>> {
-        let (plan, rules) = parse_waves(file)?;
-        let scheduler = self.scheduler(params.include_scheduled);
-        let terms = self.terms(rigour, &[]);
-        let outcome = engine::waves(&scheduler, &plan, &rules, terms.get(), deadline)?;
-        let waves = Waves::new(outcome, &plan, &rules);
-        let mut warnings = [plan.warnings.clone(), self.trouble_with_drains()].concat();
+        let (waves, of_file) = with_scheduler!(self.flavour(), S => {
+            let (plan, rules) = parse_waves(file)?;
+            let scheduler: S = self.scheduler(params.include_scheduled)?;
+            let terms = self.terms::<S>(rigour, &[]);
+            let outcome = engine::waves(&scheduler, &plan, &rules, terms.get(), deadline)?;
+            (Waves::new(outcome, &plan, &rules), plan.warnings)
+        });
+        let mut warnings = [of_file, self.trouble_with_drains()].concat();
         warnings.extend(self.drained_already(&waves));
         Ok(self.answer(waves, warnings))
     }
 
     /// Whoever ends a wave would put such a host back in service, whyever it was taken out.
     fn drained_already(&self, waves: &Waves) -> Option<Warning> {
-        let maintenance = &self.snapshot().maintenance.hosts;
-        let is_drained = |hostname: &&String| {
-            maintenance
-                .get(*hostname)
-                .is_some_and(|(mode, _)| *mode != Mode::Scheduled)
-        };
+        let maintenance = self.snapshot().maintenance();
+        let out_of_service: HashSet<_> = maintenance
+            .draining
+            .iter()
+            .chain(&maintenance.drained)
+            .collect();
+        let is_drained = |hostname: &&String| out_of_service.contains(hostname);
         let mut drained = waves
             .waves
             .iter()
@@ -66,12 +92,12 @@ impl View {
     }
 
     fn trouble_with_drains(&self) -> Vec<Warning> {
-        let mut warnings = self.partial_data(&Source::OF_PLACEMENT);
+        let mut warnings = self.partial_data(Topic::Placement);
         warnings.extend(self.trouble_with_holds());
         warnings
     }
 }
 
-pub fn parse_waves(file: &[u8]) -> Result<(Plan<Job>, WaveRules)> {
+pub fn parse_waves<Job: JobSpec>(file: &[u8]) -> Result<(Plan<Job>, WaveRules)> {
     Ok(parse_document(file, read_waves)?)
 }

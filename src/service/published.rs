@@ -2,22 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::holds::Remainders;
+use super::schedulers::{AnyCurrent, Current, Either, Inventory, Served};
 use crate::api::{PrintableReport, Watches};
-use crate::aurora::job::{DEDICATED, Job};
-use crate::aurora::snapshot::Snapshot;
-use crate::aurora::{Assumptions, Aurora, inventory};
 use crate::engine;
-use crate::model::{HostId, Moment, Overview, Scheduler, Watch};
+use crate::model::{HostId, Moment, Overview, Watch};
 
 /// A report with a group for each host is as large as the snapshot, and is not kept.
 const MOST_GROUPS_CACHED: usize = 5_000;
 
 pub struct Published {
-    pub snapshot: Arc<Snapshot>,
+    pub current: AnyCurrent,
     pub overview: Overview,
     pub watches: Watches,
-    pub remainders: Remainders,
     /// Each is made on first use: one for each attribute, then the default grouping, and then that
     /// of an unknown attribute.
     reports: Vec<OnceLock<Arc<PrintableReport>>>,
@@ -25,25 +21,34 @@ pub struct Published {
 }
 
 impl Published {
-    pub fn new(
-        snapshot: Arc<Snapshot>,
-        watches: &[Watch<Job>],
+    pub fn new<S: Served>(
+        snapshot: Arc<S::Snapshot>,
+        watches: &[Watch<S::Job>],
         metric_attributes: &[String],
     ) -> Self {
         let now = Moment::now();
-        let aurora = Aurora::new(snapshot.clone(), Assumptions::at(now));
+        let scheduler = S::new(&snapshot, now, false);
         // Worked out now, so that no request has to.
-        aurora.claims();
+        scheduler.claims();
         Self {
-            overview: inventory::overview(&snapshot, metric_attributes, now),
+            overview: snapshot.overview(metric_attributes, now),
             watches: watches
                 .iter()
-                .map(|watch| engine::watch(&aurora, watch))
+                .map(|watch| engine::watch(&scheduler, watch))
                 .collect(),
             reports: vec![OnceLock::new(); snapshot.hosts().attribute_names().len() + 2],
             offers_by_hostname: OnceLock::new(),
-            remainders: Remainders::default(),
-            snapshot,
+            current: S::wrap(Current {
+                snapshot,
+                remainders: Default::default(),
+            }),
+        }
+    }
+
+    pub fn snapshot(&self) -> &dyn Inventory {
+        match &self.current {
+            Either::Aurora(current) => &*current.snapshot,
+            Either::Kubernetes(current) => &*current.snapshot,
         }
     }
 
@@ -53,8 +58,8 @@ impl Published {
     }
 
     pub fn report(&self, by: Option<&str>) -> Arc<PrintableReport> {
-        let make = || Arc::new(PrintableReport::new(inventory::report(&self.snapshot, by)));
-        let attribute = by.and_then(|name| self.snapshot.hosts().attribute(name));
+        let make = || Arc::new(PrintableReport::new(self.snapshot().report(by)));
+        let attribute = by.and_then(|name| self.snapshot().hosts().attribute(name));
         if attribute.is_some_and(|attribute| attribute.values.len() > MOST_GROUPS_CACHED) {
             return make();
         }
@@ -62,9 +67,9 @@ impl Published {
     }
 
     fn report_slot(&self, by: Option<&str>) -> &OnceLock<Arc<PrintableReport>> {
-        let names = self.snapshot.hosts().attribute_names();
-        let slot = match by {
-            None | Some(DEDICATED) => names.len(),
+        let names = self.snapshot().hosts().attribute_names();
+        let slot = match by.filter(|&name| Some(name) != self.snapshot().default_grouping()) {
+            None => names.len(),
             Some(name) => names
                 .find(name)
                 .map_or(names.len() + 1, |number| number as usize),
@@ -74,11 +79,11 @@ impl Published {
 
     /// The agents that have an offer, in an order that holds from one snapshot to the next.
     pub fn offers_by_hostname(&self) -> &[HostId] {
-        let hosts = self.snapshot.hosts();
+        let hosts = self.snapshot().hosts();
         self.offers_by_hostname.get_or_init(|| {
             let mut offered: Vec<_> = hosts
                 .all()
-                .filter(|&agent| self.snapshot.agents.has_offer(agent))
+                .filter(|&agent| self.snapshot().has_offer(agent))
                 .collect();
             offered.sort_by_cached_key(|&agent| (hosts.hostname(agent), hosts.id(agent)));
             offered

@@ -1,21 +1,23 @@
 //! The questions that gate a deploy: fit and plan.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::gate::{Gate, check_can_hold, remedies};
 use super::holds::Decided;
-use super::{Error, Result, Service, View};
+use super::schedulers::{Beside, Served, with_scheduler};
+use super::{Error, Result, ServedCluster, Service, View};
 use crate::api::{
-    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, WhyParams, read_plan,
+    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, WhyParams,
     sla_warnings,
 };
-use crate::aurora::job::{Job, Overrides, parse_document};
-use crate::aurora::snapshot::Source;
-use crate::aurora::{Aurora, hints};
+use crate::aurora::Aurora;
+use crate::config::ClusterSettings;
 use crate::engine;
-use crate::model::{Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Rigour, Verdict, Warning};
+use crate::kubernetes::Kubernetes;
+use crate::model::{Code, Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Verdict, Warning};
 
 const NEAREST_MISSES: usize = 5;
 
@@ -33,29 +35,46 @@ pub struct FitRequest<'a> {
 pub struct FitQuestion {
     view: View,
     max_age: Option<Duration>,
-    job: Job,
+    jobs: Box<dyn Jobs>,
     gate: Gate,
     why: WhyParams,
     pub params: FitParams,
 }
 
+/// The jobs of a fit, whichever scheduler's they are.
+trait Jobs: Send + Sync {
+    fn is_quick(&self, question: &FitQuestion, options: FitOptions) -> bool;
+    fn check_can_hold(&self) -> Result<()>;
+    fn decide(
+        &self,
+        question: &FitQuestion,
+        view: &View,
+        options: FitOptions,
+        deadline: Deadline<'_>,
+    ) -> Result<Decided<Fit>>;
+}
+
+/// There is at least one.
+struct JobsOf<S: Served>(Vec<S::Job>);
+
 impl FitRequest<'_> {
-    /// The cluster that the file says it is for, and its job's key.
-    pub fn own_cluster_and_key(self) -> Option<(Option<String>, JobKey)> {
-        let job = self.into_job().ok()?;
-        Some((job.cluster, job.key))
+    /// The cluster that the file says it is for, and its first job's key. No cluster is at hand to
+    /// say which scheduler's it is.
+    pub fn own_cluster_and_key(&self) -> Option<(Option<String>, JobKey)> {
+        fn read<S: Served>(request: &FitRequest<'_>) -> Option<(Option<String>, JobKey)> {
+            let job = request.jobs::<S>().ok()?.into_iter().next()?;
+            Some((S::cluster_of(&job).map(str::to_owned), job.key().clone()))
+        }
+        read::<Aurora>(self).or_else(|| read::<Kubernetes>(self))
     }
 
-    fn into_job(self) -> Result<Job> {
-        let overrides = Overrides {
-            entries: self.job.into_entries()?,
+    fn jobs<S: Served>(&self) -> Result<Vec<S::Job>> {
+        let beside = Beside {
+            entries: self.job.clone().into_entries()?,
             has_size: self.params.has_size(),
+            namespace: self.gate.namespace.as_deref(),
         };
-        let job = match self.file {
-            Some(file) => Job::parse(file, &overrides)?,
-            None => overrides.into_job()?,
-        };
-        Ok(job)
+        Ok(S::read_jobs(self.file, beside)?)
     }
 }
 
@@ -66,97 +85,197 @@ impl FitQuestion {
             counts_only: true,
             ..self.params.options()
         };
-        let scheduler = self.view.scheduler(self.params.include_scheduled);
         let looks_at_hosts = self.why.explain.is_some() || self.why.misses;
-        if self.gate.wants_remedies || looks_at_hosts || !scheduler.is_quick(&self.job, options) {
+        if self.gate.wants_remedies || looks_at_hosts || !self.jobs.is_quick(self, options) {
             return None;
         }
-        Some(self.answer_on(&self.view, options, Deadline::NONE))
+        let decided = self.jobs.decide(self, &self.view, options, Deadline::NONE);
+        Some(decided.map(|(answer, _)| answer))
             .filter(|answer| !matches!(answer, Err(Error::OutOfTime)))
     }
 
     /// Without taking a hold.
     pub fn answer(&self, deadline: Deadline<'_>) -> Result<Answer<Fit>> {
-        self.answer_on(&self.view, self.params.options(), deadline)
+        Ok(self
+            .jobs
+            .decide(self, &self.view, self.params.options(), deadline)?
+            .0)
     }
 
-    fn answer_on(
+    fn decide_one<S: Served>(
         &self,
         view: &View,
+        job: &S::Job,
+        gate: &Gate,
         options: FitOptions,
         deadline: Deadline<'_>,
-    ) -> Result<Answer<Fit>> {
-        let scheduler = view.scheduler(self.params.include_scheduled);
-        let terms = view.terms(self.gate.rigour, std::slice::from_ref(&self.job));
+    ) -> Result<Decided<Fit>> {
+        let scheduler: S = view.scheduler(self.params.include_scheduled)?;
+        let terms = view.terms::<S>(gate.rigour, std::slice::from_ref(job));
         let deploy = Deploy {
-            job: &self.job,
-            size: self.job.size(),
+            job,
+            size: job.size(),
         };
         let outcome = engine::fit(&scheduler, &deploy, options, terms.get(), deadline)?;
         let mut body = Fit::from(&outcome);
         if let Some(hostname) = &self.why.explain {
-            body.host = Some(scheduler.check_host(&self.job, hostname)?.into());
+            body.host = Some(scheduler.check_host(job, hostname)?.into());
         }
         if self.why.misses {
-            let misses = scheduler.nearest_misses(&self.job, NEAREST_MISSES);
+            let misses = scheduler.nearest_misses(job, NEAREST_MISSES);
             body.nearest_misses = Some(misses.into_iter().map(Into::into).collect());
         }
 
         let mut warnings = outcome.warnings;
-        warnings.extend(view.caveats(
-            &scheduler,
+        warnings.extend(view.trouble_with_holds());
+        warnings.extend(scheduler.caveats(
+            view,
             &[deploy],
             outcome.room.claims.pending,
-            self.gate.rigour,
+            gate.rigour,
         ));
         if outcome.room.fit.running == 0 && !outcome.size.replaces() {
-            warnings.extend(hints::similar_job(view.snapshot(), &self.job.key));
+            warnings.extend(scheduler.similar_job(job.key()));
         }
         if self.params.strict {
             refuse_doubts_about_the_file(&warnings)?;
         }
-        if self.gate.wants_remedies && matches!(outcome.decision.verdict, Verdict::No(_)) {
+        let verdict = outcome.decision.verdict;
+        if gate.wants_remedies && matches!(verdict, Verdict::No(_)) {
+            let plan = Plan::deploying(vec![job.clone()]);
             body.extras.remedies = Some(remedies(
                 &scheduler,
-                &self.as_plan(),
+                &plan,
                 terms.get(),
                 deadline,
                 &mut warnings,
             ));
         }
-        Ok(view.answer(body, warnings))
+        let to_hold = (verdict == Verdict::Yes && gate.hold.is_some())
+            .then(|| vec![scheduler.hold(job, self.params.preemption)]);
+        Ok((view.answer(body, warnings), to_hold))
     }
 
-    fn as_plan(&self) -> Plan<Job> {
-        Plan::deploying(vec![self.job.clone()])
+    /// The verdict is that of a plan, and the counts are of the job that matters most.
+    fn decide_together<S: Served>(
+        &self,
+        view: &View,
+        jobs: &[S::Job],
+        deadline: Deadline<'_>,
+    ) -> Result<Decided<Fit>> {
+        let params = PlanParams {
+            include_scheduled: self.params.include_scheduled,
+            placement: self.params.placement,
+            require: false,
+            strict: self.params.strict,
+        };
+        let (all, to_hold) = view.plan::<S>(
+            &Plan::deploying(jobs.to_vec()),
+            params,
+            &self.gate,
+            deadline,
+        )?;
+        let blamed = all
+            .body
+            .failures
+            .first()
+            .and_then(|failure| failure.job.as_deref());
+        let shown = jobs
+            .iter()
+            .find(|job| Some(job.key().to_string().as_str()) == blamed)
+            .unwrap_or(&jobs[0]);
+
+        let plain = Gate {
+            rigour: self.gate.rigour,
+            ..Gate::default()
+        };
+        let (one, _) =
+            self.decide_one::<S>(view, shown, &plain, self.params.options(), deadline)?;
+        Ok((
+            Answer {
+                body: one.body.among(all.body),
+                envelope: all.envelope,
+            },
+            to_hold,
+        ))
+    }
+}
+
+impl<S: Served> Jobs for JobsOf<S> {
+    fn is_quick(&self, question: &FitQuestion, options: FitOptions) -> bool {
+        let scheduler = question
+            .view
+            .scheduler::<S>(question.params.include_scheduled);
+        matches!((&self.0[..], scheduler), ([only], Ok(scheduler)) if scheduler.is_quick(only, options))
+    }
+
+    fn check_can_hold(&self) -> Result<()> {
+        check_can_hold(&Plan::deploying(self.0.clone()))
+    }
+
+    fn decide(
+        &self,
+        question: &FitQuestion,
+        view: &View,
+        options: FitOptions,
+        deadline: Deadline<'_>,
+    ) -> Result<Decided<Fit>> {
+        match &self.0[..] {
+            [only] => question.decide_one::<S>(view, only, &question.gate, options, deadline),
+            several => question.decide_together::<S>(view, several, deadline),
+        }
     }
 }
 
 impl Service {
     pub fn fit(&self, request: FitRequest<'_>, choice: &ClusterChoice) -> Result<FitQuestion> {
-        let (params, gate, why) = (request.params, request.gate.clone(), request.why.clone());
-        let (view, mut job) = match &why.job {
-            Some(key) => {
-                if request.file.is_some() || !request.job.into_entries()?.is_empty() {
-                    return Err(Error::Invalid("`job`: takes the config that the job has, so it cannot go with a file or a short job".into()));
-                }
-                let view = self.view(choice)?;
-                let job = view.known_job(key)?;
-                (view, job)
+        let cluster = self.cluster_for(choice, || request.own_cluster_and_key()?.0)?;
+        with_scheduler!(cluster.flavour(), S => self.fit_on::<S>(cluster, request, choice))
+    }
+
+    fn fit_on<S: Served>(
+        &self,
+        cluster: &Arc<ServedCluster>,
+        request: FitRequest<'_>,
+        choice: &ClusterChoice,
+    ) -> Result<FitQuestion> {
+        let params = request.params;
+        let mut jobs = match &request.why.job {
+            Some(_)
+                if request.file.is_some() || !request.job.clone().into_entries()?.is_empty() =>
+            {
+                return Err(Error::Invalid("`job`: takes the config that the job has, so it cannot go with a file or a short job".into()));
             }
-            None => {
-                let mut job = request.into_job()?;
-                (self.view_for(std::slice::from_mut(&mut job), choice)?, job)
+            Some(path) => {
+                let key = JobKey::from_path(path)
+                    .ok_or_else(|| Error::Invalid("`job`: expected ROLE/ENV/NAME".into()))?;
+                vec![
+                    cluster
+                        .fresh(choice.max_age)?
+                        .scheduler::<S>(false)?
+                        .known_job(&key)?,
+                ]
             }
+            None => request.jobs::<S>()?,
         };
-        job.set_size(params.size(job.size())?);
+        let view = self.view_for::<S>(cluster, &mut jobs, choice)?;
+        match &mut jobs[..] {
+            [only] if params.has_size() => {
+                S::set_size(only, params.size(only.size())?);
+                view.scheduler::<S>(false)?.settle(only);
+            }
+            [_, _, ..] if params.has_size() || params.preemption => {
+                return Err(Error::Invalid("`instances`, `add` and `preemption` are for one workload, and the file has several".into()));
+            }
+            _ => {}
+        }
         Ok(FitQuestion {
             view,
             max_age: choice.max_age,
-            job,
+            jobs: Box::new(JobsOf::<S>(jobs)),
             params,
-            gate,
-            why,
+            gate: request.gate,
+            why: request.why,
         })
     }
 
@@ -169,14 +288,12 @@ impl Service {
         let Some(request) = &question.gate.hold else {
             return question.answer(deadline);
         };
-        check_can_hold(&question.as_plan())?;
+        question.jobs.check_can_hold()?;
         let view = || question.view.cluster.fresh(question.max_age);
         let decide = |view: &View| {
-            let answer = question.answer_on(view, question.params.options(), deadline)?;
-            let mut held = view.scheduler(false).hold(&question.job);
-            held.may_evict = question.params.preemption;
-            let jobs = (answer.body.ok == Some(true)).then(|| vec![held]);
-            Ok((answer, jobs))
+            question
+                .jobs
+                .decide(question, view, question.params.options(), deadline)
         };
         let (mut answer, hold) =
             self.decide_and_hold(request, question.gate.rigour, view, decide, deadline)?;
@@ -193,50 +310,69 @@ impl Service {
         choice: &ClusterChoice,
         deadline: Deadline<'_>,
     ) -> Result<Answer<PlanAnswer>> {
-        let mut plan = parse_plan(file)?;
-        let first_view = self.view_for(&mut plan.jobs, choice)?;
-        let decide = |view: &View| view.plan(&plan, params, gate, deadline);
-        let Some(request) = &gate.hold else {
-            return Ok(decide(&first_view)?.0);
-        };
-        check_can_hold(&plan)?;
-        let view = || first_view.cluster.fresh(choice.max_age);
-        let (mut answer, hold) =
-            self.decide_and_hold(request, gate.rigour, view, decide, deadline)?;
-        answer.body.extras.hold = hold;
-        Ok(answer)
+        let cluster = self.cluster_for(choice, || cluster_named_by_plan(file))?;
+        with_scheduler!(cluster.flavour(), S => {
+            let mut plan = S::read_plan(file, gate.namespace.as_deref())?;
+            let first_view = self.view_for::<S>(cluster, &mut plan.jobs, choice)?;
+            let decide = |view: &View| view.plan::<S>(&plan, params, gate, deadline);
+            let Some(request) = &gate.hold else {
+                return Ok(decide(&first_view)?.0);
+            };
+            check_can_hold(&plan)?;
+            let view = || cluster.fresh(choice.max_age);
+            let (mut answer, hold) = self.decide_and_hold(request, gate.rigour, view, decide, deadline)?;
+            answer.body.extras.hold = hold;
+            Ok(answer)
+        })
     }
 
-    /// The cluster that was chosen or else the one that the jobs name. A job for another gets a
-    /// warning.
-    fn view_for(&self, jobs: &mut [Job], choice: &ClusterChoice) -> Result<View> {
-        let cluster_count = self.clusters.len();
-        let named = cluster_named_by(jobs).filter(|_| cluster_count > 1);
-        let cluster = self.cluster(choice.name.as_deref().or(named))?;
+    /// The cluster that was chosen, or else the one that the file is `named` for.
+    fn cluster_for(
+        &self,
+        choice: &ClusterChoice,
+        named: impl FnOnce() -> Option<String>,
+    ) -> Result<&Arc<ServedCluster>> {
+        let named = (choice.name.is_none() && self.clusters.len() > 1)
+            .then(named)
+            .flatten();
+        self.cluster(choice.name.as_deref().or(named.as_deref()))
+    }
+
+    /// Also settles the jobs on it. One that is for another cluster gets a warning.
+    fn view_for<S: Served>(
+        &self,
+        cluster: &Arc<ServedCluster>,
+        jobs: &mut [S::Job],
+        choice: &ClusterChoice,
+    ) -> Result<View> {
+        let view = cluster.fresh(choice.max_age)?;
+        let scheduler: S = view.scheduler(false)?;
         for job in jobs {
-            job.warn_if_asked_of(|own| cluster.settings.name_if_other_than(own, cluster_count));
+            warn_if_misdirected::<S>(job, &cluster.settings, self.clusters.len());
+            scheduler.settle(job);
         }
-        cluster.fresh(choice.max_age)
+        Ok(view)
     }
 }
 
 impl View {
-    fn plan(
+    fn plan<S: Served>(
         &self,
-        plan: &Plan<Job>,
+        plan: &Plan<S::Job>,
         params: PlanParams,
         gate: &Gate,
         deadline: Deadline<'_>,
     ) -> Result<Decided<PlanAnswer>> {
-        let scheduler = self.scheduler(params.include_scheduled);
-        let terms = self.terms(gate.rigour, &plan.jobs);
+        let scheduler: S = self.scheduler(params.include_scheduled)?;
+        let terms = self.terms::<S>(gate.rigour, &plan.jobs);
         let outcome = engine::plan(&scheduler, plan, terms.get(), deadline)?;
         let mut body = PlanAnswer::new(&outcome, params.placement);
 
         let mut warnings = outcome.warnings;
         warnings.extend(sla_warnings(&outcome.disruptions));
-        warnings.extend(self.caveats(
-            &scheduler,
+        warnings.extend(self.trouble_with_holds());
+        warnings.extend(scheduler.caveats(
+            self,
             &plan.deploys(),
             outcome.claims.pending,
             gate.rigour,
@@ -255,74 +391,47 @@ impl View {
             ));
         }
 
-        let hold = |job: &Job| {
+        let hold = |job: &S::Job| {
             let mut job = job.clone();
             if let Some((attribute, Some(value))) = &outcome.together {
-                job.confine(attribute, value);
+                S::confine(&mut job, attribute, value);
             }
-            scheduler.hold(&job)
+            scheduler.hold(&job, false)
         };
         let to_hold = (verdict == Verdict::Yes && gate.hold.is_some())
             .then(|| plan.jobs.iter().map(hold).collect());
         Ok((self.answer(body, warnings), to_hold))
     }
+}
 
-    /// What an answer about these deploys assumes, and which of its sources are in trouble.
-    /// `pending` tasks are known to compete.
-    fn caveats(
-        &self,
-        scheduler: &Aurora,
-        deploys: &[Deploy<'_, Job>],
-        pending: u64,
-        rigour: Rigour,
-    ) -> Vec<Warning> {
-        let snapshot = self.snapshot();
-        let mut warnings = Vec::from_iter(self.trouble_with_holds());
-        if rigour.counts_claims {
-            warnings.extend(hints::competition(snapshot, pending, self.now));
-        }
-        let mut updates = deploys
-            .iter()
-            .filter(|deploy| deploy.size.replaces())
-            .map(|deploy| deploy.job);
-        warnings.extend(
-            updates
-                .clone()
-                .find_map(|job| hints::whole_canary(snapshot, job, self.now)),
-        );
-        if updates.any(|job| scheduler.assumes_update(job)) {
-            warnings.push(hints::assumptions_about_update(snapshot, self.now));
-        }
-
-        warnings.extend(self.partial_data(&Source::OF_PLACEMENT));
-        if deploys.iter().any(|deploy| deploy.job.key.is_complete()) {
-            warnings.extend(self.partial_data(&[Source::CronJobs]));
-        }
-        if deploys
-            .iter()
-            .any(|deploy| scheduler.checks_quota_of(deploy.job))
-        {
-            warnings.extend(self.partial_data(&[Source::Quotas]));
-        }
-        warnings
+/// Warns if a job says that it is for another cluster.
+pub(super) fn warn_if_misdirected<S: Served>(
+    job: &mut S::Job,
+    cluster: &ClusterSettings,
+    cluster_count: usize,
+) {
+    let Some(own) = S::cluster_of(job) else {
+        return;
+    };
+    if let Some(asked) = cluster.name_if_other_than(own, cluster_count) {
+        let message =
+            format!("The file is for the cluster {own}, and this answer is about {asked}.");
+        S::warn(job, Warning::new(Code::OtherCluster, message));
     }
 }
 
-pub fn parse_plan(file: &[u8]) -> Result<Plan<Job>> {
-    Ok(parse_document(file, |file| read_plan(file, Job::read))?)
-}
-
-/// The cluster that a plan's jobs say they are for.
+/// The cluster that a plan's jobs say they are for. `None` unless those that name one agree.
 pub fn cluster_named_by_plan(file: &[u8]) -> Option<String> {
-    cluster_named_by(&parse_plan(file).ok()?.jobs).map(str::to_owned)
-}
-
-/// `None` unless those that name one agree.
-fn cluster_named_by(jobs: &[Job]) -> Option<&str> {
-    jobs.iter()
-        .filter_map(|job| job.cluster.as_deref())
-        .all_equal_value()
-        .ok()
+    fn read<S: Served>(file: &[u8]) -> Option<String> {
+        let plan = S::read_plan(file, None).ok()?;
+        plan.jobs
+            .iter()
+            .filter_map(S::cluster_of)
+            .all_equal_value()
+            .ok()
+            .map(str::to_owned)
+    }
+    read::<Aurora>(file).or_else(|| read::<Kubernetes>(file))
 }
 
 /// What `strict` does.

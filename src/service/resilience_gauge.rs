@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{ServedCluster, View};
-use crate::engine;
 use crate::model::{Deadline, Rigour, Verdict};
 
 /// It rests so many times as long as it has worked, and so takes at most a tenth of a core.
@@ -44,11 +43,11 @@ pub(super) async fn keep_measuring(cluster: Arc<ServedCluster>) {
 fn measure(view: &View, attribute: &str, complained_of: &mut HashSet<String>) {
     let cluster = &view.cluster;
     let started = Instant::now();
-    let outcome = engine::resilience(
-        &view.scheduler(false),
+    let outcome = view.lose_each(
         attribute,
         &cluster.settings.resilience_ignore,
-        view.terms(Rigour::default(), &[]).get(),
+        false,
+        Rigour::default(),
         Deadline(&|| started.elapsed() > TIME_ALLOWED),
     );
     let failing = match outcome {

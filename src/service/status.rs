@@ -4,9 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::schedulers::Topic;
 use super::{Health, Result, ServedCluster, Service};
 use crate::api::{self, Answer, ClusterChoice, ClusterStatus, Clusters, Envelope, Watches};
-use crate::aurora::snapshot::Source;
 use crate::model::{Code, Warning};
 
 impl Service {
@@ -35,16 +35,9 @@ impl Service {
     }
 
     pub fn watches(&self, choice: &ClusterChoice) -> Result<Answer<Watches>> {
-        const SOURCES: [Source; 5] = [
-            Source::Flags,
-            Source::State,
-            Source::Agents,
-            Source::Tiers,
-            Source::PendingTasks,
-        ];
         let cluster = self.cluster(choice.name.as_deref())?;
         let envelope = Envelope {
-            warnings: cluster.troubles_with(&SOURCES, choice.max_age),
+            warnings: cluster.troubles_with(Topic::Watches, choice.max_age),
             snapshot: cluster.latest().map(|view| view.info()),
         };
         Ok(Answer {
@@ -57,17 +50,17 @@ impl Service {
 impl ServedCluster {
     /// Whatever is wrong with the cluster's data.
     pub fn troubles(self: &Arc<Self>, max_age: Option<Duration>) -> Vec<api::Warning> {
-        self.troubles_with(Source::DETAILS, max_age)
+        self.troubles_with(Topic::Everything, max_age)
     }
 
     fn troubles_with(
         self: &Arc<Self>,
-        sources: &[Source],
+        topic: Topic,
         max_age: Option<Duration>,
     ) -> Vec<api::Warning> {
         api::Warning::all(match self.fresh(max_age) {
             Ok(view) => [
-                view.partial_data(sources),
+                view.partial_data(topic),
                 view.own_warnings(),
                 Vec::from_iter(view.trouble_with_holds()),
             ]

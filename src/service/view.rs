@@ -4,11 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::published::Published;
-use super::{Health, ServedCluster, holds};
+use super::schedulers::{Current, Flavour, Inventory, Served, Topic};
+use super::{Error, Health, Result, ServedCluster, holds};
 use crate::api::{self, Answer, Envelope, SnapshotInfo, SourceInfo};
-use crate::aurora::snapshot::{Reading, Snapshot, Source};
-use crate::aurora::{Assumptions, Aurora, hints};
-use crate::model::text::counted;
 use crate::model::{Code, Moment, Overview, Warning};
 
 #[derive(Clone)]
@@ -38,34 +36,42 @@ impl View {
     }
 
     pub fn is_saved(&self) -> bool {
-        self.snapshot().saved
+        self.snapshot().is_saved()
     }
 
     pub fn taken_at(&self) -> SystemTime {
-        self.snapshot().taken_at.wall
+        self.snapshot().taken_at().wall
     }
 
     pub fn age(&self) -> Duration {
-        self.now.since(self.snapshot().taken_at)
+        self.now.since(self.snapshot().taken_at())
     }
 
-    pub(super) fn snapshot(&self) -> &Snapshot {
-        &self.published.snapshot
+    pub(super) fn snapshot(&self) -> &dyn Inventory {
+        self.published.snapshot()
     }
 
-    pub(super) fn scheduler(&self, include_scheduled: bool) -> Aurora {
-        Aurora::new(
-            self.published.snapshot.clone(),
-            Assumptions {
-                include_scheduled,
-                ..Assumptions::at(self.now)
-            },
-        )
+    pub(super) fn flavour(&self) -> Flavour {
+        self.cluster.flavour()
     }
 
-    /// The warnings of an answer that uses `sources`.
-    pub(super) fn partial_data(&self, sources: &[Source]) -> Vec<Warning> {
-        hints::partial_data(self.snapshot(), sources, self.now)
+    /// `S` is the scheduler of its [flavour](Self::flavour).
+    pub(super) fn current<S: Served>(&self) -> Result<&Current<S>> {
+        S::current(&self.published.current)
+            .ok_or_else(|| Error::Invalid("the cluster has another scheduler".into()))
+    }
+
+    pub(super) fn scheduler<S: Served>(&self, include_scheduled: bool) -> Result<S> {
+        Ok(S::new(
+            &self.current::<S>()?.snapshot,
+            self.now,
+            include_scheduled,
+        ))
+    }
+
+    /// The warnings of an answer about a topic.
+    pub(super) fn partial_data(&self, topic: Topic) -> Vec<Warning> {
+        self.snapshot().partial_data(topic, self.now)
     }
 
     pub(super) fn answer<T>(&self, body: T, warnings: Vec<Warning>) -> Answer<T> {
@@ -85,14 +91,7 @@ impl View {
 
     /// What is wrong with the snapshot, whatever is asked of it.
     pub(super) fn own_warnings(&self) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        if self.snapshot().skipped_offers > 0 {
-            let skipped = counted(self.snapshot().skipped_offers, "malformed offer");
-            let message = format!("{skipped} skipped, so there may be more room than this.");
-            warnings.push(Warning::new(Code::SkippedOffers, message));
-        }
-        let differences = self.snapshot().policy.differences.iter();
-        warnings.extend(differences.map(|sentence| Warning::new(Code::SettingDiffers, sentence)));
+        let mut warnings = self.snapshot().own_warnings();
         if let Health::Down { error } = self.cluster.health() {
             let message = format!("This is the last good snapshot; the last poll failed: {error}.");
             warnings.push(Warning::new(Code::PollFailing, message));
@@ -102,33 +101,19 @@ impl View {
 
     pub(super) fn info(&self) -> SnapshotInfo {
         let snapshot = self.snapshot();
-        let polled = Reading {
-            read_at: Some(snapshot.taken_at),
-            error: None,
+        let describe = |(name, read_at, error): (&str, Option<Moment>, _)| {
+            let age_seconds = read_at.map(|read_at| self.seconds_since(read_at));
+            (name.to_owned(), SourceInfo { age_seconds, error })
         };
-        let always_read = [(&Source::Offers, &polled), (&Source::Maintenance, &polled)];
-        let describe = |(source, reading): (&Source, &Reading)| {
-            let age_seconds = reading.read_at.map(|read_at| self.seconds_since(read_at));
-            (
-                source.name().to_owned(),
-                SourceInfo {
-                    age_seconds,
-                    error: reading.error.clone(),
-                },
-            )
-        };
+        let (carried_offers, skipped_offers) = snapshot.moving_offers();
         SnapshotInfo {
             cluster: self.cluster.name().into(),
             taken_at: humantime::format_rfc3339_millis(self.taken_at()).to_string(),
-            age_seconds: self.seconds_since(snapshot.taken_at),
-            carried_offers: snapshot.carried_offers,
-            skipped_offers: snapshot.skipped_offers,
+            age_seconds: self.seconds_since(snapshot.taken_at()),
+            carried_offers,
+            skipped_offers,
             offer_grace_seconds: seconds(self.cluster.settings.schedule.offer_grace),
-            sources: always_read
-                .into_iter()
-                .chain(&snapshot.details.readings)
-                .map(describe)
-                .collect(),
+            sources: snapshot.sources().into_iter().map(describe).collect(),
         }
     }
 

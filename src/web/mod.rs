@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use self::charts::GroupCharts;
 use crate::api::{Answer, ClusterChoice, Fit, FitParams, Warning, Watches};
-use crate::model::{Deadline, Resources};
+use crate::model::Deadline;
 use crate::service::{self, FitRequest, ServedCluster, Service, View};
 
 /// The page's `Content-Security-Policy`.
@@ -107,10 +107,6 @@ impl Form {
 }
 
 impl Page<'_> {
-    fn needs(fit: &Fit) -> Resources {
-        fit.needs.into()
-    }
-
     /// Whether a warning is at the top of the page already.
     fn shows(&self, warning: &Warning) -> bool {
         self.warnings

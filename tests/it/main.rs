@@ -19,6 +19,7 @@ mod faults;
 mod hold_stores;
 mod holds;
 mod jobs;
+mod kubernetes;
 mod layers;
 mod metrics;
 mod mutations;

@@ -7,20 +7,21 @@ use utoipa::ToSchema;
 
 use super::host::HostChecks;
 use super::names::{Cause, Certainty, Reason, ok_and_cause};
+use super::plan::{PlanAnswer, PlannedJob};
 use super::verdict::{Claims, Extras, Failure};
-use super::{Amounts, wording};
+use super::{Amounts, Needs, wording};
 use crate::engine::FitOutcome;
 use crate::model::{self, Capacity, QuotaCheck};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Fit {
     pub summary: String,
-    /// How many more instances can launch now, beside the running ones, in whatever order Aurora
-    /// takes its offers.
+    /// How many more instances can launch now, beside the running ones, in whatever order the
+    /// scheduler takes its hosts.
     pub fits: u64,
     /// No order places more.
     pub fits_at_most: u64,
-    /// With `preemption=true`: `fits`, if Aurora evicts what it may.
+    /// With `preemption=true`: `fits`, if the scheduler evicts what it may.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fits_with_preemption: Option<u64>,
     pub running: u64,
@@ -44,7 +45,7 @@ pub struct Fit {
     /// count.
     pub shortfall: u64,
     /// One instance, executor included.
-    pub needs: Amounts,
+    pub needs: Needs,
     /// How many agents are known.
     pub agents: u64,
     /// Why the instance after `fits` has nowhere to go. The counts add up to `agents`.
@@ -69,6 +70,28 @@ pub struct Fit {
     /// With `misses=true`: the hosts that come nearest to taking an instance, and do not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nearest_misses: Option<Vec<HostChecks>>,
+    /// For a file of several workloads, each of them. The verdict is then on all together, and the
+    /// counts are those of the first that fails, or else of the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Vec<PlannedJob>>,
+}
+
+impl Fit {
+    /// For one job of several: takes the verdict on them all.
+    pub fn among(self, all: PlanAnswer) -> Self {
+        Self {
+            summary: all.summary,
+            ok: all.ok,
+            cause: all.cause,
+            certainty: all.certainty,
+            failures: all.failures,
+            claims: all.claims,
+            extras: all.extras,
+            shortfall: all.jobs.iter().map(|job| job.shortfall).sum(),
+            jobs: Some(all.jobs),
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -91,6 +114,9 @@ pub struct Blocked {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct QuotaAnswer {
     pub role: String,
+    /// On Kubernetes: the ResourceQuota that allows the fewest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// How many instances quota allows: in all for a deploy, or more for `add`.
     pub allows: u64,
     /// The resource that runs out first.
@@ -104,7 +130,7 @@ pub struct QuotaAnswer {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AtRisk {
     pub job: String,
-    /// At most this many. Which of them Aurora evicts is arbitrary.
+    /// At most this many. Which of them the scheduler evicts is arbitrary.
     pub tasks: u64,
 }
 
@@ -140,7 +166,7 @@ impl From<&FitOutcome> for Fit {
             ok,
             cause,
             shortfall: room.shortfall,
-            needs: Amounts::from(&fit.needs),
+            needs: Needs::new(&fit.needs, fit.now.hosts_are),
             agents: fit.now.blocked.iter().map(|blocked| blocked.hosts).sum(),
             blocked_by: Blocked::all(&fit.now),
             quota: admission.quota.as_ref().map(QuotaAnswer::from),
@@ -150,6 +176,7 @@ impl From<&FitOutcome> for Fit {
             placement: fit.placement.as_deref().map(Placement::all),
             host: None,
             nearest_misses: None,
+            jobs: None,
         }
     }
 }
@@ -184,6 +211,7 @@ impl From<&QuotaCheck> for QuotaAnswer {
     fn from(quota: &QuotaCheck) -> Self {
         Self {
             role: quota.role.clone(),
+            name: quota.name.clone(),
             allows: quota.allows,
             scarcest: quota.scarcest.clone(),
             limit: Amounts::from(&quota.limit),

@@ -21,7 +21,9 @@ pub fn of(outcome: &FitOutcome) -> String {
                 outcome.room.fit.end.guaranteed
             )
         }
-        (Verdict::No(Cause::Quota), _, Some(quota)) => {
+        (verdict @ Verdict::No(_), _, Some(quota))
+            if verdict == admission.quota_verdict && verdict != outcome.room_verdict =>
+        {
             wording::over_quota(quota, outcome.size.launches().into())
         }
         (Verdict::No(_), ..) => lack_of_room(outcome),
@@ -131,6 +133,9 @@ fn lack_of_room(outcome: &FitOutcome) -> String {
     let trouble = match &room.obstruction {
         Some(obstruction) => wording::obstructed(obstruction),
         None if room.left_pending > 0 => wording::left_pending(room.left_pending),
+        None if diff.old.iter().all(|old| old.task.is_some()) && !diff.old.is_empty() => {
+            "in some orders the update stalls".into()
+        }
         None => "the job's own pending instances can take the room first".into(),
     };
     match wanted {

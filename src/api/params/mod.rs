@@ -103,6 +103,10 @@ pub struct GateParams {
     #[arg(long, value_name = "N")]
     #[param(maximum = 100_000)]
     pub spare: Option<u32>,
+    /// On Kubernetes: the namespace of a manifest that names none, in place of `default`.
+    #[arg(long, short = 'n', value_name = "NAME")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     /// On a no, add the smallest changes that make it a yes.
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -279,7 +283,8 @@ impl FitParams {
                 ));
             }
             (None, Some(more)) => ("add", Size::Add(more)),
-            (instances, None) => ("instances", instances.map_or(in_file, Size::Total)),
+            (Some(instances), None) => ("instances", Size::Total(instances)),
+            (None, None) => return Ok(in_file),
         };
         if !(1..=MAX_INSTANCES).contains(&size.launches()) {
             return Err(Error::invalid(

@@ -229,7 +229,7 @@ impl Displaced {
         }
         let mut jobs = Vec::new();
         for (job, (stranded, reason)) in stranded_by_job {
-            let reason = reason.unwrap_or_else(|| "no agent takes another".into());
+            let reason = reason.unwrap_or_else(|| "no host takes another".into());
             jobs.push(StrandedJob {
                 job: job.into(),
                 stranded,

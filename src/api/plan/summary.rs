@@ -18,6 +18,9 @@ pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
         Verdict::Yes => success(outcome, displaced) + &survival(outcome),
         Verdict::CannotTell(uncertainty) => wording::cannot_tell(uncertainty),
         Verdict::No(Cause::Quota | Cause::Rejected) => objection(outcome).unwrap_or_default(),
+        verdict @ Verdict::No(Cause::Stall) if verdict != outcome.room_verdict => {
+            objection(outcome).unwrap_or_default()
+        }
         Verdict::No(Cause::Sla) => {
             let worst = SlaBreach::all(&outcome.disruptions)
                 .first()
@@ -131,7 +134,7 @@ fn falls_short(job: &JobOutcome) -> String {
     let binds = match &job.capacity {
         _ if job.left_pending == job.shortfall => wording::left_pending(job.left_pending),
         Some(capacity) => wording::what_binds(capacity),
-        None => "no agent takes another".into(),
+        None => "no host takes another".into(),
     };
     format!(
         "{} gets {} of {}: {binds}",

@@ -161,7 +161,8 @@ fn read_pattern(pattern: &Field<'_>) -> Result<JobPattern> {
     JobPattern::from_path(pattern.text()?).ok_or_else(|| pattern.invalid(JobPattern::EXPECTED))
 }
 
-fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
+/// Refuses jobs that cannot be in one plan.
+pub fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
     let most = Plan::<Job>::MOST_INSTANCES;
     if plan.launches() > most {
         return Err(Error::invalid(

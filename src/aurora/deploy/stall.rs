@@ -34,7 +34,11 @@ pub(super) fn find(
         launched: started(progress),
         stopped: stopped(progress).into(),
         placed: started(progress) - u64::from(progress.pending),
-        queue_that_completes: 1 + u64::from(most_pending(diff, pending)),
+        way_out: Some(format!(
+            "a queue of {}",
+            1 + u64::from(most_pending(diff, pending))
+        )),
+        is_suspected: false,
         is_sla_aware: filter.job.is_sla_aware,
     });
     (stall, is_exact)

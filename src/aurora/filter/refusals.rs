@@ -47,6 +47,7 @@ impl Filter<'_> {
             })
         });
         Capacity {
+            hosts_are: Default::default(),
             guaranteed: fill.guaranteed,
             at_most: fill.at_most,
             blocked: Blocked::merged(blocked),

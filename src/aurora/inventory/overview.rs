@@ -10,18 +10,12 @@ use crate::model::{
     ConfigId, GroupTotals, HostId, IdVec, Moment, Overview, RoleQuota, Totals, Usage,
 };
 
-/// With less than this free, a host could hardly start an executor and a task.
-const LEAST_USEFUL_CPUS: u64 = 500;
-const LEAST_USEFUL_RAM: u64 = 512;
-/// An attribute with more values than this would make a series for each host.
-const MOST_VALUES: usize = 500;
-
 /// `attributes` are those to break the sums down by, besides `dedicated`.
 pub fn overview(snapshot: &Snapshot, attributes: &[String], now: Moment) -> Overview {
     let is_fresh = |source| snapshot.trust(source, now) == Trust::Fresh;
     let has_few_values = |name: &&String| {
         let attribute = snapshot.hosts().attribute(name);
-        attribute.is_some_and(|attribute| attribute.values.len() <= MOST_VALUES)
+        attribute.is_some_and(|attribute| attribute.values.len() <= Overview::MOST_VALUES)
     };
     let by_attribute = attributes.iter().filter(has_few_values);
     let turned_on = Source::DETAILS
@@ -36,6 +30,7 @@ pub fn overview(snapshot: &Snapshot, attributes: &[String], now: Moment) -> Over
             role: role.clone(),
             limit: quota.limit.into(),
             used: quota.used.map(Into::into),
+            is_partial: false,
         });
     Overview {
         groups: totals(snapshot, None),
@@ -146,10 +141,10 @@ impl Sums {
         self.largest_offer =
             ResourceBag::from_fn(|resource| self.largest_offer[resource].max(free[resource]));
         self.shapes.push((cpus as u32, ram as u32));
-        if cpus < LEAST_USEFUL_CPUS {
+        if cpus < GroupTotals::LEAST_USEFUL_CPUS {
             self.stranded[ResourceType::Ram] += ram;
         }
-        if ram < LEAST_USEFUL_RAM {
+        if ram < GroupTotals::LEAST_USEFUL_RAM {
             self.stranded[ResourceType::Cpus] += cpus;
         }
     }

@@ -8,10 +8,8 @@ use super::overview::free_on;
 use super::{Grouping, in_maintenance};
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::{Snapshot, TaskKind};
-use crate::model::{HostId, Resources};
+use crate::model::{HostId, Overview, Resources};
 
-/// So many of a group's tasks stand for all of them.
-const SAMPLE: usize = 64;
 const COMPARED: [ResourceType; 3] = [ResourceType::Cpus, ResourceType::Ram, ResourceType::Disk];
 
 /// By group, what is free in the offers that a task of the group is too large for, averaged over its
@@ -58,12 +56,5 @@ fn sample(snapshot: &Snapshot, agents: &[HostId]) -> Vec<[u64; 3]> {
             sizes.push((COMPARED.map(|resource| held[resource]), count));
         }
     }
-    sizes.sort_unstable();
-
-    let tasks: usize = sizes.iter().map(|&(_, count)| count).sum();
-    let step = tasks.div_ceil(SAMPLE).max(1);
-    let each_task = sizes
-        .into_iter()
-        .flat_map(|(size, count)| std::iter::repeat_n(size, count));
-    each_task.skip(step / 2).step_by(step).collect()
+    Overview::sample(sizes)
 }

@@ -24,7 +24,8 @@ pub fn parse_document<T>(bytes: &[u8], read: impl FnOnce(&Field<'_>) -> Result<T
     outcome
 }
 
-fn is_python(bytes: &[u8]) -> bool {
+/// Whether a file looks like a `.aurora` one.
+pub fn is_python(bytes: &[u8]) -> bool {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     text.lines().any(is_python_line)
 }
@@ -93,7 +94,9 @@ fn read_any_form<'a>(file: &Field<'a>) -> Result<Draft<'a>> {
     let holds_task_config = file
         .entry("task")
         .is_some_and(|task| task.has("job") && !task.has("processes"));
-    if file.has("jobConfig") {
+    if file.has("apiVersion") && file.has("kind") {
+        Err(file.invalid("this is a Kubernetes manifest, and no Aurora job"))
+    } else if file.has("jobConfig") {
         short::read_update(file)
     } else if file.has("taskConfig") {
         thrift::read_job(file)

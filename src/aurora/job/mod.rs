@@ -18,7 +18,7 @@ mod write;
 
 pub use constraint::{Constraint, DEDICATED, Test};
 pub use digest::Digest;
-pub use file::{INSPECT_HINT, parse_document};
+pub use file::{INSPECT_HINT, is_python, parse_document};
 pub use overrides::Overrides;
 pub use rejection::Rejection;
 pub use sla::SlaPolicy;
@@ -26,7 +26,7 @@ pub use update::{IdRange, Strategy};
 
 use super::resources::{ResourceBag, ResourceType};
 pub use crate::config::DEFAULT_EXECUTOR;
-use crate::model::{Code, JobKey, JobSpec, MAX_INSTANCES, Size, Thousandths, Warning};
+use crate::model::{JobKey, JobSpec, MAX_INSTANCES, Size, Thousandths, Warning};
 
 pub const MAX_CONSTRAINTS: usize = 64;
 
@@ -154,17 +154,5 @@ impl Job {
 
     pub fn has_limits(&self) -> bool {
         self.constraints.iter().any(Constraint::is_limit)
-    }
-
-    /// Warns if the file is for another cluster. Given the file's cluster, `another` returns the
-    /// one that was asked, if that differs.
-    pub fn warn_if_asked_of(&mut self, another: impl FnOnce(&str) -> Option<String>) {
-        let Some(own) = &self.cluster else { return };
-        if let Some(asked) = another(own) {
-            let message =
-                format!("The file is for the cluster {own}, and this answer is about {asked}.");
-            self.warnings
-                .push(Warning::new(Code::OtherCluster, message));
-        }
     }
 }

@@ -1,17 +1,20 @@
 //! The service that is tested when there is no `--server`.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
+use tempfile::NamedTempFile;
 
 use super::get;
 use super::profile::Profile;
 use crate::aurora::simulator::Simulator;
 use crate::cli::backend::{Access, Remote};
-use crate::cli::demo;
+use crate::cli::demo::Demo;
+use crate::kubernetes::simulator::KubernetesSimulator;
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 
@@ -20,6 +23,7 @@ const LONGEST_START: Duration = Duration::from_secs(120);
 pub struct OwnService {
     pub remote: Remote,
     _process: KillOnDrop,
+    _kubeconfig: NamedTempFile,
 }
 
 struct KillOnDrop(Child);
@@ -35,14 +39,29 @@ impl Drop for KillOnDrop {
 impl OwnService {
     pub async fn start(profile: &Profile, access: &Access) -> anyhow::Result<Self> {
         let cluster = match &profile.cluster {
+            Some(cluster) if cluster == "kubernetes" => Demo::Kubernetes.cluster().to_owned(),
             Some(cluster) => cluster.to_string(),
-            None => demo::CLUSTER.to_owned(),
+            None => Demo::Aurora.cluster().to_owned(),
         };
-        let simulator = Simulator::new(cluster).context("`cluster`")?;
-        let scheduler = simulator.listen((Ipv4Addr::LOCALHOST, 0).into()).await?;
+        let any_port = (Ipv4Addr::LOCALHOST, 0).into();
+        let kubeconfig = NamedTempFile::new()?;
+        let source: [OsString; 2] = if KubernetesSimulator::is_meant_by(cluster.as_bytes()) {
+            let address = KubernetesSimulator::new(cluster)
+                .context("`cluster`")?
+                .listen(any_port)
+                .await?;
+            std::fs::write(&kubeconfig, KubernetesSimulator::kubeconfig(address))?;
+            ["--kubeconfig".into(), kubeconfig.path().into()]
+        } else {
+            let address = Simulator::new(cluster)
+                .context("`cluster`")?
+                .listen(any_port)
+                .await?;
+            ["--aurora".into(), address.to_string().into()]
+        };
 
         let poll_interval = profile.poll_interval.unwrap_or(Duration::from_secs(5));
-        let mut process = spawn_service(scheduler, poll_interval)?;
+        let mut process = spawn_service(source, poll_interval)?;
         let url = read_url(&mut process.0).context("the service did not start")?;
         let remote = Remote::new(&url, access)?;
 
@@ -51,16 +70,17 @@ impl OwnService {
         Ok(Self {
             remote,
             _process: process,
+            _kubeconfig: kubeconfig,
         })
     }
 }
 
-fn spawn_service(scheduler: SocketAddr, poll_interval: Duration) -> std::io::Result<KillOnDrop> {
+fn spawn_service(source: [OsString; 2], poll_interval: Duration) -> std::io::Result<KillOnDrop> {
     let max_age = format!("{}s", 60 + poll_interval.as_secs());
     let poll_interval = humantime::format_duration(poll_interval).to_string();
     let child = Command::new(std::env::current_exe()?)
         .args(["serve", "--listen", "127.0.0.1:0"])
-        .args(["--aurora", &scheduler.to_string()])
+        .args(source)
         .env_clear()
         .env("HEADROOM_CLUSTERS__MAIN__POLL_INTERVAL", poll_interval)
         .env("HEADROOM_CLUSTERS__MAIN__MAX_AGE", max_age)

@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use foldhash::HashSet;
 use itertools::Itertools;
+use serde_json::{Value, json};
 
 use crate::aurora::job::{INSPECT_HINT, Job, parse_document};
 use crate::cli::{note, read_input};
+use crate::document::{self, Field};
+use crate::kubernetes::workload::{Reader, is_manifest};
 use crate::model::text::printable;
+use crate::model::{JobKey, JobSpec};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -22,12 +26,68 @@ pub fn read_question(file: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(body)
 }
 
-/// The job, and the file as one of a plan's `jobs`.
-pub fn read_job(file: &Path) -> anyhow::Result<(Job, serde_json::Value)> {
-    let body = read_question(file)?;
-    Ok(parse_document(&body, |root| {
-        Ok((Job::read(root)?, root.to_json()))
-    })?)
+/// One of a file's jobs.
+pub struct JobInFile {
+    /// The cluster that it says it is for.
+    pub cluster: Option<String>,
+    pub key: JobKey,
+    /// As one of a plan's `jobs`.
+    pub document: Value,
+}
+
+/// Reads the files of a train, of either scheduler.
+#[derive(Default)]
+pub struct Reading<'a> {
+    pub namespace: Option<&'a str>,
+    /// The objects of all the manifests that a workload may refer to, by kind and name alone.
+    companions: Vec<Value>,
+}
+
+impl Reading<'_> {
+    /// A manifest may have any number of workloads, even none.
+    pub fn jobs_of(&mut self, file: &Path) -> anyhow::Result<Vec<JobInFile>> {
+        let body = read_question(file)?;
+        let documents = document::parse_all(&body).unwrap_or_default();
+        if !documents.iter().any(|one| is_manifest(&Field::root(one))) {
+            return Ok(vec![parse_document(&body, |root| self.read_job(root))?]);
+        }
+        let parts = Reader {
+            namespace: self.namespace,
+            ..Reader::default()
+        }
+        .split(&documents)?;
+        self.companions.extend(parts.companions);
+        let in_file = |(key, document)| JobInFile {
+            cluster: None,
+            key,
+            document,
+        };
+        Ok(parts.workloads.into_iter().map(in_file).collect())
+    }
+
+    /// A short job may have keys that only Kubernetes knows.
+    fn read_job(&self, root: &Field<'_>) -> document::Result<JobInFile> {
+        let (cluster, key) = match Reader::default().read_one(root) {
+            Ok(workload) if root.has("namespace") => {
+                (workload.to_manifest().cluster, workload.key().clone())
+            }
+            _ => Job::read(root).map(|job| (job.cluster, job.key))?,
+        };
+        Ok(JobInFile {
+            cluster,
+            key,
+            document: root.to_json(),
+        })
+    }
+
+    /// A workload is sent with what the other files create for it, such as its claims.
+    pub fn with_companions(&self, document: Value) -> Value {
+        if self.companions.is_empty() || document.get("metadata").is_none() {
+            return document;
+        }
+        let items = self.companions.iter().chain([&document]).collect_vec();
+        json!({"apiVersion": "v1", "kind": "List", "items": items})
+    }
 }
 
 /// In order, each once, with each folder replaced by the job files at any depth below it.

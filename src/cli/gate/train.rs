@@ -1,12 +1,14 @@
 //! A release train: many job files, gated as one plan for each cluster.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use itertools::Itertools;
 use serde_json::json;
 
+use super::files::{JobInFile, Reading};
 use super::verdicts::{Car, Format, Leg, Verdicts};
 use super::wait::{PAUSE, ask_until_settled};
 use super::{Asking, FitArgs, any_cluster, exit_code, files};
@@ -40,28 +42,7 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
     };
 
     let mut verdicts = Verdicts::default();
-    let mut jobs = Vec::new();
-    for file in &files::expand(&files)? {
-        let name = file.display().to_string();
-        verdicts.files.push(name.clone());
-        match files::read_job(file) {
-            Ok((job, _)) if asking.gate.hold.is_some() && !job.key.is_complete() => {
-                verdicts.add_unread(
-                    name,
-                    &anyhow::anyhow!("a hold needs a `role`, an `environment` and a `name`"),
-                );
-            }
-            Ok((job, document)) => jobs.push((
-                job.cluster,
-                Car {
-                    file: name,
-                    key: job.key,
-                    document,
-                },
-            )),
-            Err(error) => verdicts.add_unread(name, &error),
-        }
-    }
+    let jobs = read_cars(&files::expand(&files)?, &asking, &mut verdicts)?;
 
     let json = target.json;
     let backend = match target.cluster() {
@@ -101,6 +82,51 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
     }
     let format = (!json).then(|| format.unwrap_or(Format::Table));
     show(&backend, verdicts, &asking, format).await
+}
+
+/// Each with the cluster that it names. What cannot be read goes into the verdicts.
+fn read_cars(
+    paths: &[PathBuf],
+    asking: &Asking,
+    verdicts: &mut Verdicts,
+) -> anyhow::Result<Vec<(Option<String>, Car)>> {
+    let mut reading = Reading::default();
+    reading.namespace = asking.gate.namespace.as_deref();
+    let mut found = Vec::new();
+    for path in paths {
+        let file = path.display().to_string();
+        let jobs = reading.jobs_of(path).and_then(|jobs| {
+            let can_be_held =
+                asking.gate.hold.is_none() || jobs.iter().all(|job| job.key.is_complete());
+            anyhow::ensure!(
+                can_be_held,
+                "a hold needs a `role`, an `environment` and a `name`"
+            );
+            Ok(jobs)
+        });
+        if !jobs.as_ref().is_ok_and(Vec::is_empty) {
+            verdicts.files.push(file.clone());
+        }
+        match jobs {
+            Ok(jobs) => found.extend(jobs.into_iter().map(|job| (file.clone(), job))),
+            Err(error) => verdicts.add_unread(file, &error),
+        }
+    }
+    anyhow::ensure!(
+        !verdicts.files.is_empty(),
+        "none of the files has a workload"
+    );
+    let car = |(file, job): (String, JobInFile)| {
+        (
+            job.cluster,
+            Car {
+                file,
+                key: job.key,
+                document: reading.with_companions(job.document),
+            },
+        )
+    };
+    Ok(found.into_iter().map(car).collect())
 }
 
 /// One fit, shown as a train is.

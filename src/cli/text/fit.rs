@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::{fact, table_if_any};
 use crate::api::blocked_label;
 use crate::cli::answers::{Blocked, Check, Fit, HostChecks};
-use crate::model::Resources;
 
 pub fn fit(fit: &Fit) -> Vec<String> {
     let mut blocked_rows = Vec::new();
@@ -37,7 +36,7 @@ fn fit_facts(fit: &Fit) -> String {
         fits += &format!(", and at most {}", fit.fits_at_most);
     }
 
-    let mut text = fact("one needs", &Resources::from(fit.needs).to_string());
+    let mut text = fact("one needs", &fit.needs.to_string());
     text += &fact("running", &fit.running.to_string());
     text += &fact("more that fit", &fits);
     if let Some(fits) = fit.fits_with_preemption {

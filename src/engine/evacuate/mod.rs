@@ -179,9 +179,14 @@ fn try_alone<S: Scheduler>(
         gate::check(scenario, own, &worst, &mut evacuation.groups, detail)?;
     }
 
+    let mut has_suspicion = false;
+    for group in &mut evacuation.groups {
+        has_suspicion |= group.stall.take_if(|stall| stall.is_suspected).is_some();
+    }
     let fails = evacuation.failure().is_some();
     // For one launch, the scheduler's own count covers every order.
     let is_settled = match &evacuation.groups[..] {
+        _ if has_suspicion && !fails => false,
         [only] => only.is_exact || !fails,
         _ => search != Search::Here && !fails,
     };

@@ -47,7 +47,7 @@ impl Orders {
         hosts_lost: usize,
     ) -> Result<Self> {
         let hosts = scenario.scheduler.hosts();
-        let has_affinity = scenario.scheduler.has_affinity();
+        let has_affinity = scenario.any_has_affinity(launches);
         let Scenario {
             simulation,
             rankings,

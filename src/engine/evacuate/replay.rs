@@ -37,6 +37,7 @@ pub fn replay<S: Scheduler>(
 ) -> Result<Replay> {
     let before = scenario.simulation.checkpoint();
     let unplaced = launches.iter().map(|launch| launch.diff.starts()).collect();
+    let has_affinity = scenario.any_has_affinity(launches);
     let mut replayer = Replayer {
         simulation: &mut scenario.simulation,
         shuffled: scenario.rankings.shuffled(scenario.scheduler.hosts()),
@@ -65,7 +66,7 @@ pub fn replay<S: Scheduler>(
         }
         // A task that stays pending gets another try, if a later one may have opened a host for it.
         let has_moved = replayer.replay.moves.len() > moves_before;
-        if !(has_moved && scenario.scheduler.has_affinity()) {
+        if !(has_moved && has_affinity) {
             break;
         }
         replayer.out_of_room.clear();

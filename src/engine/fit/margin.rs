@@ -28,7 +28,8 @@ impl<Job: JobSpec> Question<'_, Job> {
         // A claim could use what an update frees, or use up a limit of its own job.
         let key = self.deploy.job.key();
         let has_own = key.is_complete() && rivals.iter().any(|claim| claim.job.key() == key);
-        if !diff.old.is_empty() || has_own || scheduler.has_affinity() {
+        let is_related = |claim: &&Claim<Job>| scheduler.are_related(self.deploy.job, &claim.job);
+        if !diff.old.is_empty() || has_own || rivals.iter().any(is_related) {
             return false;
         }
 

@@ -196,6 +196,7 @@ impl<S: Scheduler> Planner<'_, S> {
         with_none: Verdict,
         hosts: &dyn Fn(u32) -> Vec<u32>,
     ) -> Result<Found> {
+        let hosts_can_hurt = self.hosts_can_hurt();
         let mut too_few = 0;
         let mut with_too_few = with_none;
         let mut enough: Option<(u32, Decision)> = None;
@@ -203,7 +204,7 @@ impl<S: Scheduler> Planner<'_, S> {
             let count = match enough {
                 None if too_few == most => return Ok(Found::Nothing),
                 // Where another host can hurt, doubling could step over the only counts that work.
-                None if self.scheduler.has_affinity() => too_few + 1,
+                None if hosts_can_hurt => too_few + 1,
                 None => (2 * too_few).clamp(1, most),
                 Some((enough, _)) if too_few + 1 < enough => too_few.midpoint(enough),
                 Some((count, decision)) => {
@@ -234,6 +235,17 @@ impl<S: Scheduler> Planner<'_, S> {
         }
     }
 
+    fn hosts_can_hurt(&self) -> bool {
+        let scheduler = self.scheduler;
+        let displaced = self
+            .drained
+            .iter()
+            .flat_map(|&host| scheduler.tasks_on(host));
+        let displaced = displaced.map(|&config| &scheduler.configs()[config]);
+        let mut jobs = self.plan.jobs.iter().chain(displaced);
+        jobs.any(|job| scheduler.is_hurt_by_hosts(job))
+    }
+
     pub(super) fn decision_with(&self, bought: &[u32]) -> Result<Decision> {
         Ok(self
             .try_on(&self.cluster_with(bought), Detail::Verdict)?
@@ -250,7 +262,7 @@ impl<S: Scheduler> Planner<'_, S> {
         hosts: &dyn Fn(u32) -> Vec<u32>,
     ) -> Result<Option<(u32, Verdict)>> {
         for larger in (count + 1..=most).take(LARGER_COUNTS_CHECKED) {
-            if decision.unproved != Some(Unproved::TooManyOrders) || self.scheduler.has_affinity() {
+            if decision.unproved != Some(Unproved::TooManyOrders) || self.hosts_can_hurt() {
                 break;
             }
             decision = self.decision_with(&hosts(larger))?;

@@ -137,7 +137,7 @@ fn is_within_reach<S: Scheduler>(rollout: &Rollout<'_, '_, S>, launch: usize) ->
         };
         progress.take(step, &rollout.launches[launch].diff);
     }
-    !scheduler.has_affinity()
+    !rollout.simulation().has_affinity(rollout.group(launch))
 }
 
 /// The first of the weights, from a count that is kept from one evacuation to the next.

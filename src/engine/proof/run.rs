@@ -118,7 +118,7 @@ impl Run {
         let scenario = &*rollout.scenario;
         let known = &mut self.searches[launch];
         let has_room = |&host: &HostId| rollout.room(launch, host) > 0;
-        let hosts = if known.is_refused_everywhere && !scenario.scheduler.has_affinity() {
+        let hosts = if known.is_refused_everywhere && !rollout.has_affinity {
             &[]
         } else {
             let candidates = scenario.simulation.candidates(rollout.group(launch));

@@ -87,7 +87,7 @@ pub(super) fn is_within_reach<S: Scheduler>(rollout: &Rollout<'_, '_, S>) -> boo
 fn hosts_if_few<S: Scheduler>(rollout: &mut Rollout<'_, '_, S>) -> Option<Vec<HostId>> {
     let before = rollout.mark();
     rollout.scenario.stop_replaced(rollout.launches);
-    let has_affinity = rollout.scenario.scheduler.has_affinity();
+    let has_affinity = rollout.has_affinity;
     let has_limits = |launch| {
         !rollout
             .simulation()
@@ -141,7 +141,7 @@ struct State {
 impl<S: Scheduler> Search<'_, '_, '_, S> {
     /// Covers every way on from here. It may leave steps taken, for the caller to rewind.
     fn walk(&mut self) -> Walk {
-        let has_affinity = self.rollout.scenario.scheduler.has_affinity();
+        let has_affinity = self.rollout.has_affinity;
         for launch in self.rollout.all() {
             while self.rollout.owes_a_stop(launch)
                 || (!has_affinity && self.rollout.begin_step(launch))

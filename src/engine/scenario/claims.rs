@@ -28,6 +28,26 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         rivals
     }
 
+    /// The old instances that our own updates create first. They are no claims, and always count.
+    pub(super) fn copies_of_old_instances(&self, own: &[Launch]) -> Vec<Rival<'a, S::Job>> {
+        let mut rivals = Vec::new();
+        for (update, deploy) in self.deploys.iter().enumerate() {
+            let numbered = (0..).zip(&deploy.diff.old);
+            let copies = numbered.filter_map(|(turn, old)| Some((old.copy_of?, turn)));
+            for (config, of_config) in &copies.chunk_by(|&(config, _)| config) {
+                let turns = of_config.map(|(_, turn)| turn).collect();
+                let rival = |group| {
+                    (
+                        expiring(group, ClaimKind::Pending, own, update, turns),
+                        None,
+                    )
+                };
+                rivals.extend(self.group_of_config(config).map(rival));
+            }
+        }
+        rivals
+    }
+
     /// An update's old instances that are pending, or were on a lost host, want room until their
     /// turn.
     fn old_instances_without_place(&self, own: &[Launch]) -> Vec<Rival<'a, S::Job>> {

@@ -110,9 +110,20 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             .map(|own| simulation.job_of(own.group))
             .collect();
         let mut known: PerHost<Option<bool>> = vec![None; hosts.len()].into();
+        // With affinity, a host that refuses now may not later.
+        let may_take = |group, host| {
+            if simulation.has_affinity(group) {
+                simulation.potential(group, host) > 0
+            } else {
+                simulation.room(group, host) > 0
+            }
+        };
+        let depends = |launch: &Launch, other: &Launch| {
+            simulation.has_affinity(launch.group)
+                && simulation.depends_on(launch.group, other.group)
+        };
         let mut is_ours = |host| {
-            let can_use =
-                |own: &Launch| own.diff.starts() > 0 && simulation.room(own.group, host) > 0;
+            let can_use = |own: &Launch| own.diff.starts() > 0 && may_take(own.group, host);
             *known[host].get_or_insert_with(|| ours.iter().any(can_use))
         };
 
@@ -127,12 +138,14 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         let competes = |(rival, claim): &mut Rival<'a, S::Job>| {
             let needs_evictions = matches!(rival.origin, Origin::Held { number, .. } if self.holds[number].needs_evictions);
             let has_room = |host: HostId| {
-                simulation.room(rival.group, host) > 0
+                may_take(rival.group, host)
                     || (needs_evictions && simulation.admits(rival.group, host))
             };
             match claim {
-                _ if rival.diff.starts() == 0 || self.deadline.has_passed() => false,
-                _ if self.scheduler.has_affinity() => true,
+                _ if self.deadline.has_passed() => false,
+                _ if ours.iter().any(|own| depends(own, rival)) => true,
+                _ if rival.diff.starts() == 0 => false,
+                _ if rival.is_required() && ours.iter().any(|own| depends(rival, own)) => true,
                 Some(claim)
                     if rival.is_required()
                         && self.lost.iter().any(|&host| claim.hosts.contains(host)) =>
@@ -157,6 +170,18 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         };
         let mut competing = rivals.extract_if(.., competes).collect_vec();
         self.deadline.check()?;
+
+        // A rival with affinity may get to our hosts only by way of another.
+        let mut checked = 0;
+        while let Some((launch, _)) = competing.get(checked) {
+            if simulation.has_affinity(launch.group) {
+                self.deadline.check()?;
+                let opens_the_way = |(other, _): &mut Rival<'a, S::Job>| depends(launch, other);
+                let helpers = rivals.extract_if(.., opens_the_way).collect_vec();
+                competing.extend(helpers);
+            }
+            checked += 1;
+        }
 
         // What an update frees can let a larger claim onto one of our hosts.
         if !competing.is_empty() {

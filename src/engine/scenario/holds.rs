@@ -90,6 +90,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     ) -> Result<Option<Contest>> {
         let mut contest = Contest::without_rivals(own);
         let (mut rivals, covered) = self.held_rivals(with_claims, released);
+        rivals.extend(self.copies_of_old_instances(own));
         if with_claims {
             rivals.extend(self.claimed_rivals(&mut contest, &covered));
         }

@@ -81,7 +81,9 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             .iter()
             .flat_map(|&host| scheduler.tasks_on(host));
         let mut movable = HashMap::default();
-        for config in may_move.into_iter().chain(unlocated.copied()) {
+        let old = deploys.iter().flat_map(|deploy| &deploy.diff.old);
+        let copied = old.filter_map(|old| old.copy_of);
+        for config in may_move.into_iter().chain(unlocated.copied()).chain(copied) {
             if !stopped.contains(&config) {
                 movable
                     .entry(config)
@@ -180,6 +182,12 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
     /// `None` if its tasks are stopped, or are not expected to move.
     pub fn group_of_config(&self, config: ConfigId) -> Option<GroupId> {
         self.movable.get(&config).copied()
+    }
+
+    pub fn any_has_affinity(&self, launches: &[Launch]) -> bool {
+        launches
+            .iter()
+            .any(|launch| self.simulation.has_affinity(launch.group))
     }
 
     pub fn is_dispensable(&self, group: GroupId) -> bool {

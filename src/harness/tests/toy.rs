@@ -102,7 +102,11 @@ impl Scheduler for Toy {
             .collect()
     }
 
-    fn has_affinity(&self) -> bool {
+    fn is_hurt_by_hosts(&self, _: &ToyJob) -> bool {
+        true
+    }
+
+    fn are_related(&self, _: &ToyJob, _: &ToyJob) -> bool {
         true
     }
 
@@ -291,6 +295,7 @@ impl<'a> ToySimulation<'a> {
             });
         }
         Capacity {
+            hosts_are: Default::default(),
             guaranteed: placed,
             at_most: placed,
             blocked: Blocked::merged(blocked),
@@ -299,6 +304,10 @@ impl<'a> ToySimulation<'a> {
 }
 
 impl<'a> Simulation<'a> for ToySimulation<'a> {
+    fn has_affinity(&self, _: GroupId) -> bool {
+        true
+    }
+
     fn room(&self, group: GroupId, host: HostId) -> u32 {
         if self.explain(group, host).is_some() {
             0

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::aurora::HeldJob;
 use crate::model::{HoldLabel, JobKey};
+use crate::service::schedulers::AnyHeld;
 use crate::service::{Error, Result};
 
 const VERSION: u32 = 1;
@@ -36,7 +36,7 @@ pub struct Hold {
     pub fulfilled_at: Option<SystemTime>,
     /// If not, it was granted with `claims=false`.
     pub counts_claims: bool,
-    pub jobs: Vec<HeldJob>,
+    pub jobs: Vec<AnyHeld>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl Hold {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &JobKey> {
-        self.jobs.iter().map(|held| &held.job.key)
+        self.jobs.iter().map(AnyHeld::key)
     }
 
     pub fn shares_a_job_with(&self, other: &Self) -> bool {
@@ -115,7 +115,7 @@ impl Ledger {
         let is_replaceable =
             |other: &&mut Hold| other.cluster == hold.cluster && other.fulfilled_at.is_none();
         for other in self.holds.iter_mut().filter(is_replaceable) {
-            other.jobs.retain(|held| !replaced.contains(&held.job.key));
+            other.jobs.retain(|held| !replaced.contains(held.key()));
         }
         self.holds.retain(|other| !other.jobs.is_empty());
         let position = self

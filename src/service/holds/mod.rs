@@ -18,19 +18,18 @@ pub use self::counting::Remainders;
 use self::keeper::LedgerCopy;
 pub use self::keeper::{Keeper, Reading};
 use self::ledger::{Hold, KEPT_AFTER_FULFILMENT, Ledger};
+use super::schedulers::AnyHeld;
 use super::{Error, Result, ServedCluster, Service, View};
 use crate::api::{self, Answer, ClusterChoice, Envelope, GrantedHold, HoldRequest};
-use crate::aurora::HeldJob;
 use crate::config::StoreSettings;
-use crate::model::text::counted;
-use crate::model::{Code, Deadline, JobSpec, Rigour, Warning};
+use crate::model::{Deadline, Rigour, Warning};
 
 /// How often to look for holds that have been fulfilled.
 const SETTLING_INTERVAL: Duration = Duration::from_millis(250);
 const MOST_TRIES_TO_RELEASE: usize = 100;
 
-/// An answer and, if it is a yes, the jobs to hold for it.
-pub(super) type Decided<T> = (Answer<T>, Option<Vec<HeldJob>>);
+/// An answer and, if it is a yes, the jobs to hold for it, each with what its hold leaves out.
+pub(super) type Decided<T> = (Answer<T>, Option<Vec<(AnyHeld, Option<Warning>)>>);
 
 pub(super) fn keeper(settings: &StoreSettings) -> Arc<Keeper> {
     Arc::new(Keeper::new(store::open(settings)))
@@ -67,10 +66,11 @@ impl Service {
                 return Ok((answer, None));
             };
 
+            let (jobs, gaps): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
             answer
                 .envelope
                 .warnings
-                .extend(api::Warning::all(view.gaps_in(&jobs)));
+                .extend(api::Warning::all(gaps.into_iter().flatten().collect()));
             let hold = view.new_hold(jobs, request, rigour);
             let mut ledger = base.ledger.clone();
             ledger.add(hold.clone());
@@ -175,15 +175,11 @@ impl Service {
 
     fn describe(&self, hold: &Hold) -> api::Hold {
         let remaining = match self.latest_view_of(hold) {
-            Some(view) => view
-                .remainder(hold)
-                .iter()
-                .map(|held| u64::from(held.claim.diff.starts()))
-                .sum(),
+            Some(view) => view.remaining(hold),
             None => hold
                 .jobs
                 .iter()
-                .map(|held| u64::from(held.job.size().launches()))
+                .map(|held| u64::from(held.size().launches()))
                 .sum(),
         };
         api::Hold {
@@ -198,21 +194,7 @@ impl Service {
 }
 
 impl View {
-    fn gaps_in(&self, jobs: &[HeldJob]) -> Vec<Warning> {
-        let scheduler = self.scheduler(false);
-        let gap = |held: &HeldJob| {
-            let instances = Some(scheduler.instances_not_held(held)).filter(|&count| count > 0)?;
-            let message = format!(
-                "The hold does not cover the replacement of {} of {}: nothing in the file tells the new from the old.",
-                counted(instances.into(), "instance"),
-                held.job.key
-            );
-            Some(Warning::new(Code::SameShape, message))
-        };
-        jobs.iter().filter_map(gap).collect()
-    }
-
-    fn new_hold(&self, jobs: Vec<HeldJob>, request: &HoldRequest, rigour: Rigour) -> Hold {
+    fn new_hold(&self, jobs: Vec<AnyHeld>, request: &HoldRequest, rigour: Rigour) -> Hold {
         Hold {
             id: format!("{:016x}", fastrand::u64(..)),
             cluster: self.cluster.name().into(),
@@ -264,9 +246,7 @@ pub(super) async fn keep_settling(keeper: Arc<Keeper>, clusters: Vec<Arc<ServedC
 fn settle(copy: &LedgerCopy, views: &[View]) -> (Ledger, Vec<Hold>) {
     let mut fulfilled = Vec::new();
     for view in views {
-        view.forget_remainders(copy);
-        // So that no request has to work them out.
-        view.held_deploys(copy, &[]);
+        view.refresh_remainders(copy);
         let is_done =
             |hold: &&Hold| hold.fulfilled_at.is_none() && view.shows_fulfilled(hold, copy);
         fulfilled.extend(view.own_holds(copy).filter(is_done).cloned());

@@ -1,0 +1,285 @@
+//! What could overturn a finding: a kind that cannot be read, or a feature that is not modelled.
+
+use itertools::Itertools;
+
+use super::filter::Volumes;
+use super::objects::{AffinityTerm, PodSpec};
+use super::workload::{Manifest, Pace, Workload, WorkloadKind};
+use super::{Kind, Kubernetes};
+use crate::model::{Change, Deploy, Diff, JobSpec, Scheduler, Task, Uncertainty, Unproved};
+
+const VOLUME_KINDS: [Kind; 4] = [
+    Kind::PersistentVolumeClaim,
+    Kind::PersistentVolume,
+    Kind::StorageClass,
+    Kind::CsiNode,
+];
+const CONTROLLER_KINDS: [Kind; 4] = [
+    Kind::Deployment,
+    Kind::ReplicaSet,
+    Kind::StatefulSet,
+    Kind::DaemonSet,
+];
+
+impl Kubernetes {
+    /// The gravest is first.
+    pub(super) fn uncertainties(
+        &self,
+        change: &Change<'_, Workload>,
+        succeeds: bool,
+    ) -> Vec<Uncertainty> {
+        let mut doubts = Vec::new();
+        for deploy in change.deploys {
+            doubts.extend(self.doubt_about_deploy(deploy, succeeds));
+        }
+        if change.drains {
+            doubts.extend(self.doubt_about_drains(succeeds));
+        }
+        let adds_nodes = || self.snapshot.nodes.len() > self.snapshot.objects.nodes.iter().count();
+        if succeeds && self.snapshot.is_failing(Kind::DaemonSet) && adds_nodes() {
+            doubts.extend(self.first_failing(&[Kind::DaemonSet]));
+        }
+        if succeeds
+            && change.rigour.counts_claims
+            && self.first_failing(&CONTROLLER_KINDS).is_some()
+        {
+            doubts.push(Uncertainty::Unproved(Unproved::UnseenClaims));
+        }
+        doubts.sort_by_key(|doubt| doubt.is_routine());
+        doubts
+    }
+
+    fn first_failing(&self, kinds: &[Kind]) -> Option<Uncertainty> {
+        let kind = kinds.iter().find(|&&kind| self.snapshot.is_failing(kind))?;
+        Some(Uncertainty::Missing(kind.resource()))
+    }
+
+    fn doubt_about_deploy(
+        &self,
+        deploy: &Deploy<'_, Workload>,
+        succeeds: bool,
+    ) -> Option<Uncertainty> {
+        let workload = deploy.job;
+        let manifest = workload.manifest();
+        if let Some(doubt) = manifest
+            .filter(|_| deploy.size.replaces())
+            .and_then(|manifest| self.doubt_about_diff(manifest))
+        {
+            return Some(doubt);
+        }
+        let diff = self.diff(deploy);
+        if diff.starts() == 0 {
+            return None;
+        }
+        let of_controller = || {
+            self.unsupported_by_controller(workload, &diff, succeeds)
+                .map(Uncertainty::Unsupported)
+        };
+        unsupported_in(workload.pod_spec())
+            .map(Uncertainty::Unsupported)
+            .or_else(|| self.doubt_about_admission(workload))
+            .or_else(|| self.doubt_about_volumes(workload))
+            .or_else(|| self.doubt_about_namespaces(workload))
+            .or_else(of_controller)
+            .or_else(|| {
+                self.is_partly_assumed(workload, &diff)
+                    .then_some(Uncertainty::Unproved(Unproved::AssumedUpdate))
+            })
+    }
+
+    /// Which of its pods are up to date, and how many it has now.
+    fn doubt_about_diff(&self, manifest: &Manifest) -> Option<Uncertainty> {
+        self.pods_of(manifest).next()?;
+        match manifest.kind {
+            WorkloadKind::Deployment => self.first_failing(&[Kind::Deployment, Kind::ReplicaSet]),
+            WorkloadKind::StatefulSet => self.first_failing(&[Kind::StatefulSet]),
+            WorkloadKind::DaemonSet => self.first_failing(&[Kind::DaemonSet]),
+            _ => None,
+        }
+    }
+
+    /// What its pods come to look like.
+    pub(super) fn doubt_about_admission(&self, workload: &Workload) -> Option<Uncertainty> {
+        let manifest = workload.manifest()?;
+        let spec = workload.pod_spec();
+        let objects = &self.snapshot.objects;
+        let classes = [
+            (
+                Kind::PriorityClass,
+                &spec.priority_class_name,
+                objects
+                    .priority_classes
+                    .get("", &spec.priority_class_name)
+                    .is_some(),
+            ),
+            (
+                Kind::RuntimeClass,
+                &spec.runtime_class_name,
+                objects
+                    .runtime_classes
+                    .get("", &spec.runtime_class_name)
+                    .is_some(),
+            ),
+        ];
+        for (kind, name, exists) in classes.into_iter().filter(|(_, name, _)| !name.is_empty()) {
+            if self.snapshot.is_failing(kind) {
+                return self.first_failing(&[kind]);
+            }
+            if !exists && manifest.comes_with(kind.name(), name) {
+                return Some(Uncertainty::Unsupported(
+                    "a `priorityClassName` or `runtimeClassName` that the same file creates",
+                ));
+            }
+        }
+        // A default class could put its pods in a quota's scope.
+        let is_scoped = objects
+            .quotas
+            .within(&manifest.namespace)
+            .any(|quota| !quota.spec.scope_selector.match_expressions.is_empty());
+        self.first_failing(&[Kind::LimitRange, Kind::PriorityClass][..1 + usize::from(is_scoped)])
+    }
+
+    fn doubt_about_volumes(&self, workload: &Workload) -> Option<Uncertainty> {
+        workload.pod_spec().claim_names().next()?;
+        let volumes = Volumes::new(
+            &self.snapshot,
+            &self.admitted(workload).pod,
+            &mut Default::default(),
+        );
+        let comes_with_it = |name: &String| {
+            workload
+                .manifest()
+                .is_some_and(|own| own.comes_with(Kind::PersistentVolumeClaim.name(), name))
+        };
+        let is_unbound = volumes.awaits_binding || volumes.missing.iter().any(comes_with_it);
+        let unbound =
+            Uncertainty::Unsupported("a `persistentVolumeClaim` that has yet to be given a volume");
+        self.first_failing(&VOLUME_KINDS)
+            .or(is_unbound.then_some(unbound))
+    }
+
+    /// Its own terms or those of any other pod may select namespaces by their labels.
+    fn doubt_about_namespaces(&self, workload: &Workload) -> Option<Uncertainty> {
+        let doubt = self.first_failing(&[Kind::Namespace])?;
+        let own = workload.pod_spec();
+        let others = self
+            .snapshot
+            .residents
+            .pods
+            .iter()
+            .flat_map(|pod| pod.spec.repulsions());
+        let mut terms = own
+            .attractions()
+            .iter()
+            .chain(own.repulsions())
+            .chain(others);
+        let needs_labels = |term: &AffinityTerm| {
+            term.namespace_selector
+                .as_ref()
+                .is_some_and(|selector| !selector.is_empty())
+        };
+        terms.any(needs_labels).then_some(doubt)
+    }
+
+    fn unsupported_by_controller(
+        &self,
+        workload: &Workload,
+        diff: &Diff,
+        succeeds: bool,
+    ) -> Option<&'static str> {
+        let manifest = workload.manifest()?;
+        let spec = &manifest.spec;
+        if !spec.volume_claim_templates.is_empty() {
+            let only_replaces = diff.creates == 0 && diff.old.len() == diff.replacements as usize;
+            if !only_replaces {
+                return Some(
+                    "the new volumes of `volumeClaimTemplates`, or on a change of size beside them",
+                );
+            }
+            if !succeeds {
+                return Some("where else the volumes of `volumeClaimTemplates` let each pod go");
+            }
+        }
+        let is_new = self.is_up_to_date(manifest);
+        let has_old_template = self.pods_of(manifest).any(|(_, pod)| !is_new(pod));
+        if has_old_template
+            && diff.creates > 0
+            && spec.update_strategy.rolling_update.partition > diff.untouched
+        {
+            return Some("pods that are created from the old template, below `partition`");
+        }
+        let waits_for_deletion = !matches!(workload.pace(), Pace::Rolling { .. })
+            && manifest.kind != WorkloadKind::DaemonSet;
+        let lingers = diff
+            .stops()
+            .any(|task| self.snapshot.nodes.is_unreachable(task.host));
+        (succeeds && waits_for_deletion && lingers)
+            .then_some("when a pod on an unreachable node is finally deleted")
+    }
+
+    fn is_partly_assumed(&self, workload: &Workload, diff: &Diff) -> bool {
+        let pods = &self.snapshot.residents.pods;
+        if self.keeps_its_volumes(workload) {
+            // One that grows could leave its own node, and take the room that a later one needs.
+            let new = self.admitted(workload).pod;
+            let grows = |task: Task| {
+                new.request
+                    .amounts()
+                    .any(|(name, amount)| amount > pods[task.config].request.amount(name))
+            };
+            return diff.stops().any(grows);
+        }
+        // With several old ReplicaSets, more replicas are shared out among them.
+        let mut revisions = self
+            .snapshot
+            .residents
+            .configs_of(workload.key())
+            .map(|config| pods[config].revision());
+        diff.old.iter().any(|old| old.copy_of.is_some()) && !revisions.all_equal()
+    }
+
+    fn doubt_about_drains(&self, succeeds: bool) -> Option<Uncertainty> {
+        let has_budgets = !self.snapshot.objects.budgets.is_empty();
+        let on_budgets = has_budgets.then_some(Uncertainty::Unsupported(
+            "what a PodDisruptionBudget lets a drain evict",
+        ));
+        let of_yes = self
+            .first_failing(&[Kind::PodDisruptionBudget])
+            .or(on_budgets)
+            .filter(|_| succeeds);
+        self.first_failing(&VOLUME_KINDS).or(of_yes)
+    }
+}
+
+fn unsupported_in(spec: &PodSpec) -> Option<&'static str> {
+    let features = [
+        (
+            !["", "default-scheduler"].contains(&spec.scheduler_name.as_str()),
+            "the scheduler of `schedulerName`",
+        ),
+        (
+            !spec.node_name.is_empty(),
+            "a kubelet that is given its pod by `nodeName`",
+        ),
+        (
+            !spec.scheduling_gates.is_empty(),
+            "who lifts its `schedulingGates`",
+        ),
+        (
+            !spec.resource_claims.is_empty(),
+            "the devices of `resourceClaims`",
+        ),
+        (
+            spec.volumes.iter().any(|volume| volume.ephemeral.is_some()),
+            "where an `ephemeral` volume can be made",
+        ),
+        (
+            spec.volumes.iter().any(|volume| volume.is_inline_disk()),
+            "a disk that `volumes` names with no claim",
+        ),
+    ];
+    features
+        .into_iter()
+        .find(|&(is_used, _)| is_used)
+        .map(|(_, what)| what)
+}

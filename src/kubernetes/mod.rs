@@ -1,0 +1,34 @@
+//! Kubernetes: its manifests, its rules, and how its state is read, saved and imitated.
+//!
+//! [`Kubernetes`] is a snapshot under those rules, as the engine sees it. To the engine a node is a
+//! host, a pod is a task, and a workload is a job whose key is `namespace/Kind/name`.
+
+mod adjustments;
+mod admission;
+mod claims;
+mod doubts;
+mod filter;
+pub mod hints;
+mod holds;
+pub mod inventory;
+mod kind;
+mod objects;
+mod pod;
+mod revision;
+pub mod saved;
+mod scheduler;
+mod simulation;
+pub mod simulator;
+pub mod snapshot;
+mod store;
+mod virtual_nodes;
+#[cfg(feature = "kubernetes")]
+pub mod watch;
+mod why;
+pub mod workload;
+
+pub use holds::HeldWorkload;
+pub use kind::Kind;
+pub use objects::label;
+pub use scheduler::Kubernetes;
+pub use store::Store;

@@ -1,0 +1,73 @@
+//! The objects that admission reads.
+
+use super::{Labels, Metadata, Quantities, Requirement, Toleration};
+
+object! {
+    pub struct Namespace {
+        pub metadata: Metadata,
+    }
+
+    pub struct ResourceQuota {
+        pub metadata: Metadata,
+        pub spec: QuotaSpec,
+        pub status: QuotaStatus,
+    }
+
+    pub struct QuotaSpec {
+        pub hard: Quantities,
+        pub scopes: Vec<String>,
+        pub scope_selector: ScopeSelector,
+    }
+
+    pub struct ScopeSelector {
+        pub match_expressions: Vec<Requirement>,
+    }
+
+    pub struct QuotaStatus {
+        pub used: Quantities,
+    }
+
+    pub struct LimitRange {
+        pub metadata: Metadata,
+        pub spec: LimitRangeSpec,
+    }
+
+    pub struct LimitRangeSpec {
+        pub limits: Vec<LimitRangeItem>,
+    }
+
+    pub struct LimitRangeItem {
+        pub r#type: String,
+        pub min: Quantities,
+        pub max: Quantities,
+        pub default: Quantities,
+        pub default_request: Quantities,
+        pub max_limit_request_ratio: Quantities,
+    }
+
+    pub struct PriorityClass {
+        pub metadata: Metadata,
+        pub value: i32,
+        pub global_default: bool,
+        pub preemption_policy: String,
+    }
+
+    pub struct RuntimeClass {
+        pub metadata: Metadata,
+        pub overhead: Overhead,
+        pub scheduling: Scheduling,
+    }
+
+    pub struct Overhead {
+        pub pod_fixed: Quantities,
+    }
+
+    pub struct Scheduling {
+        pub node_selector: Labels,
+        pub tolerations: Vec<Toleration>,
+    }
+
+    pub struct DisruptionBudget {
+        pub metadata: Metadata,
+    }
+}

@@ -1,0 +1,40 @@
+//! Writes a workload as a manifest that reads back the same. It has only what bears on capacity.
+
+use serde_json::{Value, json};
+
+use super::{Workload, WorkloadKind};
+use crate::model::{JobSpec, Size};
+
+/// For a size that the manifest's own fields cannot say.
+pub(super) const INSTANCES_KEY: &str = "headroomInstances";
+pub(super) const ADD_KEY: &str = "headroomAdd";
+
+impl Workload {
+    pub fn to_json(&self) -> Value {
+        let mut manifest = self.to_manifest();
+        let kind = manifest.kind;
+        if let (Size::Total(replicas), true) = (self.size(), kind.has_replicas()) {
+            manifest.spec.replicas = Some(replicas);
+        }
+        let mut object = json!({
+            "apiVersion": kind.api_version(),
+            "kind": kind.name(),
+            "metadata": {"namespace": manifest.namespace, "name": manifest.key.name},
+        });
+        let spec = &manifest.spec;
+        object["spec"] = match kind {
+            WorkloadKind::Pod => {
+                object["metadata"]["labels"] = json!(spec.template.labels);
+                json!(spec.template.spec)
+            }
+            WorkloadKind::CronJob => json!({"jobTemplate": {"spec": spec}}),
+            _ => json!(spec),
+        };
+        match self.size() {
+            size if manifest.size().is_none_or(|own| own == size) && size.replaces() => {}
+            Size::Total(count) => object[INSTANCES_KEY] = count.into(),
+            Size::Add(count) => object[ADD_KEY] = count.into(),
+        }
+        object
+    }
+}
