@@ -179,10 +179,11 @@ fn try_alone<S: Scheduler>(
         gate::check(scenario, own, &worst, &mut evacuation.groups, detail)?;
     }
 
-    let mut has_suspicion = false;
-    for group in &mut evacuation.groups {
-        has_suspicion |= group.stall.take_if(|stall| stall.is_suspected).is_some();
-    }
+    let groups = evacuation.groups.iter_mut();
+    let suspected = groups
+        .map(|group| group.stall.take_if(|stall| stall.is_suspected))
+        .collect_vec();
+    let has_suspicion = suspected.iter().any(Option::is_some);
     let fails = evacuation.failure().is_some();
     // For one launch, the scheduler's own count covers every order.
     let is_settled = match &evacuation.groups[..] {
@@ -202,6 +203,7 @@ fn try_alone<S: Scheduler>(
             if proof == Proof::Stuck {
                 evacuation.orders_tried += 1;
                 evacuation.end_with(rollout, |_| has_update, detail)?;
+                evacuation.confirm_stalls(suspected);
             }
             return Ok(());
         }

@@ -119,6 +119,16 @@ impl Evacuation {
             .sum()
     }
 
+    /// The scheduler's own count explains best, for each group that is stuck as it had suspected.
+    pub(super) fn confirm_stalls(&mut self, suspected: Vec<Option<Stall>>) {
+        for (outcome, stall) in self.groups.iter_mut().zip(suspected) {
+            if stall.is_some() && self.stuck.contains(&outcome.group) {
+                self.stuck.retain(|&group| group != outcome.group);
+                outcome.stall = stall;
+            }
+        }
+    }
+
     /// Takes the end of a rollout for the worst order. `is_stall` tells, for a launch that has not
     /// finished, whether that is a stall or a lack of room.
     pub(super) fn end_with<S: Scheduler>(

@@ -115,7 +115,7 @@ impl<Job: JobSpec> Question<'_, Job> {
         if preempts {
             self.allow_for_claims_with_evictions(scheduler, diff, &mut room);
         } else if !self.settle_by_count(scheduler, diff, &mut room) {
-            self.simulate(scheduler, &mut room)?;
+            self.simulate(scheduler, diff, &mut room)?;
             if self.options.preemption && room.obstruction.is_some() {
                 self.evict_claims(scheduler, diff, &mut room);
             }
@@ -123,7 +123,12 @@ impl<Job: JobSpec> Question<'_, Job> {
         Ok(room)
     }
 
-    fn simulate<S: Scheduler<Job = Job>>(&self, scheduler: &S, room: &mut Room) -> Result<()> {
+    fn simulate<S: Scheduler<Job = Job>>(
+        &self,
+        scheduler: &S,
+        diff: &Diff,
+        room: &mut Room,
+    ) -> Result<()> {
         if self.options.counts_only {
             return Err(Error::OutOfTime);
         }
@@ -136,9 +141,15 @@ impl<Job: JobSpec> Question<'_, Job> {
         let evacuation = evacuate(&mut scenario, &[], detail)?;
         room.claims = evacuation.claims;
         room.left_pending = evacuation.left_pending(0);
-        let count_stands = room.fit.failure().is_some()
-            && evacuation.failure().is_some()
-            && evacuation.obstruction.is_none();
+        // The old instances that an update creates itself are rivals, and no claims.
+        let has_copies = diff.old.iter().any(|old| old.copy_of.is_some());
+        let key = self.deploy.job.key().to_string();
+        let blames_others = evacuation.obstruction.as_ref().is_some_and(|obstruction| {
+            let mut claimants = obstruction.claimants.iter().chain(&obstruction.endangered);
+            !has_copies || claimants.any(|claimant| claimant.job != key)
+        });
+        let count_stands =
+            room.fit.failure().is_some() && evacuation.failure().is_some() && !blames_others;
         if count_stands {
             room.shortfall += room.left_pending;
             return Ok(());

@@ -3,6 +3,8 @@
 use headroom::harness::{KubernetesCluster, KubernetesStore};
 use serde_json::{Value, json};
 
+use crate::support::{Files, Service};
+
 pub const HOST: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
@@ -165,4 +167,11 @@ pub fn what_if(cluster: &KubernetesCluster, plan: &Value) -> Value {
 #[track_caller]
 pub fn number(value: &Value) -> u64 {
     value.as_u64().unwrap()
+}
+
+pub fn saved(objects: &[Value]) -> Service {
+    Service::start(
+        &["--from", "list.json"],
+        &Files::from([("list.json".into(), list(objects))]),
+    )
 }
