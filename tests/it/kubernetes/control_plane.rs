@@ -99,7 +99,7 @@ impl ControlPlane {
         let arguments = format!(
             "--etcd-servers {} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {} --endpoint-reconciler-type none
              --tls-cert-file cert.pem --tls-private-key-file key.pem --token-auth-file tokens.csv --authorization-mode RBAC
-             --service-account-issuer test --service-account-key-file key.pem --service-account-signing-key-file key.pem
+             --service-account-issuer test --service-account-key-file cert.pem --service-account-signing-key-file key.pem
              --service-cluster-ip-range 10.0.0.0/24
              --disable-admission-plugins ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
             self.etcd_url, self.port
