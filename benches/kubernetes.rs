@@ -153,12 +153,14 @@ struct Subject {
     plain_pods: Vec<Plain>,
 }
 
-const STAGES: [&str; 5] = [
+const STAGES: [&str; 7] = [
     "first load",
     "publish after 100 changes",
     "fit",
     "naive scan",
     "fit of a rollout",
+    "resilience by zone",
+    "waves for all nodes",
 ];
 
 impl Subject {
@@ -212,7 +214,7 @@ impl Subject {
     }
 
     /// Seconds for each of [`STAGES`].
-    fn round(&self) -> [f64; 5] {
+    fn round(&self) -> [f64; 7] {
         let started = Instant::now();
         let (mut store, cluster) = self.load();
         let load = started.elapsed().as_secs_f64();
@@ -228,6 +230,13 @@ impl Subject {
         let naive = time(5, || naive_fit(&self.plain_nodes, &self.plain_pods));
         let rollout = time(50, || cluster.fit(&update, false).unwrap());
 
+        let resilience = time(1, || {
+            assert_eq!(json!(cluster.resilience(ZONE).unwrap())["ok"], true)
+        });
+        let waves = time(1, || {
+            assert_eq!(json!(cluster.waves(b"drain: all").unwrap())["ok"], true)
+        });
+
         let events = self.events();
         let publish = time(1, || {
             events
@@ -235,7 +244,7 @@ impl Subject {
                 .for_each(|event| store.apply("pods", event.as_bytes()).unwrap());
             store.publish(Some(&cluster))
         });
-        [load, publish, fit, naive, rollout]
+        [load, publish, fit, naive, rollout, resilience, waves]
     }
 
     fn pod_list_mb(&self) -> f64 {
@@ -277,12 +286,12 @@ fn main() {
     let rounds: Vec<_> = (0..ROUNDS)
         .map(|_| subjects.each_ref().map(Subject::round))
         .collect();
-    let median = |value: &dyn Fn(&[[f64; 5]; 2]) -> f64| {
+    let median = |value: &dyn Fn(&[[f64; 7]; 2]) -> f64| {
         let mut values: Vec<_> = rounds.iter().map(value).collect();
         values.sort_by(f64::total_cmp);
         values[ROUNDS / 2]
     };
-    println!("| Stage | 500 nodes | 5,000 nodes | Ratio (at most 12) |\n|---|---|---|---|");
+    println!("| Stage | 500 nodes | 5,000 nodes | Ratio |\n|---|---|---|---|");
     for (stage, name) in STAGES.iter().enumerate() {
         let [small, large] = [0, 1].map(|size| 1000.0 * median(&|round| round[size][stage]));
         println!(
@@ -309,4 +318,10 @@ fn main() {
         "publish / first load: {:.4} (under 0.05)",
         median(&|round| round[1][1] / round[1][0])
     );
+    for (stage, name) in STAGES.iter().enumerate().skip(5) {
+        println!(
+            "{name} / first load: {:.2} (at most 5)",
+            median(&|round| round[1][stage] / round[1][0])
+        );
+    }
 }

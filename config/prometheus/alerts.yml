@@ -41,7 +41,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "headroom cannot read /{{ $labels.source }} of {{ $labels.cluster }}, so some verdicts are unknown."
+          summary: "headroom cannot read the source {{ $labels.source }} of {{ $labels.cluster }}, so some verdicts are unknown."
 
       - alert: HeadroomHoldsUnreadable
         expr: min(headroom_holds_store_up) == 0

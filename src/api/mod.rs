@@ -37,7 +37,7 @@ pub use params::{
     OfferParams, PlanParams, ReportParams, ResilienceParams, RigourParams, UsageParams,
     WavesParams, WhyParams,
 };
-pub use plan::{PlanAnswer, sla_warnings};
+pub use plan::{PlanAnswer, lost_warning, sla_warnings};
 pub use plan_file::{check_jobs, read_plan, read_waves};
 pub use remedies::Remedy;
 pub use rendered::Rendered;

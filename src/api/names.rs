@@ -79,7 +79,7 @@ mirror! {
         LooksLikeMillibytes,
         UnknownNamespace,
         PassedOver,
-        ScalesFirst,
+        ScalesFirst, TasksLost, GangQueue,
     }
 }
 

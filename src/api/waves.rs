@@ -173,6 +173,16 @@ impl From<&BlockedHost> for BlockedFromWaves {
             Obstacle::Sla { tasks, may_stop } => format!(
                 "It has {tasks} of the job's tasks, and the SLA allows {may_stop} to stop at once. An SLA-aware drain of it alone takes several passes."
             ),
+            Obstacle::Budget {
+                name, may_stop: 0, ..
+            } => format!("No eviction is allowed by {name}."),
+            Obstacle::Budget {
+                name,
+                tasks,
+                may_stop,
+            } => format!(
+                "It has {tasks} tasks under {name}, which allows {may_stop} at once. A drain of it alone takes several passes."
+            ),
             Obstacle::AllInstances(1) => {
                 "It has the only instance of the job that is not pending.".into()
             }

@@ -203,8 +203,12 @@ impl Scheduler for Aurora {
         preemption::may_evict(&self.snapshot, job, victim)
     }
 
-    fn standing(&self, job: &JobKey, default: Sla) -> Standing {
-        self.standing_of(job, default)
+    fn standing(&self, job: &JobKey, default: Option<Sla>) -> Standing {
+        self.standing_of(job, default.unwrap_or_default())
+    }
+
+    fn priority(&self, job: &Job) -> i32 {
+        job.priority
     }
 
     fn tier<'a>(&'a self, job: &'a Job) -> Option<&'a str> {

@@ -10,6 +10,12 @@ use crate::model::{Deadline, Error, Pool, Resources, Result, Thousandths, resour
 
 /// A rack that is spelt 1 for 1.0 would be a new rack, with a limit of its own.
 pub fn check(snapshot: &Snapshot, pool: &Pool) -> Result<()> {
+    if let Some(key) = pool.node.first_key() {
+        return Err(Error::invalid(
+            key,
+            "is for the nodes of Kubernetes, and this cluster is Aurora",
+        ));
+    }
     for (name, value) in pool.attributes_of(0) {
         let Some(attribute) = snapshot.hosts().attribute(&name) else {
             continue;
@@ -92,6 +98,7 @@ pub(super) fn host_for(aurora: &Aurora, jobs: &[&Job]) -> Option<Pool> {
         resources,
         attributes: Vec::new(),
         spread: Vec::new(),
+        node: Default::default(),
     };
     let constraints = jobs.iter().flat_map(|job| &job.constraints);
     for constraint in constraints.sorted_by_key(|constraint| constraint.is_limit()) {

@@ -76,8 +76,8 @@ pub struct Failure {
 impl Failure {
     /// A no, or else "can't tell".
     pub fn ok(&self) -> Option<bool> {
-        let is_doubt =
-            ["missing_data", "offers_in_flux", "unproved"].contains(&self.cause.as_str());
+        let is_doubt = ["missing_data", "offers_in_flux", "unproved", "unsupported"]
+            .contains(&self.cause.as_str());
         (!is_doubt).then_some(false)
     }
 }
@@ -121,6 +121,8 @@ pub struct Capture {
 
 #[derive(Deserialize)]
 pub struct Fit {
+    #[serde(default)]
+    pub jobs: Vec<PlannedJob>,
     pub fits: u64,
     pub fits_at_most: u64,
     pub fits_with_preemption: Option<u64>,
@@ -180,6 +182,9 @@ pub struct PlannedJob {
     pub instances: u64,
     pub placed: u64,
     pub shortfall: u64,
+    pub turn: Option<u64>,
+    pub waits_for: Option<String>,
+    pub together: Option<Together>,
     pub placement: Option<Vec<Placement>>,
 }
 
@@ -201,6 +206,7 @@ pub struct StrandedJob {
 #[derive(Deserialize)]
 pub struct Together {
     pub name: String,
+    pub node_selector: Option<serde_json::Value>,
     pub value: Option<String>,
 }
 

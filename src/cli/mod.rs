@@ -9,6 +9,7 @@ mod gate;
 mod holds;
 mod log;
 mod planning;
+mod plugin;
 mod query;
 mod serve;
 mod simulate;
@@ -111,7 +112,7 @@ enum Command {
 
 /// The binary's `main`.
 pub fn run() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(plugin::arguments()).command;
     match run_to_completion(command) {
         Ok(code) => code,
         Err(error) => {
@@ -156,6 +157,23 @@ impl Command {
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// A command's one file, by itself or as kubectl takes it.
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct InputFile {
+    /// A file, or - for standard input
+    file: Option<PathBuf>,
+    /// The same
+    #[arg(short, long, value_name = "FILE")]
+    filename: Option<PathBuf>,
+}
+
+impl InputFile {
+    fn path(self) -> PathBuf {
+        self.file.or(self.filename).unwrap_or_default()
     }
 }
 

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use super::answers::{Conclusion, Envelope, Waves};
 use super::backend::{Reply, Target};
 use super::gate::{exit_code, read_question};
-use super::{note, print, read_input, text};
-use crate::api::{FitParams, ResilienceParams, RigourParams, WavesParams, WhyParams};
+use super::{InputFile, note, print, read_input, text};
+use crate::api::{FitParams, GateParams, ResilienceParams, RigourParams, WavesParams, WhyParams};
 use crate::model::JobKey;
 use crate::model::text::printable;
 use crate::service::FitRequest;
@@ -27,8 +27,8 @@ pub struct ResilienceArgs {
 
 #[derive(clap::Args)]
 pub struct WavesArgs {
-    /// A plan with `drain`, or - for standard input
-    file: PathBuf,
+    #[command(flatten)]
+    file: InputFile,
     /// `hosts` prints only the next wave, a hostname to a line, for aurora_admin or australis
     #[arg(long, conflicts_with = "json")]
     format: Option<WavesFormat>,
@@ -52,7 +52,14 @@ enum WavesFormat {
 #[derive(clap::Args)]
 pub struct WhyArgs {
     /// A job file, - for standard input, or the ROLE/ENV/NAME of a job that runs or is pending
-    job: String,
+    #[arg(required_unless_present = "filename")]
+    job: Option<String>,
+    /// A file, as kubectl takes it
+    #[arg(short, long, value_name = "FILE", conflicts_with = "job")]
+    filename: Option<String>,
+    /// On Kubernetes: the namespace of a manifest that names none
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
     /// Show every check on this host
     #[arg(long, value_name = "HOSTNAME")]
     host: Option<String>,
@@ -82,7 +89,7 @@ pub async fn resilience(args: ResilienceArgs) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn waves(args: WavesArgs) -> anyhow::Result<ExitCode> {
-    let body = read_input(&args.file)?;
+    let body = read_input(&args.file.path())?;
     let json = args.target.json;
     let backend = args.target.connect(None).await?;
     let call = backend
@@ -121,11 +128,12 @@ fn show_next_wave(reply: &Reply) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn why(args: WhyArgs) -> anyhow::Result<ExitCode> {
-    let path = Path::new(&args.job);
+    let job = args.job.or(args.filename).unwrap_or_default();
+    let path = Path::new(&job);
     let has_extension = [".yaml", ".yml", ".json", ".aurora"]
         .iter()
-        .any(|end| args.job.ends_with(end));
-    let is_key = JobKey::from_path(&args.job).is_some() && !path.is_file() && !has_extension;
+        .any(|end| job.ends_with(end));
+    let is_key = JobKey::from_path(&job).is_some() && !path.is_file() && !has_extension;
     let body = (!is_key).then(|| read_question(path)).transpose()?;
     let request = FitRequest {
         file: body.as_deref(),
@@ -134,7 +142,7 @@ pub async fn why(args: WhyArgs) -> anyhow::Result<ExitCode> {
     };
     let (own_cluster, _) = request.own_cluster_and_key().unwrap_or_default();
     let why = WhyParams {
-        job: is_key.then_some(args.job),
+        job: is_key.then_some(job),
         misses: args.host.is_none(),
         explain: args.host,
     };
@@ -144,6 +152,10 @@ pub async fn why(args: WhyArgs) -> anyhow::Result<ExitCode> {
     let call = backend
         .call("fit-tasks", args.params, body)?
         .with(why)?
+        .with(GateParams {
+            namespace: args.namespace,
+            ..GateParams::default()
+        })?
         .with(args.rigour)?;
     show(&backend.send(&call).await?, json, text::fit)
 }

@@ -26,6 +26,17 @@ pub enum StoreSettings {
         servers: String,
         path: String,
     },
+    #[cfg(feature = "kubernetes")]
+    ConfigMap(ConfigMapSettings),
+}
+
+#[cfg(feature = "kubernetes")]
+#[derive(Clone, PartialEq, Eq)]
+pub struct ConfigMapSettings {
+    pub namespace: String,
+    pub name: String,
+    /// The one that it is in, where there are several.
+    pub cluster: Option<String>,
 }
 
 /// An empty store is an error, since replicas would then each grant the same room.
@@ -34,15 +45,23 @@ pub(super) fn read(
     folder: &Path,
     notes: &mut Notes,
 ) -> Result<HoldSettings> {
-    let store = match (fields.get(&["file"])?, fields.get(&["zookeeper"])?) {
-        (None, None) => StoreSettings::Memory,
-        (Some(file), None) => StoreSettings::File(folder.join(file.text()?)),
-        (None, Some(address)) => read_zookeeper(&address)?,
-        (Some(file), Some(_)) => return Err(file.invalid("`zookeeper` is set too; keep one")),
+    let store = match (
+        fields.get(&["file"])?,
+        fields.get(&["zookeeper"])?,
+        fields.get(&["config_map"])?,
+    ) {
+        (None, None, None) => StoreSettings::Memory,
+        (Some(file), None, None) => StoreSettings::File(folder.join(file.text()?)),
+        (None, Some(address), None) => read_zookeeper(&address)?,
+        (None, None, Some(name)) => read_config_map(&name, fields.string(&["cluster"])?)?,
+        (Some(file), Some(_), _) => return Err(file.invalid("`zookeeper` is set too; keep one")),
+        (Some(other), None, Some(_)) | (None, Some(other), Some(_)) => {
+            return Err(other.invalid("`config_map` is set too; keep one"));
+        }
     };
     if store != StoreSettings::Memory {
-        // A template that fills in one of the two leaves the other empty.
-        fields.accept_blank(&["file", "zookeeper"]);
+        // A template that fills in one of them leaves the others empty.
+        fields.accept_blank(&["file", "zookeeper", "config_map"]);
     }
     let max_duration = fields.read(&["max_duration"], |field| {
         let duration =
@@ -56,6 +75,32 @@ pub(super) fn read(
         max_duration: max_duration.unwrap_or(Duration::from_secs(2 * 3600)),
         anonymous,
     })
+}
+
+#[cfg(feature = "kubernetes")]
+fn read_config_map(field: &Field<'_>, cluster: Option<String>) -> Result<StoreSettings> {
+    // Both go into a URL.
+    let is_a_name = |name: &str| {
+        let is_allowed = |letter: char| {
+            letter.is_ascii_lowercase() || letter.is_ascii_digit() || "-.".contains(letter)
+        };
+        name.starts_with(char::is_alphanumeric) && name.chars().all(is_allowed)
+    };
+    match field.text()?.split_once('/') {
+        Some((namespace, name)) if is_a_name(namespace) && is_a_name(name) => {
+            Ok(StoreSettings::ConfigMap(ConfigMapSettings {
+                namespace: namespace.into(),
+                name: name.into(),
+                cluster,
+            }))
+        }
+        _ => Err(field.invalid("expected NAMESPACE/NAME, as in headroom/holds")),
+    }
+}
+
+#[cfg(not(feature = "kubernetes"))]
+fn read_config_map(field: &Field<'_>, _: Option<String>) -> Result<StoreSettings> {
+    Err(field.invalid("this headroom was built without the `kubernetes` feature"))
 }
 
 fn read_zookeeper(field: &Field<'_>) -> Result<StoreSettings> {

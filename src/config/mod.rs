@@ -20,6 +20,8 @@ use anyhow::Context;
 pub use cluster::{ClusterSettings, Feed};
 use config::{Config, File, FileFormat};
 pub use executors::DEFAULT_EXECUTOR;
+#[cfg(feature = "kubernetes")]
+pub use holds::ConfigMapSettings;
 pub use holds::{HoldSettings, StoreSettings};
 use itertools::Itertools;
 pub use upstream::{

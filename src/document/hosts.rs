@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Field, Fields, Result};
-use crate::model::{HostType, Pool, Resources, Selector, Thousandths, resource};
+use crate::model::{HostType, NodeTraits, Pool, Resources, Selector, Thousandths, resource};
 
 /// Mesos' own default is the range 31000 to 32000.
 const DEFAULT_PORTS: u32 = 1001;
@@ -48,10 +48,18 @@ pub fn read_host_type(field: &Field<'_>, default_name: String) -> Result<HostTyp
 }
 
 fn read_rest_as_pool(mut fields: Fields<'_>, default_name: String) -> Result<Pool> {
-    let resources = read_resources(&mut fields)?;
+    let node = read_node_traits(&mut fields)?;
+    let resources = read_resources(
+        &mut fields,
+        node.like.is_some()
+            || node
+                .resources
+                .iter()
+                .any(|(name, _)| name == resource::exact::CPU),
+    )?;
     let mut attributes = Vec::new();
     for (name, values) in fields
-        .read(&["attributes"], Field::entries)?
+        .read(&["attributes", "labels"], Field::entries)?
         .unwrap_or_default()
     {
         for value in values.items() {
@@ -77,6 +85,7 @@ fn read_rest_as_pool(mut fields: Fields<'_>, default_name: String) -> Result<Poo
         resources,
         attributes,
         spread,
+        node,
     };
     if !pool.is_within_limits() {
         return Err(fields.invalid(format!(
@@ -90,9 +99,59 @@ fn read_rest_as_pool(mut fields: Fields<'_>, default_name: String) -> Result<Poo
     Ok(pool)
 }
 
-fn read_resources(fields: &mut Fields<'_>) -> Result<Resources> {
+fn read_node_traits(fields: &mut Fields<'_>) -> Result<NodeTraits> {
+    let mut node = NodeTraits {
+        like: fields.string(&["like"])?,
+        taints: fields
+            .items(&["taints"])?
+            .iter()
+            .map(read_taint)
+            .try_collect()?,
+        ..NodeTraits::default()
+    };
+    for (name, quantity) in fields
+        .read(&["resources", "allocatable"], Field::entries)?
+        .unwrap_or_default()
+    {
+        node.resources
+            .push((name.to_owned(), quantity.text()?.to_owned()));
+    }
+    if let Some(most) = fields.read(&["pods", "max_pods"], Field::count)? {
+        node.resources
+            .push((resource::exact::PODS.into(), most.to_string()));
+    }
+    for (name, keys) in [
+        (resource::MEMORY, Fields::RAM),
+        (resource::DISK, Fields::DISK),
+    ] {
+        let size = keys.iter().find_map(|key| fields.written(key)?.text().ok());
+        node.sizes.extend(
+            size.filter(|text| text.ends_with(['M', 'G', 'T']))
+                .map(|text| (name, text.to_owned())),
+        );
+    }
+    Ok(node)
+}
+
+/// `key=value:effect`, or a map of the three.
+fn read_taint(field: &Field<'_>) -> Result<String> {
+    if !field.is_map() {
+        return Ok(field.text()?.into());
+    }
+    let mut fields = field.fields()?;
+    let key = fields.require("key")?.text()?;
+    let value = fields.string(&["value"])?.unwrap_or_default();
+    let effect = fields
+        .string(&["effect"])?
+        .map(|effect| format!(":{effect}"));
+    fields.accept_blank(&["value"]);
+    fields.finish_strictly()?;
+    Ok(format!("{key}={value}{}", effect.unwrap_or_default()))
+}
+
+fn read_resources(fields: &mut Fields<'_>, is_sized: bool) -> Result<Resources> {
     let mut resources = fields.cpus_ram_and_disk()?;
-    if resources.is_zero() {
+    if resources.is_zero() && !is_sized {
         return Err(fields.invalid("give the hosts `cpus`, `ram` and `disk`"));
     }
     let ports = fields.read(&["ports", "port"], |ports| ports.count_within(0..=65_535))?;
@@ -122,6 +181,28 @@ pub fn write_pool(pool: &Pool) -> Value {
         "disk": amount(resource::DISK),
         "ports": amount(resource::PORTS),
     });
+    for (key, name) in [
+        ("cpus", resource::CPUS),
+        ("ram", resource::MEMORY),
+        ("disk", resource::DISK),
+    ] {
+        if let Some(text) = pool.node.size_as_typed(name) {
+            file[key] = text.into();
+        }
+        let is_copied = pool.node.like.is_some() && amount(name) == 0;
+        if let (true, Some(entries)) = (is_copied, file.as_object_mut()) {
+            entries.remove(key);
+        }
+    }
+    if let Some(name) = &pool.node.like {
+        file["like"] = json!(name);
+    }
+    if !pool.node.taints.is_empty() {
+        file["taints"] = json!(pool.node.taints);
+    }
+    for (name, quantity) in &pool.node.resources {
+        file["resources"][name] = json!(quantity);
+    }
     for name in [resource::GPUS, resource::IPS]
         .into_iter()
         .filter(|name| amount(name) > 0)

@@ -4,7 +4,9 @@ use std::ops::Add;
 
 use foldhash::HashSet;
 
-use crate::model::{Allowance, Change, HostId, JobKey, Scheduler, Sla, Standing, Uncertainty};
+use crate::model::{
+    Allowance, Change, EvictionBudget, HostId, JobKey, Scheduler, Sla, Standing, Uncertainty,
+};
 
 pub struct Budget {
     placed: u32,
@@ -27,12 +29,12 @@ pub struct Loss {
 /// Makes the budget of any running job.
 pub struct Budgets<'a, S> {
     scheduler: &'a S,
-    sla: Sla,
+    sla: Option<Sla>,
     draining: HashSet<HostId>,
 }
 
 impl<'a, S: Scheduler> Budgets<'a, S> {
-    pub fn new(scheduler: &'a S, change: &Change<'_, S::Job>, sla: Sla) -> Self {
+    pub fn new(scheduler: &'a S, change: &Change<'_, S::Job>, sla: Option<Sla>) -> Self {
         let claims = scheduler
             .claims()
             .iter()
@@ -57,6 +59,25 @@ impl<'a, S: Scheduler> Budgets<'a, S> {
             placed: tasks.len() as u32,
             standing,
             draining: hosts.filter(|host| self.draining.contains(host)).collect(),
+        }
+    }
+}
+
+/// Unlike a job, what it covers may all be down at once.
+impl From<&EvictionBudget> for Budget {
+    fn from(budget: &EvictionBudget) -> Self {
+        let allowance = Allowance {
+            spare: Some(budget.spare),
+            young: Vec::new(),
+            spare_once_up: budget.spare_once_up,
+        };
+        Self {
+            placed: u32::MAX,
+            standing: Standing {
+                allowances: vec![allowance],
+                ..Standing::default()
+            },
+            draining: Vec::new(),
         }
     }
 }

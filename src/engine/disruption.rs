@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::budget::{Budgets, Loss};
 use super::decide::{Decision, Finding};
+use super::eviction::{self, Refused};
 use crate::model::{
     Cause, Change, Deadline, HostId, JobKey, JobSpec, Result, Scheduler, Sla, Uncertainty,
     Unproved, Verdict,
@@ -22,23 +23,27 @@ pub struct Disruption {
     pub may_stop_once_up: u32,
     /// Whether it has several instances, and none would be left running.
     pub is_down: bool,
+    /// The budget that the drain never gets past, if there is one.
+    pub blocked_by: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Disruptions {
     pub jobs: Vec<Disruption>,
-    /// On the SLAs alone, if the hosts go together.
-    pub at_once: Option<Decision>,
+    /// On all but room. `None` if nothing else is at stake.
+    pub decision: Option<Decision>,
 }
 
 pub fn disruptions<S: Scheduler>(
     scheduler: &S,
     change: &Change<'_, S::Job>,
     drained: &[HostId],
-    (sla, at_once): (Sla, bool),
+    (sla, at_once): (Option<Sla>, bool),
     deadline: Deadline<'_>,
 ) -> Result<Disruptions> {
     let mut hosts_by_job = BTreeMap::<&JobKey, Vec<HostId>>::new();
+    let mut refusals = eviction::refused(scheduler, change, drained);
+    let mut decision = eviction::decide_drain(scheduler, change, drained);
     let drained = drained.iter().chain(scheduler.unlocated_hosts());
     for &host in drained.sorted_unstable().dedup() {
         for &config in scheduler.tasks_on(host) {
@@ -52,7 +57,7 @@ pub fn disruptions<S: Scheduler>(
 
     let budgets = Budgets::new(scheduler, change, sla);
     let mut jobs = Vec::new();
-    let mut decision = Decision::PROVED;
+
     for (job, hosts) in hosts_by_job {
         deadline.check()?;
         let budget = budgets.of(job);
@@ -60,22 +65,32 @@ pub fn disruptions<S: Scheduler>(
         let losses = by_host.map(|(tasks, host)| budget.loss_on(host, tasks as u32));
         let loss = losses.fold(Loss::default(), Loss::add);
 
-        let may_stop = Some(budget.may_stop(loss)).filter(|&may_stop| may_stop < loss.tasks);
+        let Refused { at_first, for_good } = refusals.remove(job).unwrap_or_default();
+        let evicted = loss.tasks - at_first;
+        let may_stop =
+            Some(budget.may_stop(loss).min(evicted)).filter(|&may_stop| may_stop < loss.tasks);
         let is_down = budget.is_down_after(loss);
-        decision = decision.and(decide_sla(may_stop.is_some(), budget.doubt(), change));
+        if at_once || for_good.is_some() {
+            decision = decision.and(decide_sla(may_stop.is_some(), budget.doubt(), change));
+        }
         if may_stop.is_some() || is_down {
             jobs.push(Disruption {
                 job: job.to_string(),
                 stops: loss.tasks,
                 may_stop,
-                may_stop_once_up: budget.may_stop_once_up(),
+                may_stop_once_up: budget.may_stop_once_up().min(if at_first > 0 {
+                    evicted
+                } else {
+                    u32::MAX
+                }),
+                blocked_by: for_good,
                 is_down,
             });
         }
     }
     Ok(Disruptions {
         jobs,
-        at_once: at_once.then_some(decision),
+        decision: (at_once || decision.verdict != Verdict::Yes).then_some(decision),
     })
 }
 

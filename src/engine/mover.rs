@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::scenario::Scenario;
-use crate::model::{GroupId, HostId, IdVec, PerHost, Scheduler, Simulation, Task};
+use crate::model::{GroupId, HostId, IdVec, PerHost, Presence, Scheduler, Simulation, Task};
 
 /// So many hosts of a queue may refuse a task before the next queue is tried.
 const PATIENCE: usize = 48;
@@ -84,6 +84,9 @@ impl<'m, 'a, S: Scheduler> Mover<'m, 'a, S> {
     /// Puts a host that was emptied back in service.
     pub fn bring_back(&mut self, host: HostId) {
         self.states[host] = State::Back;
+        self.scenario
+            .simulation
+            .set_presence(host, Presence::InService);
         self.queues[0].push_front(host);
     }
 
@@ -129,6 +132,8 @@ impl<'m, 'a, S: Scheduler> Mover<'m, 'a, S> {
 
     fn stop_all(&mut self, host: HostId, displaced: &mut Vec<GroupId>) {
         self.states[host] = State::Empty;
+        let presence = self.scenario.presence_once_lost(host);
+        self.scenario.simulation.set_presence(host, presence);
         for &config in self.scenario.scheduler.tasks_on(host) {
             if let Some(group) = self.scenario.group_of_config(config) {
                 self.scenario.simulation.stop(Task { host, config });

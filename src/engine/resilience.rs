@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::decide::{Decision, Finding, decide};
 use super::evacuate::{Detail, Evacuation, Obstruction, evacuate};
+use super::eviction::decide_moves;
 use super::plan::select;
 use super::scenario::Scenario;
 use crate::model::{
@@ -76,7 +79,13 @@ pub fn resilience<S: Scheduler>(
         }
         Ok(Finding::new(None, is_proved))
     };
-    let decision = decide(scheduler, &change, finding, ask)?;
+    let at_risk = members.iter().flat_map(|&(_, lost)| lost);
+    let moving = at_risk
+        .flat_map(|&host| scheduler.tasks_on(host))
+        .copied()
+        .unique();
+    let decision =
+        decide(scheduler, &change, finding, ask)?.and(decide_moves(scheduler, &change, moving));
     Ok(ResilienceOutcome {
         decision,
         domains,

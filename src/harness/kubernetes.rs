@@ -7,13 +7,13 @@ use std::time::SystemTime;
 use anyhow::Context;
 use serde::Serialize;
 
-use crate::api::{Fit, PlanAnswer};
+use crate::api::{Fit, PlanAnswer, Resilience, Waves};
 use crate::engine;
 use crate::kubernetes::snapshot::Snapshot;
 use crate::kubernetes::workload::Workload;
 use crate::kubernetes::{Kind, Kubernetes, Store, saved};
 use crate::model::{Deadline, Deploy, FitOptions, JobSpec, Rigour};
-use crate::service::{Published, Served};
+use crate::service::{Published, Served, parse_waves};
 
 /// The copy of a cluster that a watch keeps.
 #[derive(Default)]
@@ -96,6 +96,29 @@ impl KubernetesCluster {
             Deadline::NONE,
         )?;
         Ok(Fit::from(&outcome))
+    }
+
+    pub fn resilience(&self, by: &str) -> anyhow::Result<impl Serialize + use<>> {
+        let outcome = engine::resilience(
+            &self.0,
+            by,
+            &[],
+            Rigour::default().without_holds(),
+            Deadline::NONE,
+        )?;
+        Ok(Resilience::new(by, outcome))
+    }
+
+    pub fn waves(&self, file: &[u8]) -> anyhow::Result<impl Serialize + use<>> {
+        let (plan, rules) = parse_waves(file)?;
+        let outcome = engine::waves(
+            &self.0,
+            &plan,
+            &rules,
+            Rigour::default().without_holds(),
+            Deadline::NONE,
+        )?;
+        Ok(Waves::new(outcome, &plan, &rules))
     }
 
     pub fn plan(&self, plan: &[u8]) -> anyhow::Result<impl Serialize + use<>> {

@@ -10,7 +10,7 @@ use super::simulation::ClusterSimulation;
 use super::workload::{Manifest, Workload, WorkloadKind};
 use crate::model::{
     Claim, ClaimId, ClaimKind, ConfigId, Deadline, Diff, GroupId, HostId, HostSet, IdVec, JobSpec,
-    Simulation, Task,
+    MAX_INSTANCES, Simulation, Task,
 };
 
 /// Finding a claim's nodes takes a pass over all. After so many nodes in all, each further claim is
@@ -123,13 +123,9 @@ fn unsettled(cluster: &Kubernetes) -> impl Iterator<Item = Workload> {
 
 pub(super) fn workload_of(kind: WorkloadKind, controller: &Controller) -> Workload {
     let metadata = &controller.metadata;
-    Manifest::new(
-        kind,
-        &metadata.namespace,
-        &metadata.name,
-        controller.spec.clone(),
-    )
-    .into()
+    let mut spec = controller.spec.clone();
+    spec.replicas = spec.replicas.map(|replicas| replicas.min(MAX_INSTANCES));
+    Manifest::new(kind, &metadata.namespace, &metadata.name, spec).into()
 }
 
 fn evicted_by_taints(cluster: &Kubernetes) -> BTreeMap<ConfigId, Vec<Task>> {

@@ -4,9 +4,12 @@ use itertools::Itertools;
 
 use super::filter::Volumes;
 use super::objects::{AffinityTerm, PodSpec};
+use super::pod::{Health, Pod, State, Token};
 use super::workload::{Manifest, Pace, Workload, WorkloadKind};
 use super::{Kind, Kubernetes};
-use crate::model::{Change, Deploy, Diff, JobSpec, Scheduler, Task, Uncertainty, Unproved};
+use crate::model::{
+    Change, ConfigId, Deploy, Diff, JobSpec, Scheduler, Task, Uncertainty, Unproved,
+};
 
 const VOLUME_KINDS: [Kind; 4] = [
     Kind::PersistentVolumeClaim,
@@ -33,7 +36,7 @@ impl Kubernetes {
             doubts.extend(self.doubt_about_deploy(deploy, succeeds));
         }
         if change.drains {
-            doubts.extend(self.doubt_about_drains(succeeds));
+            doubts.extend(self.first_failing(&VOLUME_KINDS));
         }
         let adds_nodes = || self.snapshot.nodes.len() > self.snapshot.objects.nodes.iter().count();
         if succeeds && self.snapshot.is_failing(Kind::DaemonSet) && adds_nodes() {
@@ -189,6 +192,9 @@ impl Kubernetes {
     ) -> Option<&'static str> {
         let manifest = workload.manifest()?;
         let spec = &manifest.spec;
+        if !["", "kubernetes.io/job-controller"].contains(&spec.managed_by.as_str()) {
+            return Some("the controller of `managedBy`");
+        }
         if !spec.volume_claim_templates.is_empty() {
             let only_replaces = diff.creates == 0 && diff.old.len() == diff.replacements as usize;
             if !only_replaces {
@@ -208,13 +214,79 @@ impl Kubernetes {
         {
             return Some("pods that are created from the old template, below `partition`");
         }
-        let waits_for_deletion = !matches!(workload.pace(), Pace::Rolling { .. })
-            && manifest.kind != WorkloadKind::DaemonSet;
-        let lingers = diff
+        succeeds
+            .then(|| self.what_it_waits_for(workload, manifest, diff))
+            .flatten()
+    }
+
+    /// For a rollout that has room: the pods that it has already, and that can hold it up.
+    fn what_it_waits_for(
+        &self,
+        workload: &Workload,
+        manifest: &Manifest,
+        diff: &Diff,
+    ) -> Option<&'static str> {
+        let spec = &manifest.spec;
+        let is_new = self.is_up_to_date(manifest);
+        let waits_for_deletion = match manifest.kind {
+            WorkloadKind::Deployment => workload.pace() == Pace::Recreate,
+            WorkloadKind::StatefulSet | WorkloadKind::Pod => true,
+            _ => false,
+        };
+        let residents = &self.snapshot.residents;
+        let own = residents
+            .with(Token::workload(&manifest.key))
+            .filter(|&config| residents.pods[config].key == manifest.key);
+        let terminating = own.filter(|&config| residents.pods[config].state == State::Terminating);
+        let mut leaving = diff
             .stops()
-            .any(|task| self.snapshot.nodes.is_unreachable(task.host));
-        (succeeds && waits_for_deletion && lingers)
-            .then_some("when a pod on an unreachable node is finally deleted")
+            .chain(terminating.flat_map(|config| residents.tasks_of(config)));
+
+        let lingers =
+            waits_for_deletion && leaving.any(|task| self.snapshot.nodes.is_unreachable(task.host));
+
+        let is_in_order = workload.pace()
+            == Pace::OneByOne {
+                waits_for_all: true,
+            };
+        let is_held_up = is_in_order
+            && self
+                .pods_of(manifest)
+                .any(|(_, pod)| pod.health == Health::Unready);
+
+        // The count takes each Pending pod that stays for one that the manifest would make.
+        let new = self.admitted(workload).pod;
+        let first_updated = spec
+            .ordinals
+            .start
+            .saturating_add(spec.update_strategy.rolling_update.partition);
+        let is_odd = |(config, pod): (ConfigId, &Pod)| {
+            let stays = is_new(pod) || pod.ordinal().is_some_and(|ordinal| ordinal < first_updated);
+            let is_larger = pod
+                .request
+                .amounts()
+                .any(|(name, amount)| amount > new.request.amount(name));
+            residents.pending_of(config) > 0
+                && stays
+                && (is_larger || pod.revision() != new.revision())
+        };
+        let has_odd_pod = workload.size().replaces() && self.pods_of(manifest).any(is_odd);
+        let obstacles = [
+            (
+                lingers,
+                "when a pod on an unreachable node is finally deleted",
+            ),
+            (
+                is_held_up,
+                "when an unready pod becomes Ready, for which `OrderedReady` waits",
+            ),
+            (
+                has_odd_pod,
+                "a Pending pod that stays, and is not as the manifest would make it",
+            ),
+        ];
+        let mut present = obstacles.into_iter().filter(|&(is_there, _)| is_there);
+        present.next().map(|(_, what)| what)
     }
 
     fn is_partly_assumed(&self, workload: &Workload, diff: &Diff) -> bool {
@@ -238,16 +310,12 @@ impl Kubernetes {
         diff.old.iter().any(|old| old.copy_of.is_some()) && !revisions.all_equal()
     }
 
-    fn doubt_about_drains(&self, succeeds: bool) -> Option<Uncertainty> {
-        let has_budgets = !self.snapshot.objects.budgets.is_empty();
-        let on_budgets = has_budgets.then_some(Uncertainty::Unsupported(
-            "what a PodDisruptionBudget lets a drain evict",
-        ));
-        let of_yes = self
-            .first_failing(&[Kind::PodDisruptionBudget])
-            .or(on_budgets)
-            .filter(|_| succeeds);
-        self.first_failing(&VOLUME_KINDS).or(of_yes)
+    /// A running pod has lost the `nodeName` and the gates that its template may have.
+    pub(super) fn unsupported_in_replacement(&self, pod: &Pod) -> Option<Uncertainty> {
+        let of_template = || unsupported_in(&self.controller_of(&pod.key)?.spec.template.spec);
+        unsupported_in(&pod.spec)
+            .or_else(of_template)
+            .map(Uncertainty::Unsupported)
     }
 }
 

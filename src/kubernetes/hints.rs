@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::objects::Operator;
 use super::snapshot::Snapshot;
-use super::workload::Workload;
+use super::workload::{Gang, Workload};
 use super::{Kind, Kubernetes};
 use crate::model::text::{counted, did_you_mean};
 use crate::model::{Code, JobSpec, Warning};
@@ -136,5 +136,37 @@ pub fn partial_data(snapshot: &Snapshot) -> Vec<Warning> {
                 format!("The {resource} cannot be read: {error}."),
             )
         })
+        .collect()
+}
+
+/// What an answer about each gang among these workloads leaves out.
+pub fn about_gangs<'a>(workloads: impl Iterator<Item = &'a Workload>) -> Vec<Warning> {
+    let parts = workloads.filter_map(|workload| {
+        Some((
+            workload.manifest()?.gang.as_ref()?,
+            workload.size().launches(),
+        ))
+    });
+    let describe = |parts: &[(&Gang, u32)]| {
+        let gang = parts[0].0;
+        let pods = parts.iter().map(|&(_, pods)| u64::from(pods)).sum();
+        let share = if gang.replicas > pods {
+            format!(
+                "the first {pods} of its {} pods, as `minAvailable` has it",
+                gang.replicas
+            )
+        } else {
+            format!("its {}", counted(pods, "pod"))
+        };
+        let message = format!(
+            "For {}, this is the room for {share}. The queues and quotas of a gang scheduler are not modelled.",
+            gang.key
+        );
+        Warning::new(Code::GangQueue, message)
+    };
+    parts
+        .collect_vec()
+        .chunk_by(|a, b| a.0.key == b.0.key)
+        .map(describe)
         .collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::pod::Pod;
+use super::pod::{Pod, raise_requests};
 use super::workload::{Reader, Workload};
 use super::{Kubernetes, claims};
 use crate::document::{self, Field};
@@ -48,20 +48,16 @@ mod as_manifest {
 
 impl Kubernetes {
     pub fn hold(&self, workload: &Workload, may_evict: bool) -> HeldWorkload {
-        let residents = &self.snapshot.residents;
         let mut outdated = Vec::new();
         if let Some(manifest) = workload.manifest() {
             let is_new = self.is_up_to_date(manifest);
             let old = self.pods_of(manifest).filter(|(_, pod)| !is_new(pod));
             outdated.extend(old.map(|(_, pod)| pod.revision().to_owned()).unique());
         }
-        let pending: u32 = residents
-            .configs_of(workload.key())
-            .map(|config| residents.pending_of(config))
-            .sum();
+
         HeldWorkload {
             workload: workload.clone(),
-            existing: self.running(workload.key()) as u32 + pending,
+            existing: self.running(workload.key()) as u32 + self.pending(workload.key()),
             outdated,
             may_evict,
         }
@@ -90,6 +86,7 @@ impl Kubernetes {
                     .any(|revision| revision == pod.revision())
         };
         claim.diff = self.diff_of_held(held, &is_new);
+        self.absorb_copies(&mut claim);
 
         let is_part_of_it = |other: &Claim<Workload>| {
             let is_of_its_size =
@@ -141,14 +138,24 @@ impl Kubernetes {
                 .saturating_sub(self.running(workload.key()) as u32);
             return Diff::adding(to_come.min(more));
         };
-        let diff = self.diff_where(workload, manifest, size, is_new);
-        // The old pods that it creates first are as good as more of its own.
-        match diff.old.iter().filter(|old| old.copy_of.is_some()).count() as u32 {
-            0 => diff,
-            copies => Diff {
-                untouched: diff.untouched,
-                ..Diff::adding(diff.starts().saturating_add(copies))
-            },
-        }
+        self.diff_where(workload, manifest, size, is_new)
+    }
+
+    /// The old pods that a rollout creates first become more of its own, each as large as either.
+    fn absorb_copies(&self, claim: &mut Claim<Workload>) {
+        let mut copies = claim.diff.old.iter().filter_map(|old| old.copy_of);
+        let Some(config) = copies.next() else { return };
+        let pods = claim
+            .diff
+            .starts()
+            .saturating_add(1 + copies.count() as u32);
+        claim.diff = Diff {
+            untouched: claim.diff.untouched,
+            ..Diff::adding(pods)
+        };
+        let old = &self.snapshot.residents.pods[config].request;
+        claim
+            .job
+            .edit(|manifest| raise_requests(&mut manifest.spec.template.spec, old));
     }
 }

@@ -7,11 +7,14 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::Kubernetes;
+use super::admission::tolerate_as_a_daemon;
 use super::filter::NodeFilter;
 use super::objects::{Controller, Portion};
 use super::pod::Pod;
 use super::workload::{Manifest, Pace, Workload, WorkloadKind};
-use crate::model::{ClaimId, ConfigId, Diff, HostId, JobSpec, OldInstance, Size};
+use crate::model::{
+    ClaimId, ConfigId, Diff, HostId, JobKey, JobSpec, MAX_INSTANCES, OldInstance, Size,
+};
 
 /// Says whether a pod is of the template that is being deployed.
 pub(super) type IsNew<'a> = &'a dyn Fn(&Pod) -> bool;
@@ -19,15 +22,19 @@ pub(super) type IsNew<'a> = &'a dyn Fn(&Pod) -> bool;
 impl Kubernetes {
     /// The object that a manifest would replace.
     pub(super) fn controller(&self, manifest: &Manifest) -> Option<&Controller> {
+        self.controller_of(&manifest.key)
+    }
+
+    pub(super) fn controller_of(&self, key: &JobKey) -> Option<&Controller> {
         let objects = &self.snapshot.objects;
-        let table = match manifest.kind {
+        let table = match WorkloadKind::named(&key.environment)? {
             WorkloadKind::Deployment => &objects.deployments,
             WorkloadKind::StatefulSet => &objects.stateful_sets,
             WorkloadKind::DaemonSet => &objects.daemon_sets,
             _ => return None,
         };
         table
-            .get(&manifest.namespace, &manifest.key.name)
+            .get(&key.role, &key.name)
             .map(|controller| &**controller)
     }
 
@@ -187,7 +194,8 @@ impl Kubernetes {
                 let wanted_so_far = diff.untouched + replaced.len() as u32;
                 if !(first..first.saturating_add(size)).contains(&ordinal) || wanted_so_far == size
                 {
-                    diff.old.push(instance);
+                    // A surplus pod that is Pending is deleted, and not waited for.
+                    diff.old.extend(instance.task.map(|_| instance));
                 } else if !is_new(pod) && ordinal >= first_updated {
                     replaced.push(instance);
                 } else if instance.task.is_some() {
@@ -228,8 +236,10 @@ impl Kubernetes {
     }
 
     pub(super) fn daemon_nodes(&self, workload: &Workload) -> Vec<HostId> {
-        let pod = self.admitted(workload).pod;
-        let filter = NodeFilter::new(&self.snapshot.nodes, &pod.spec, &mut Default::default());
+        // The controller knows nothing of what admission is going to add.
+        let mut spec = workload.pod_spec().clone();
+        tolerate_as_a_daemon(&mut spec);
+        let filter = NodeFilter::new(&self.snapshot.nodes, &spec, &mut Default::default());
         self.snapshot
             .nodes
             .hosts
@@ -281,12 +291,12 @@ impl Kubernetes {
                 .and_then(|controller| controller.spec.replicas)
                 .unwrap_or(1),
         };
-        workload.set_size(Size::Total(size));
+        workload.set_size(Size::Total(size.min(MAX_INSTANCES)));
     }
 }
 
 /// For a DaemonSet.
 pub(super) fn surges(manifest: &Manifest) -> bool {
     let surge = manifest.spec.update_strategy.rolling_update.max_surge;
-    !surge.is_none_or(Portion::is_zero)
+    manifest.spec.update_strategy.r#type != "OnDelete" && !surge.is_none_or(Portion::is_zero)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::filter::{NodeFilter, Subject};
+use super::node_pool::NodeTemplate;
 use super::pod::Pod;
 use super::revision::surges;
 use super::simulation::ClusterSimulation;
@@ -10,9 +11,9 @@ use super::snapshot::Snapshot;
 use super::workload::{Workload, WorkloadKind};
 use super::{adjustments, claims, hints, inventory, virtual_nodes};
 use crate::model::{
-    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt, Fit,
-    FitOptions, GroupId, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
-    Scheduler, Step, Task, Usage, Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Doubt,
+    EvictionBudgets, Fit, FitOptions, GroupId, HostId, Hosts, IdVec, JobKey, JobSpec, Pool,
+    Progress, Resources, Result, Scheduler, Sla, Standing, Step, Task, Uncertainty, Usage, Warning,
 };
 
 #[derive(Clone)]
@@ -48,6 +49,14 @@ impl Kubernetes {
         residents
             .configs_of(key)
             .map(|config| residents.nodes_of(config).len() as u64)
+            .sum()
+    }
+
+    pub(super) fn pending(&self, key: &JobKey) -> u32 {
+        let residents = &self.snapshot.residents;
+        residents
+            .configs_of(key)
+            .map(|config| residents.pending_of(config))
             .sum()
     }
 
@@ -176,6 +185,35 @@ impl Scheduler for Kubernetes {
         self.admitted(workload)
             .pod
             .may_evict(&self.admitted(victim).pod)
+    }
+
+    fn standing(&self, key: &JobKey, default: Option<Sla>) -> Standing {
+        self.standing_of(key, default)
+    }
+
+    fn eviction_budgets(&self) -> Option<&EvictionBudgets> {
+        Some(self.budgets())
+    }
+
+    fn is_replaced(&self, config: ConfigId) -> bool {
+        self.snapshot.residents.pods[config].kind() != Some(WorkloadKind::Pod)
+    }
+
+    fn doubt_about_moving(&self, config: ConfigId) -> Option<Uncertainty> {
+        let pod = &self.snapshot.residents.pods[config];
+        self.unsupported_in_replacement(pod)
+            .filter(|_| pod.is_movable() && self.is_replaced(config))
+    }
+
+    fn priority(&self, workload: &Workload) -> i32 {
+        let in_queue = workload
+            .manifest()
+            .and_then(|manifest| manifest.gang.as_ref()?.priority);
+        in_queue.unwrap_or_else(|| self.admitted(workload).pod.priority())
+    }
+
+    fn review_pool(&self, pool: &Pool) -> Result<()> {
+        NodeTemplate::new(pool, Some(&self.snapshot.nodes)).map(drop)
     }
 
     fn tier<'a>(&'a self, workload: &'a Workload) -> Option<&'a str> {

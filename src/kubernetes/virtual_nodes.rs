@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::filter::NodeFilter;
+use super::node_pool::{GPU, NodeTemplate};
 use super::objects::{Node, Quantities, Quantity, label, taint};
 use super::snapshot::{Nodes, Snapshot};
 use super::workload::{Workload, WorkloadKind};
@@ -12,91 +13,53 @@ use super::{Kubernetes, claims};
 use crate::model::resource::exact;
 use crate::model::{HostId, Pool, Resources, resource};
 
-/// The kubelet's default.
-const PODS_PER_NODE: u64 = 110;
-const GPU: &str = "nvidia.com/gpu";
-/// Labels that a pool need not spell out, if all the real nodes agree on them.
-const USUAL_LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
-
-/// A pool's amounts are what its nodes have allocatable.
-pub(super) fn node_of(pool: &Pool, index: u32) -> Node {
-    let mut node = Node::default();
-    node.metadata.name = pool.host(index);
-    node.metadata.labels = pool
-        .attributes_of(index)
-        .into_iter()
-        .filter(|(key, _)| key != "host")
-        .collect();
-    node.metadata.labels.set(label::HOSTNAME, pool.host(index));
-    let amounts = [
-        (exact::CPU, pool.resources.get(resource::CPUS)),
-        (
-            exact::MEMORY,
-            pool.resources
-                .get(resource::MEMORY)
-                .saturating_mul(exact::MB),
-        ),
-        (
-            exact::STORAGE,
-            pool.resources.get(resource::DISK).saturating_mul(exact::MB),
-        ),
-        (GPU, pool.resources.get(resource::GPUS)),
-        (exact::PODS, PODS_PER_NODE),
-    ];
-    let present = amounts.into_iter().filter(|&(_, amount)| amount > 0);
-    node.status.allocatable = present
-        .map(|(name, amount)| (name, Quantity::of_amount(name, amount)))
-        .collect();
-    node
-}
-
 pub(super) fn add(cluster: &Kubernetes, pools: &[(&Pool, u32)]) -> Snapshot {
     let real = &cluster.snapshot.nodes;
-    let agreed = |key| {
-        let values = &real.hosts.attribute(key)?.values;
-        Some((key, values.iter().exactly_one().ok()?.to_owned()))
-    };
-    let usual = USUAL_LABELS.into_iter().filter_map(agreed).collect();
-
+    let residents = &cluster.snapshot.residents;
     let mut objects = real.objects.to_vec();
+    let mut newcomers = Vec::new();
     for &(pool, count) in pools {
         // No real name or label has a colon in it.
         let pool = Pool {
             name: format!("new:{}", pool.name),
             ..pool.clone()
         };
-        for index in 0..count {
-            let mut node = node_of(&pool, index);
-            node.metadata.labels.fill_from(&usual);
-            objects.push(Arc::new(node));
-        }
+        // A plan's pools have been reviewed.
+        let Ok(template) = NodeTemplate::new(&pool, Some(real)) else {
+            continue;
+        };
+        let first = objects.len();
+        objects.extend((0..count).map(|index| Arc::new(template.node(index))));
+        let added = (first..objects.len()).map(HostId::new).collect_vec();
+        let of_model = template
+            .model
+            .iter()
+            .flat_map(|&model| residents.on_node(model));
+        let mirrors = of_model
+            .map(|&config| &residents.pods[config])
+            .filter(|pod| pod.is_mirror());
+        newcomers.extend(mirrors.map(|pod| (pod.clone(), added.clone())));
     }
     let mut snapshot = cluster.snapshot.with_nodes(Nodes::new(objects.into_iter()));
-    pay_for_daemons(cluster, &mut snapshot, real.len());
-    snapshot
-}
-
-/// Each node from `first` on gets a pod of every DaemonSet that selects it.
-fn pay_for_daemons(cluster: &Kubernetes, snapshot: &mut Snapshot, first: usize) {
     let nodes = snapshot.nodes.clone();
     for daemon_set in cluster.snapshot.objects.daemon_sets.iter() {
         let pod = cluster
             .admitted(&claims::workload_of(WorkloadKind::DaemonSet, daemon_set))
             .pod;
         let filter = NodeFilter::new(&nodes, &pod.spec, &mut Default::default());
-        let request = pod
-            .request
-            .amounts()
-            .filter_map(|(name, amount)| Some((nodes.resource(name)?, amount)));
-        for (node, (resource, amount)) in (first..nodes.len())
-            .map(HostId::new)
-            .filter(|&node| filter.allows(node))
-            .cartesian_product(request)
-        {
+        let added = (real.len()..nodes.len()).map(HostId::new);
+        newcomers.push((pod, added.filter(|&node| filter.allows(node)).collect()));
+    }
+    for (pod, hosts) in &newcomers {
+        let amounts = pod.request.amounts();
+        let request = amounts.filter_map(|(name, amount)| Some((nodes.resource(name)?, amount)));
+        for ((resource, amount), &node) in request.cartesian_product(hosts) {
             let free = &mut snapshot.free[resource][node];
             *free = free.saturating_sub_unsigned(amount);
         }
     }
+    snapshot.newcomers = newcomers;
+    snapshot
 }
 
 /// `None` if no node is cordoned.
@@ -146,7 +109,16 @@ pub(super) fn node_for(cluster: &Kubernetes, workloads: &[&Workload]) -> Option<
         resources: usual_amounts(&allocatable),
         attributes: Vec::new(),
         spread: Vec::new(),
+        node: Default::default(),
     };
+    let is_wanted = |name: &str| {
+        exact::usual(name).is_none_or(|(usual, _)| usual == resource::GPUS && name != GPU)
+            && pods.iter().any(|pod| pod.request.has(name))
+    };
+    let others = allocatable.iter().filter(|(name, _)| is_wanted(name));
+    pool.node
+        .resources
+        .extend(others.map(|(name, quantity)| (name.into(), quantity.to_string())));
     for spec in pods.iter().map(|pod| &pod.spec) {
         let apart = spec
             .repulsions()

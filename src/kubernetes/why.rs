@@ -12,17 +12,11 @@ impl Kubernetes {
     /// pod at all, one from its controller's template.
     pub fn workload_of(&self, key: &JobKey) -> Option<Workload> {
         let residents = &self.snapshot.residents;
-        let objects = &self.snapshot.objects;
+
         let kind = WorkloadKind::named(&key.environment);
-        let table = match kind {
-            Some(WorkloadKind::Deployment) => Some(&objects.deployments),
-            Some(WorkloadKind::StatefulSet) => Some(&objects.stateful_sets),
-            Some(WorkloadKind::DaemonSet) => Some(&objects.daemon_sets),
-            _ => None,
-        };
-        let controller = table.and_then(|table| table.get(&key.role, &key.name));
+
         let of_controller = kind
-            .zip(controller)
+            .zip(self.controller_of(key))
             .map(|(kind, controller)| claims::workload_of(kind, controller));
 
         let commonest = residents.configs_of(key).max_by_key(|&config| {

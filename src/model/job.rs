@@ -16,6 +16,11 @@ pub trait JobSpec {
 
     /// The same job, asking for so many more instances beside those that run.
     fn adding(&self, instances: u32) -> Self;
+
+    /// The gang that it is a part of, whose parts start together or not at all.
+    fn gang(&self) -> Option<&JobKey> {
+        None
+    }
 }
 
 /// Role, environment and name. A question may leave any of them empty.

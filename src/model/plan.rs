@@ -10,6 +10,8 @@ pub struct Plan<Job> {
     pub jobs: Vec<Job>,
     /// Whether the jobs deploy one after another, and not side by side.
     pub sequence: bool,
+    /// Whether the jobs are a queue, of which those that fit start, and not all or nothing.
+    pub admit: bool,
     /// An attribute, within one value of which all the jobs must stay.
     pub together: Option<String>,
     /// Running jobs that get more instances.
@@ -18,7 +20,7 @@ pub struct Plan<Job> {
     pub survive: Option<String>,
     /// Jobs whose displaced tasks may be stranded, though they still take room.
     pub ignore: Vec<JobPattern>,
-    pub sla: Sla,
+    pub sla: Option<Sla>,
     /// Whether the drained hosts go together, and not as fast as the SLAs allow.
     pub at_once: bool,
     /// Hosts of which to find the most that can go.
@@ -42,11 +44,12 @@ impl<Job: JobSpec> Plan<Job> {
             stop: Vec::new(),
             jobs,
             sequence: false,
+            admit: false,
             together: None,
             grow: Vec::new(),
             survive: None,
             ignore: Vec::new(),
-            sla: Sla::default(),
+            sla: None,
             at_once: false,
             retire: Vec::new(),
             size_with: Vec::new(),

@@ -11,6 +11,38 @@ pub struct Pool {
     pub attributes: Vec<(String, String)>,
     /// Attributes that take a new value every so many hosts.
     pub spread: Vec<(String, u32)>,
+    pub node: NodeTraits,
+}
+
+/// What only a Kubernetes node can be told. It is kept as it was typed, for that scheduler to read.
+#[derive(Clone, Default)]
+pub struct NodeTraits {
+    /// The name of a real one to copy.
+    pub like: Option<String>,
+    pub taints: Vec<String>,
+    /// Each name and quantity.
+    pub resources: Vec<(String, String)>,
+    /// The amounts of the pool whose unit, such as `G`, is decimal there.
+    pub sizes: Vec<(&'static str, String)>,
+}
+
+impl NodeTraits {
+    /// The first of a pool's keys that needs Kubernetes.
+    pub fn first_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("like", self.like.is_some()),
+            ("taints", !self.taints.is_empty()),
+            ("resources", !self.resources.is_empty()),
+        ];
+        keys.into_iter()
+            .find(|&(_, is_given)| is_given)
+            .map(|(key, _)| key)
+    }
+
+    pub fn size_as_typed(&self, resource: &str) -> Option<&str> {
+        let (_, text) = self.sizes.iter().find(|(name, _)| *name == resource)?;
+        Some(text)
+    }
 }
 
 impl Pool {
@@ -22,8 +54,17 @@ impl Pool {
 
     pub fn is_within_limits(&self) -> bool {
         let values = self.attributes.iter().map(|(_, value)| value);
-        let mut texts = self.attribute_names().chain(values).chain([&self.name]);
-        self.attributes.len() <= Self::MOST_ATTRIBUTES
+        let of_node = self
+            .node
+            .taints
+            .iter()
+            .chain(self.node.resources.iter().map(|(name, _)| name));
+        let mut texts = self
+            .attribute_names()
+            .chain(values)
+            .chain(of_node.clone())
+            .chain([&self.name]);
+        self.attributes.len() + of_node.count() <= Self::MOST_ATTRIBUTES
             && self.spread.len() <= Self::MOST_SPREADS
             && texts.all(|text| text.len() <= Self::LONGEST_TEXT)
     }

@@ -38,6 +38,13 @@ pub mod resource {
             base.unwrap_or(name)
         }
 
+        /// Whether a container can ask for it.
+        pub fn is_a_name(name: &str) -> bool {
+            [CPU, MEMORY, STORAGE].contains(&name)
+                || name.contains('/')
+                || name.starts_with("hugepages-")
+        }
+
         pub fn is_cpu(name: &str) -> bool {
             base(name) == CPU
         }

@@ -1,9 +1,9 @@
 //! The first of the two traits: one snapshot, under one scheduler's rules.
 
 use super::{
-    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff, Fit,
-    FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress, Resources, Result,
-    Simulation, Sla, Standing, Step, Task, Uncertainty, Warning,
+    Adjustment, Admission, Change, Claim, ClaimId, ConfigId, Deadline, Deploy, Diff,
+    EvictionBudgets, Fit, FitOptions, HostId, Hosts, IdVec, JobKey, JobSpec, Pool, Progress,
+    Resources, Result, Simulation, Sla, Standing, Step, Task, Uncertainty, Warning,
 };
 
 /// A scheduler takes its snapshot at its word, and says in [`Self::doubts`] where that may be
@@ -89,9 +89,28 @@ pub trait Scheduler: Sized {
         false
     }
 
-    /// How a running job stands to its SLAs, or to `default` if it has none.
-    fn standing(&self, _job: &JobKey, _default: Sla) -> Standing {
+    /// How a running job stands to its SLAs, or to the plan's `default` if it has none.
+    fn standing(&self, _job: &JobKey, _default: Option<Sla>) -> Standing {
         Standing::default()
+    }
+
+    fn eviction_budgets(&self) -> Option<&EvictionBudgets> {
+        None
+    }
+
+    /// Whether a task of this config is made again when its host is lost.
+    fn is_replaced(&self, _config: ConfigId) -> bool {
+        true
+    }
+
+    /// Why it is not known where such a task could go.
+    fn doubt_about_moving(&self, _config: ConfigId) -> Option<Uncertainty> {
+        None
+    }
+
+    /// In a queue of jobs, the highest goes first.
+    fn priority(&self, _job: &Self::Job) -> i32 {
+        0
     }
 
     /// The class of service that a job runs in, if the scheduler has such.

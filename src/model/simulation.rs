@@ -6,6 +6,15 @@ use super::{Diff, Fit, GroupId, HostId, JobId, Limit, Refusal, ResourceId, Task}
 #[derive(Clone, Copy)]
 pub struct Checkpoint(pub usize);
 
+/// Whether a host is part of the cluster, for the rules that go by which hosts there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    InService,
+    /// Drained or dead, and still listed.
+    Closed,
+    Gone,
+}
+
 /// The only place where what-if bookkeeping happens.
 ///
 /// It places *task groups*: alike tasks, of a job that is deployed or of one that has to move.
@@ -30,6 +39,10 @@ pub trait Simulation<'a> {
 
     /// From now on the host takes nothing. Its tasks are for the caller to stop.
     fn close_host(&mut self, host: HostId);
+
+    /// Says what has become of a host, without closing or opening it. To close one makes it
+    /// [`Presence::Closed`].
+    fn set_presence(&mut self, _host: HostId, _presence: Presence) {}
 
     fn checkpoint(&self) -> Checkpoint;
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{HostId, Uncertainty};
+use foldhash::HashMap;
+
+use super::{ConfigId, HostId, Uncertainty};
 
 /// What a drain promises the jobs that have no policy of their own.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,5 +50,24 @@ pub struct Allowance {
     /// nothing.
     pub young: Vec<HostId>,
     /// What is spare once those are up.
+    pub spare_once_up: u32,
+}
+
+/// The SLAs that the scheduler itself enforces on each eviction. One may cover any set of tasks.
+#[derive(Default)]
+pub struct EvictionBudgets {
+    pub each: Vec<EvictionBudget>,
+    /// For each config whose evictions spend one, its number.
+    pub of_config: HashMap<ConfigId, usize>,
+    /// Why there may be others.
+    pub doubt: Option<Uncertainty>,
+}
+
+pub struct EvictionBudget {
+    /// As a sentence would have it.
+    pub name: String,
+    /// How many evictions it allows now.
+    pub spare: u32,
+    /// The same, once the tasks that are starting are up.
     pub spare_once_up: u32,
 }

@@ -41,6 +41,8 @@ pub enum Code {
     UnknownNamespace,
     PassedOver,
     ScalesFirst,
+    TasksLost,
+    GangQueue,
 }
 
 impl Code {
@@ -80,6 +82,8 @@ impl Code {
             | Self::JobDown
             | Self::PassedOver
             | Self::ScalesFirst
+            | Self::TasksLost
+            | Self::GangQueue
             | Self::InMaintenance => false,
         }
     }

@@ -1,11 +1,14 @@
-//! What a fit and a plan share: the holds that they respect, the hold that they take, and remedies.
+//! What a fit and a plan share: their cluster, the holds that they respect, the hold that they take, and remedies.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use super::schedulers::Served;
-use super::{Error, Result, View};
-use crate::api::{GateParams, HoldRequest, Remedy, RigourParams};
+use super::{Error, Result, ServedCluster, Service, View};
+use crate::api::{ClusterChoice, GateParams, HoldRequest, Remedy, RigourParams};
+use crate::config::ClusterSettings;
 use crate::engine;
 use crate::model::{Code, Deadline, HeldDeploy, JobSpec, Plan, Rigour, Terms, Warning};
 
@@ -103,4 +106,64 @@ pub(super) fn check_can_hold(plan: &Plan<impl JobSpec>) -> Result<()> {
         return Ok(());
     };
     Err(Error::Invalid(format!("`hold`: {problem}")))
+}
+
+impl Service {
+    /// The cluster that was chosen, or else the one that the file is `named` for.
+    pub(super) fn cluster_for(
+        &self,
+        choice: &ClusterChoice,
+        named: impl FnOnce() -> Option<String>,
+    ) -> Result<&Arc<ServedCluster>> {
+        let named = (choice.name.is_none() && self.clusters.len() > 1)
+            .then(named)
+            .flatten();
+        self.cluster(choice.name.as_deref().or(named.as_deref()))
+    }
+
+    /// Also settles the jobs on it. One that is for another cluster gets a warning.
+    pub(super) fn view_for<S: Served>(
+        &self,
+        cluster: &Arc<ServedCluster>,
+        jobs: &mut [S::Job],
+        choice: &ClusterChoice,
+    ) -> Result<View> {
+        let view = cluster.fresh(choice.max_age)?;
+        let scheduler: S = view.scheduler(false)?;
+        for job in jobs {
+            warn_if_misdirected::<S>(job, &cluster.settings, self.clusters.len());
+            scheduler.settle(job);
+        }
+        Ok(view)
+    }
+}
+
+/// Warns if a job says that it is for another cluster.
+pub(super) fn warn_if_misdirected<S: Served>(
+    job: &mut S::Job,
+    cluster: &ClusterSettings,
+    cluster_count: usize,
+) {
+    let Some(own) = S::cluster_of(job) else {
+        return;
+    };
+    if let Some(asked) = cluster.name_if_other_than(own, cluster_count) {
+        let message =
+            format!("The file is for the cluster {own}, and this answer is about {asked}.");
+        S::warn(job, Warning::new(Code::OtherCluster, message));
+    }
+}
+
+/// What `strict` does.
+pub(super) fn refuse_doubts_about_the_file(warnings: &[Warning]) -> Result<()> {
+    let doubts = warnings
+        .iter()
+        .filter(|warning| warning.code.doubts_the_file());
+    let messages = doubts.map(|warning| &warning.message).join(" ");
+    if messages.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "`strict` allows no doubt about the file: {messages}"
+    )))
 }

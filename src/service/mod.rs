@@ -6,13 +6,14 @@
 mod cluster;
 mod diff;
 mod feeds;
+mod fits;
 mod gate;
 mod holds;
 mod jobs;
 mod listings;
 mod planning;
+mod plans;
 mod published;
-mod questions;
 mod resilience_gauge;
 mod schedulers;
 mod status;
@@ -24,11 +25,12 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{Health, PollRecorder, ServedCluster};
 pub use diff::diff;
+pub use fits::{FitQuestion, FitRequest};
 pub use gate::Gate;
 use itertools::Itertools;
 pub use planning::parse_waves;
+pub use plans::cluster_named_by_plan;
 pub use published::Published;
-pub use questions::{FitQuestion, FitRequest, cluster_named_by_plan};
 pub use schedulers::Served;
 use tokio::task::JoinSet;
 pub use view::View;
@@ -79,7 +81,7 @@ impl Service {
     ) -> anyhow::Result<Self> {
         let traffic = Traffic::default();
         let mut pollers = JoinSet::new();
-        let keeper = holds::keeper(&hold_settings.store);
+        let keeper = holds::keeper(&hold_settings.store, &settings)?;
         let mut clusters = Vec::new();
         let cluster_count = settings.len();
         for settings in settings {

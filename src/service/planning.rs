@@ -4,7 +4,9 @@ use foldhash::HashSet;
 
 use super::schedulers::{Topic, with_scheduler};
 use super::{Result, View};
-use crate::api::{Answer, Resilience, ResilienceParams, Waves, WavesParams, read_waves};
+use crate::api::{
+    Answer, Resilience, ResilienceParams, Waves, WavesParams, lost_warning, read_waves,
+};
 use crate::aurora::job::parse_document;
 use crate::engine::{self, ResilienceOutcome};
 use crate::model::text::counted;
@@ -59,7 +61,9 @@ impl View {
             let scheduler: S = self.scheduler(params.include_scheduled)?;
             let terms = self.terms::<S>(rigour, &[]);
             let outcome = engine::waves(&scheduler, &plan, &rules, terms.get(), deadline)?;
-            (Waves::new(outcome, &plan, &rules), plan.warnings)
+            let mut warnings = plan.warnings.clone();
+            warnings.extend(lost_warning(&outcome.lost));
+            (Waves::new(outcome, &plan, &rules), warnings)
         });
         let mut warnings = [of_file, self.trouble_with_drains()].concat();
         warnings.extend(self.drained_already(&waves));

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::questions::warn_if_misdirected;
+use super::gate::warn_if_misdirected;
 use super::schedulers::{Beside, Either, Flavour, Served};
 use crate::aurora::Aurora;
 use crate::aurora::job::Job;

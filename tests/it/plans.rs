@@ -518,3 +518,24 @@ fn size_with_blames_a_limit_or_revocable_cpus_rather_than_the_hosts() {
         assert_mentions(answer["hosts_to_add_reason"].as_str().unwrap(), &[words]);
     }
 }
+
+#[test]
+fn a_queue_admits_each_job_that_fits_after_those_before_it() {
+    let service = Service::saved(&files(&hosts(4, "cpus=3")));
+    let lines = [
+        "a/b/one instances=3 cpus=2",
+        "a/b/two instances=2 cpus=2",
+        "a/b/three instances=3 cpus=1",
+    ];
+    let ask = |jobs: Value| {
+        service
+            .post("/v1/plan", json!({"admit": true, "jobs": jobs}))
+            .json()
+    };
+    let admitted = |each: [bool; 3]| json!({"ok": false, "jobs": each.map(|admitted| json!({"admitted": admitted}))});
+    let mut queue = jobs(&lines);
+    assert_has(&ask(queue.clone()), admitted([true, false, true]));
+    queue[1]["priority"] = 5.into();
+    assert_has(&ask(queue), admitted([false, true, true]));
+    assert_has(&ask(jobs(&lines[1..])), json!({"ok": true, "failures": []}));
+}

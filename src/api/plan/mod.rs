@@ -1,6 +1,7 @@
 //! What a plan reports.
 
 mod hosts;
+mod queue;
 mod sla;
 mod summary;
 
@@ -12,7 +13,7 @@ use utoipa::ToSchema;
 
 use self::hosts::{PurchaseAnswer, RetirementAnswer};
 use self::sla::SlaBreach;
-pub use self::sla::sla_warnings;
+pub use self::sla::{lost_warning, sla_warnings};
 use super::fit::{Blocked, Placement};
 use super::names::{Cause, Certainty, ok_and_cause};
 use super::verdict::{Claims, Extras, Failure};
@@ -79,6 +80,9 @@ pub struct PlannedJob {
     /// With `placement=true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<Vec<Placement>>,
+    /// With `admit`.
+    #[serde(flatten)]
+    pub queued: Option<queue::Queued>,
 }
 
 /// The tasks of drained hosts.
@@ -89,6 +93,9 @@ pub struct Displaced {
     pub stranded: u64,
     /// The jobs with stranded tasks, worst first.
     pub jobs: Vec<StrandedJob>,
+    /// The jobs that nothing replaces, such as bare pods. They are not among `tasks`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
     /// With `placement=true`: where each job's tasks went.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub placement: Option<BTreeMap<String, Vec<Placement>>>,
@@ -112,6 +119,9 @@ pub struct Together {
     /// What to add to each job's `constraints`.
     #[schema(required)]
     pub constraint: Option<BTreeMap<String, String>>,
+    /// On Kubernetes: the same, to add to each pod's `nodeSelector`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -137,7 +147,10 @@ pub struct OrdersTried {
 impl PlanAnswer {
     pub fn new(outcome: &PlanOutcome, with_placement: bool) -> Self {
         let (ok, cause) = ok_and_cause(outcome.decision.verdict);
-        let displaced = Displaced::new(&outcome.displaced, with_placement);
+        let displaced = Displaced {
+            lost: outcome.lost.clone(),
+            ..Displaced::new(&outcome.displaced, with_placement)
+        };
         let mut summary = summary::of_plan(outcome, &displaced);
         let purchase = outcome.purchase.as_ref();
         summary.extend(purchase.map(hosts::purchase_sentence));
@@ -194,6 +207,19 @@ impl PlanAnswer {
     }
 }
 
+impl PlanAnswer {
+    /// Gives each `together` in the words of a manifest too.
+    pub fn add_node_selectors(&mut self) {
+        let of_jobs = self
+            .jobs
+            .iter_mut()
+            .filter_map(|job| job.queued.as_mut()?.together.as_mut());
+        for together in of_jobs.chain(&mut self.together) {
+            together.node_selector.clone_from(&together.constraint);
+        }
+    }
+}
+
 impl PlannedJob {
     fn new(job: &JobOutcome, with_placement: bool) -> Self {
         Self {
@@ -203,6 +229,7 @@ impl PlannedJob {
             shortfall: job.shortfall,
             blocked_by: job.capacity.as_ref().map(Blocked::all).unwrap_or_default(),
             placement: with_placement.then(|| Placement::all(&job.placement)),
+            queued: None,
         }
     }
 }
@@ -241,6 +268,7 @@ impl Displaced {
             tasks: configs.iter().map(|config| config.instances).sum(),
             stranded: jobs.iter().map(|job| job.stranded).sum(),
             jobs,
+            lost: Vec::new(),
             placement: with_placement.then_some(placement),
         }
     }
@@ -255,6 +283,7 @@ impl Together {
             name,
             value,
             constraint,
+            node_selector: None,
         }
     }
 }

@@ -21,6 +21,9 @@ pub struct SlaBreach {
     /// How many it would once all of the job's tasks that have a place count as up.
     #[serde(skip)]
     may_stop_once_up: u32,
+    /// The budget that the drain never gets past, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<String>,
 }
 
 impl SlaBreach {
@@ -32,15 +35,24 @@ impl SlaBreach {
                 stops: job.stops,
                 may_stop: job.may_stop?,
                 may_stop_once_up: job.may_stop_once_up,
+                blocked_by: job.blocked_by.clone(),
             })
         };
         let mut breaches: Vec<_> = disruptions.iter().filter_map(breach).collect();
-        breaches.sort_by_key(|breach| std::cmp::Reverse(breach.stops - breach.may_stop));
+        breaches.sort_by_key(|breach| {
+            std::cmp::Reverse((breach.blocked_by.is_some(), breach.stops - breach.may_stop))
+        });
         breaches
     }
 
     pub fn clause(&self) -> String {
         let tasks = counted(self.stops.into(), "task");
+        if let Some(budget) = &self.blocked_by {
+            return format!(
+                "{} has {tasks} on these hosts, and {budget} lets {} be evicted",
+                self.job, self.may_stop
+            );
+        }
         let clause = format!(
             "{} would lose {tasks} at once, and its SLA allows {}",
             self.job, self.may_stop
@@ -77,6 +89,11 @@ pub fn sla_warnings(disruptions: &[Disruption]) -> Vec<Warning> {
         warnings.push(Warning::new(Code::JobDown, message));
     }
     warnings
+}
+
+pub fn lost_warning(jobs: &[String]) -> Option<Warning> {
+    let message = || format!("Nothing replaces {} once evicted.", named(jobs.to_vec()));
+    (!jobs.is_empty()).then(|| Warning::new(Code::TasksLost, message()))
 }
 
 fn named(mut jobs: Vec<String>) -> String {

@@ -22,12 +22,15 @@ pub fn of_plan(outcome: &PlanOutcome, displaced: &Displaced) -> String {
             objection(outcome).unwrap_or_default()
         }
         Verdict::No(Cause::Sla) => {
-            let worst = SlaBreach::all(&outcome.disruptions)
-                .first()
-                .map(SlaBreach::clause);
+            let breaches = SlaBreach::all(&outcome.disruptions);
+            let worst = breaches.first();
+            let opening = match worst.and_then(|breach| breach.blocked_by.as_ref()) {
+                Some(_) => "The drain cannot finish",
+                None => "The hosts cannot go together",
+            };
             format!(
-                "The hosts cannot go together: {}.",
-                worst.unwrap_or_default()
+                "{opening}: {}.",
+                worst.map(SlaBreach::clause).unwrap_or_default()
             )
         }
         Verdict::No(Cause::Capacity | Cause::Stall) => {

@@ -12,12 +12,13 @@ use self::parts::{read_growth, read_host_types, read_sla};
 use crate::document::{Error, Field, Fields, Result, read_pools, read_selector};
 use crate::model::{Code, HostType, JobKey, JobPattern, JobSpec, Plan, Pool, Selector, Warning};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "add",
     "drain",
     "stop",
     "jobs",
     "sequence",
+    "admit",
     "together",
     "size_with",
     "grow",
@@ -28,16 +29,18 @@ const KEYS: [&str; 13] = [
     "retire",
 ];
 const MAX_JOBS: usize = 2_000;
+/// Each takes a plan of its own.
+const MAX_QUEUED_JOBS: usize = 200;
 const MAX_GROWTHS: usize = 200;
 const MAX_CHANGES: usize = 10_000;
 /// Each attribute that a job asks about costs a column as long as the cluster.
 const MAX_VIRTUAL_ATTRIBUTES: usize = 128;
 const MAX_VIRTUAL_HOSTS_MB: usize = 32;
 
-/// `read_job` reads a job of the cluster's scheduler.
+/// `read_job` reads one of its `jobs`, which is several if it is a gang.
 pub fn read_plan<Job: JobSpec>(
     file: &Field<'_>,
-    read_job: impl Fn(&Field<'_>) -> Result<Job>,
+    read_job: impl Fn(&Field<'_>) -> Result<Vec<Job>>,
 ) -> Result<Plan<Job>> {
     if let Some(field) = waves::OWN_KEYS.iter().find_map(|key| file.entry(key)) {
         return Err(field.invalid(
@@ -49,7 +52,7 @@ pub fn read_plan<Job: JobSpec>(
 
 fn read_rest_as_plan<Job: JobSpec>(
     mut fields: Fields<'_>,
-    read_job: impl Fn(&Field<'_>) -> Result<Job>,
+    read_job: impl Fn(&Field<'_>) -> Result<Vec<Job>>,
 ) -> Result<Plan<Job>> {
     let add = read_pools(&list(&mut fields, "add", MAX_CHANGES)?, Pool::MOST_HOSTS)?;
     let drain = selectors(&mut fields, "drain")?;
@@ -60,8 +63,10 @@ fn read_rest_as_plan<Job: JobSpec>(
     let jobs: Vec<_> = list(&mut fields, "jobs", MAX_JOBS)?
         .iter()
         .map(read_job)
+        .flatten_ok()
         .try_collect()?;
     let sequence = fields.flag(&["sequence"])?;
+    let admit = fields.flag(&["admit"])?;
     let together = fields.string(&["together"])?;
     let size_with = fields
         .read(&["size_with"], |types| read_host_types(types, add.len()))?
@@ -75,7 +80,7 @@ fn read_rest_as_plan<Job: JobSpec>(
         .iter()
         .map(read_pattern)
         .try_collect()?;
-    let sla = fields.read(&["sla"], read_sla)?.unwrap_or_default();
+    let sla = fields.read(&["sla"], read_sla)?;
     let at_once = fields.flag(&["at_once"])?;
     let retire = selectors(&mut fields, "retire")?;
 
@@ -120,6 +125,7 @@ fn read_rest_as_plan<Job: JobSpec>(
         stop,
         jobs,
         sequence,
+        admit,
         together,
         grow,
         survive,
@@ -180,6 +186,26 @@ pub fn check_jobs<Job: JobSpec>(plan: &Plan<Job>) -> Result<()> {
             "jobs",
             format!("{key} is there twice, or under `stop` too; keep one"),
         ));
+    }
+    if plan.admit && !(plan.size_with.is_empty() && plan.retire.is_empty() && plan.grow.is_empty())
+    {
+        return Err(Error::invalid(
+            "admit",
+            "cannot go with `size_with`, `retire` or `grow`",
+        ));
+    }
+    let allowed = if plan.admit {
+        1..=MAX_QUEUED_JOBS
+    } else {
+        0..=MAX_JOBS
+    };
+    if !allowed.contains(&plan.jobs.len()) {
+        let problem = format!(
+            "must be from {} to {} here, counting each part of a gang",
+            allowed.start(),
+            allowed.end()
+        );
+        return Err(Error::invalid("jobs", problem));
     }
     let problem = match plan.together.as_deref() {
         Some(_) if !plan.grow.is_empty() => "cannot go with `grow`, whose jobs run already",

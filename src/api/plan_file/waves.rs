@@ -6,9 +6,10 @@ use crate::model::{JobSpec, Plan, WaveRules};
 
 pub(super) const OWN_KEYS: [&str; 3] = ["max_hosts", "within", "hosts_return"];
 /// The keys of a plan that say nothing about waves.
-const OTHER_KEYS: [&str; 8] = [
+const OTHER_KEYS: [&str; 9] = [
     "jobs",
     "sequence",
+    "admit",
     "together",
     "size_with",
     "grow",

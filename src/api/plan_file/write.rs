@@ -38,8 +38,8 @@ pub fn write_plan<Job>(plan: &Plan<Job>, write_job: impl Fn(&Job) -> Value) -> V
             file[key] = json!(attribute);
         }
     }
-    if plan.sla != Sla::default() {
-        file["sla"] = write_sla(plan.sla);
+    if let Some(sla) = plan.sla {
+        file["sla"] = write_sla(sla);
     }
     file
 }

@@ -3,12 +3,21 @@ pools:
   - {name: a, count: 16, cpus: 16, ram: 64GB, disk: 200GB, attributes: {topology.kubernetes.io/zone: a, pool: general}}
   - {name: b, count: 16, cpus: 16, ram: 64GB, disk: 200GB, attributes: {topology.kubernetes.io/zone: b, pool: general}}
   - {name: c, count: 12, cpus: 16, ram: 64GB, disk: 200GB, attributes: {topology.kubernetes.io/zone: c, pool: general}}
-  - {name: edge, count: 3, cpus: 4, ram: 16GB, disk: 100GB, attributes: {topology.kubernetes.io/zone: a, pool: edge}}
-  - {name: gpu, count: 4, cpus: 32, ram: 256GB, disk: 1TB, gpus: 4, attributes: {topology.kubernetes.io/zone: b, pool: gpu}}
-taints: {edge: pool=edge, gpu: nvidia.com/gpu}
+  - {name: edge, count: 3, cpus: 4, ram: 16GB, disk: 100GB, attributes: {topology.kubernetes.io/zone: a, pool: edge}, taints: [pool=edge]}
+  - {name: gpu, count: 4, cpus: 32, ram: 256GB, disk: 1TB, gpus: 4, attributes: {topology.kubernetes.io/zone: b, pool: gpu}, taints: [nvidia.com/gpu]}
+  - name: hpc
+    count: 8
+    cpus: 32
+    ram: 128GB
+    disk: 1TB
+    resources: {rdma/hca: 1}
+    taints: [pool=hpc]
+    attributes: {topology.kubernetes.io/zone: c, pool: hpc}
+    spread: {switch: 4}
 cordon: [b-007]
 filler: {pods: 600, replicas: 12}
 objects:
+  - {apiVersion: v1, kind: Namespace, metadata: {name: default}}
   - apiVersion: apps/v1
     kind: DaemonSet
     metadata: {name: logs, namespace: kube-system}

@@ -17,7 +17,7 @@ pub(super) use self::files::read_question;
 use self::wait::ask_until_settled;
 use super::answers::{Conclusion, Remedy};
 use super::backend::{Backend, Call, Target};
-use super::{CANNOT_TELL, print, text};
+use super::{CANNOT_TELL, InputFile, print, text};
 use crate::api::{FitParams, GateParams, JobParams, PlanParams, RigourParams};
 use crate::service::{FitRequest, cluster_named_by_plan};
 
@@ -25,8 +25,11 @@ use crate::service::{FitRequest, cluster_named_by_plan};
 pub struct FitArgs {
     /// A job file in any form, or - for standard input. The flags of a short job override it, or
     /// stand in for it. Several files, or a folder, are gated together
-    #[arg(value_name = "FILE", required_unless_present = "JobParams")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["JobParams", "filename"])]
     files: Vec<PathBuf>,
+    /// The same, as kubectl takes it
+    #[arg(short, long, value_name = "FILE")]
+    filename: Vec<PathBuf>,
     /// The files deploy one after another, as listed
     #[arg(long)]
     sequence: bool,
@@ -45,8 +48,8 @@ pub struct FitArgs {
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
-    /// A plan file, or - for standard input
-    file: PathBuf,
+    #[command(flatten)]
+    file: InputFile,
     #[command(flatten)]
     params: PlanParams,
     #[command(flatten)]
@@ -122,7 +125,8 @@ impl Asking {
     }
 }
 
-pub async fn fit(args: FitArgs) -> anyhow::Result<ExitCode> {
+pub async fn fit(mut args: FitArgs) -> anyhow::Result<ExitCode> {
+    args.files.append(&mut args.filename);
     let is_train = args.files.len() > 1 || args.files.iter().any(|file| file.is_dir());
     if is_train {
         return train::run(args).await;
@@ -178,7 +182,7 @@ pub async fn fit(args: FitArgs) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn plan(args: PlanArgs) -> anyhow::Result<ExitCode> {
-    let body = read_question(&args.file)?;
+    let body = read_question(&args.file.path())?;
     let json = args.target.json;
     let backend = args
         .target

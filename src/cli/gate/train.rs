@@ -28,6 +28,7 @@ pub async fn run(args: FitArgs) -> anyhow::Result<ExitCode> {
         mut asking,
         target,
         job,
+        ..
     } = args;
     let changes_a_job = params.has_size() || params.preemption || !job.into_entries()?.is_empty();
     anyhow::ensure!(

@@ -21,6 +21,7 @@ pub fn fit(fit: &Fit) -> Vec<String> {
     }
 
     vec![
+        super::planning::jobs_table(&fit.jobs),
         fit_facts(fit),
         table_if_any(&["THEN BLOCKED BY", "AGENTS"], blocked_rows),
         table_if_any(&["MAY BE PREEMPTED", "TASKS"], at_risk_rows),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{fact, table_if_any};
-use crate::cli::answers::{Plan, Resilience, Waves};
+use crate::cli::answers::{Plan, PlannedJob, Resilience, Waves};
 use crate::model::text::printable;
 
 const MOST_HOSTS_SHOWN_IN_A_WAVE: usize = 3;
@@ -11,7 +11,7 @@ const MOST_HOSTS_SHOWN_IN_A_WAVE: usize = 3;
 pub fn plan(plan: &Plan) -> Vec<String> {
     vec![
         plan_facts(plan),
-        jobs_table(plan),
+        jobs_table(&plan.jobs),
         stranded_table(plan),
         sla_table(plan),
         retired_table(plan),
@@ -38,7 +38,14 @@ fn plan_facts(plan: &Plan) -> String {
     if let Some(together) = &plan.together
         && let Some(value) = &together.value
     {
-        text += &fact("add constraint", &format!("{}: {value}", together.name));
+        text += &fact(
+            if together.node_selector.is_some() {
+                "add nodeSelector"
+            } else {
+                "add constraint"
+            },
+            &format!("{}: {value}", together.name),
+        );
     }
     if let Some(hosts) = plan.hosts_to_add {
         text += &fact("hosts to add", &hosts.to_string());
@@ -84,9 +91,43 @@ fn retired_table(plan: &Plan) -> String {
     table_if_any(&["HOST TO RETIRE"], rows.collect())
 }
 
-fn jobs_table(plan: &Plan) -> String {
+fn queue_table(jobs: &[PlannedJob]) -> String {
+    let row = |job: &PlannedJob| {
+        let within = job
+            .together
+            .as_ref()
+            .and_then(|together| Some(format!("{}: {}", together.name, together.value.as_ref()?)));
+        let (admitted, note) = match &job.waits_for {
+            Some(reason) => ("no", reason.clone()),
+            None => ("yes", within.unwrap_or_default()),
+        };
+        vec![
+            job.turn.unwrap_or(0).to_string(),
+            job.job.clone(),
+            job.instances.to_string(),
+            admitted.into(),
+            note,
+        ]
+    };
+    let rows = jobs.iter().sorted_by_key(|job| job.turn).map(row);
+    table_if_any(
+        &[
+            "TURN",
+            "JOB",
+            "INSTANCES",
+            "ADMITTED",
+            "WITHIN, OR WAITS FOR",
+        ],
+        rows.collect(),
+    )
+}
+
+pub(super) fn jobs_table(jobs: &[PlannedJob]) -> String {
+    if jobs.iter().any(|job| job.turn.is_some()) {
+        return queue_table(jobs);
+    }
     let mut rows = Vec::new();
-    for job in &plan.jobs {
+    for job in jobs {
         rows.push(vec![
             job.job.clone(),
             job.instances.to_string(),

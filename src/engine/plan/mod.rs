@@ -1,5 +1,6 @@
 //! A plan: hosts added or drained, jobs stopped, and several jobs launched at once.
 
+mod admit;
 mod grow;
 mod mix;
 mod outcome;
@@ -11,6 +12,7 @@ mod together;
 
 use std::cell::Cell;
 
+pub use admit::{Queue, Turn, admit};
 pub(super) use grow::with_growth;
 pub use outcome::{JobOutcome, PlanOutcome};
 pub use purchase::{Order, Purchase};
@@ -19,6 +21,7 @@ pub use retire::Retirement;
 use super::decide::decide;
 use super::disruption::{Disruptions, disruptions, with_unlocated};
 use super::evacuate::Detail;
+use super::eviction::{decide_moves, lost_jobs};
 use super::scenario::Scenario;
 use crate::model::{
     Admission, Change, Deadline, Deploy, Error, HostId, JobSpec, Plan, Result, Scheduler, Terms,
@@ -31,9 +34,23 @@ pub fn plan<S: Scheduler>(
     terms: Terms<'_, S::Job>,
     deadline: Deadline<'_>,
 ) -> Result<PlanOutcome> {
+    plan_after(scheduler, plan, 0, terms, deadline)
+}
+
+/// The first so many jobs are `settled`, and `together` is only about the others.
+fn plan_after<S: Scheduler>(
+    scheduler: &S,
+    plan: &Plan<S::Job>,
+    settled: usize,
+    terms: Terms<'_, S::Job>,
+    deadline: Deadline<'_>,
+) -> Result<PlanOutcome> {
     let plan = &*with_growth(scheduler, plan, deadline)?;
     let deploys = plan.deploys();
-    let planner = Planner::new(scheduler, plan, &deploys, terms, deadline)?;
+    let planner = Planner {
+        settled,
+        ..Planner::new(scheduler, plan, &deploys, terms, deadline)?
+    };
 
     let cluster = planner.cluster_with(&[]);
     let mut warnings = planner.review_jobs(&cluster)?;
@@ -47,6 +64,12 @@ pub fn plan<S: Scheduler>(
     if !plan.retire.is_empty() {
         outcome.retirement = Some(planner.retire(&cluster, &outcome)?);
     }
+    let retired = outcome
+        .retirement
+        .iter()
+        .flat_map(|retirement| &retirement.hosts);
+    let emptied: Vec<_> = planner.drained.iter().chain(retired).copied().collect();
+    outcome.lost = lost_jobs(scheduler, &planner.change, &emptied);
     outcome.disruptions = planner.disruptions.jobs;
     Ok(outcome)
 }
@@ -102,6 +125,8 @@ struct Planner<'a, S: Scheduler> {
     /// For each of the plan's jobs.
     admissions: Vec<Admission>,
     disruptions: Disruptions,
+    /// How many of the jobs are exempt from `together`.
+    settled: usize,
     /// The value of `survive` whose loss the last try did not survive.
     last_fatal: Cell<Option<String>>,
     deadline: Deadline<'a>,
@@ -127,17 +152,18 @@ impl<'a, S: Scheduler> Planner<'a, S> {
             ..Change::deploying(deploys, terms)
         };
         let drained = select::hosts(scheduler.hosts(), &plan.drain, deadline)?;
+        let slas = (plan.sla, plan.at_once);
+        let mut disruptions = disruptions(scheduler, &change, &drained, slas, deadline)?;
+        if plan.survive.is_some() {
+            let on_moves = decide_moves(scheduler, &change, scheduler.configs().ids());
+            disruptions.decision = Some(disruptions.decision.unwrap_or(on_moves).and(on_moves));
+        }
         Ok(Self {
             scheduler,
             plan,
-            disruptions: disruptions(
-                scheduler,
-                &change,
-                &drained,
-                (plan.sla, plan.at_once),
-                deadline,
-            )?,
+            disruptions,
             drained,
+            settled: 0,
             last_fatal: Cell::default(),
             admissions: scheduler.admit(&change),
             change,
@@ -182,7 +208,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
     /// On all that no amount of room can mend.
     fn admission(&self) -> Verdict {
         let verdicts = self.admissions.iter().map(|admission| admission.verdict);
-        let on_slas = self.disruptions.at_once.map(|decision| decision.verdict);
+        let on_slas = self.disruptions.decision.map(|decision| decision.verdict);
         verdicts.chain(on_slas).fold(Verdict::Yes, Verdict::and)
     }
 
@@ -243,7 +269,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
         };
         let mut scenario = Scenario::new(cluster, &self.change, may_move, self.deadline)?;
         if let (Some(attribute), Some(_)) = (&self.plan.together, value) {
-            scenario.confine_deploys(attribute, value);
+            scenario.confine_deploys(self.settled, attribute, value);
         }
         Ok(scenario)
     }

@@ -42,7 +42,9 @@ pub struct PlanOutcome {
     /// The attribute of `survive`, and the value whose loss the rest of this is about, if one fails.
     pub survival: Option<(String, Option<String>)>,
     pub disruptions: Vec<Disruption>,
-    /// On the SLAs alone, with `at_once`.
+    /// The jobs that end with a host that is drained or retired.
+    pub lost: Vec<String>,
+    /// On the SLAs, and on whether the displaced tasks can be moved at all.
     pub sla_verdict: Option<Verdict>,
     pub warnings: Vec<Warning>,
 }
@@ -113,7 +115,7 @@ impl<S: Scheduler> Planner<'_, S> {
         let sequence = evacuation
             .safe_sequence
             .filter(|sequence| sequence.is_proved || !requires_proof);
-        let on_slas = self.disruptions.at_once;
+        let on_slas = self.disruptions.decision;
         let admitted = on_room.and_admission(self.admission(), evacuation.obstruction.is_some());
         PlanOutcome {
             decision: admitted.and(on_slas.unwrap_or(Decision::PROVED)),
@@ -139,6 +141,7 @@ impl<S: Scheduler> Planner<'_, S> {
             retirement: None,
             survival: None,
             disruptions: Vec::new(),
+            lost: Vec::new(),
             sla_verdict: on_slas.map(|decision| decision.verdict),
             warnings: Vec::new(),
         }

@@ -7,6 +7,7 @@ use super::survive::tasks_on;
 use super::{PlanOutcome, Planner, select};
 use crate::engine::decide::{Decision, decide};
 use crate::engine::evacuate::Detail;
+use crate::engine::eviction::{self, decide_drain};
 use crate::engine::machines::{Gathering, Machine, Trial, hosts_of, machines};
 use crate::engine::mover::Mover;
 use crate::engine::scenario::Scenario;
@@ -19,6 +20,7 @@ pub struct Retirement {
     /// On the plan without these hosts. Unless it is a yes, there are none.
     pub decision: Decision,
     pub hostnames: Vec<String>,
+    pub hosts: Vec<HostId>,
     /// How many were asked about.
     pub candidates: usize,
     /// Whether each of the others was tried beside these, and cannot go.
@@ -35,6 +37,7 @@ impl<S: Scheduler> Planner<'_, S> {
         let mut retirement = Retirement {
             decision: as_given.decision,
             hostnames: Vec::new(),
+            hosts: Vec::new(),
             candidates: machines.len(),
             is_complete: true,
         };
@@ -42,14 +45,21 @@ impl<S: Scheduler> Planner<'_, S> {
             return Ok(retirement);
         }
 
+        // One that could never be drained has to stay.
+        let on_all = decide_drain(cluster, &self.change, &picked);
+        machines.retain(|machine| self.can_drain(&machine.hosts));
+        if machines.is_empty() {
+            retirement.decision = retirement.decision.and(on_all);
+        }
         let gang = as_given
             .together
             .as_ref()
             .and_then(|(_, value)| value.as_deref());
         let mut scenario = self.scenario_within(cluster, gang)?;
+
         sort_smallest_first(&scenario, &mut machines);
         let gathering = self.gather(&mut scenario, &machines)?;
-        retirement.is_complete = !gathering.is_cut_short;
+        retirement.is_complete = !gathering.is_cut_short && on_all.verdict == Verdict::Yes;
         let Some(finding) = gathering.finding else {
             return Ok(retirement);
         };
@@ -57,6 +67,7 @@ impl<S: Scheduler> Planner<'_, S> {
         let lost = self.with_drained(&machines, &gathering.taken);
         let ask = |cluster: &S| {
             let mut scenario = self.scenario_within(cluster, gang)?;
+            scenario.retire(&hosts_of(&machines, &gathering.taken));
             Ok(self
                 .withstand(&mut scenario, &lost, Detail::Verdict)?
                 .0
@@ -69,8 +80,15 @@ impl<S: Scheduler> Planner<'_, S> {
                 .iter()
                 .map(|&machine| machines[machine].hostname);
             retirement.hostnames = hostnames.sorted().map(str::to_owned).collect();
+            retirement.hosts = hosts_of(&machines, &gathering.taken);
         }
         Ok(retirement)
+    }
+
+    fn can_drain(&self, hosts: &[HostId]) -> bool {
+        let refusals = eviction::refused(self.scheduler, &self.change, hosts);
+        refusals.values().all(|refused| refused.for_good.is_none())
+            && decide_drain(self.scheduler, &self.change, hosts).verdict == Verdict::Yes
     }
 
     fn gather(
@@ -83,9 +101,11 @@ impl<S: Scheduler> Planner<'_, S> {
         let evacuations = 1 + self.domains(cluster).len();
         let mut try_out = |numbers: &[usize]| {
             let lost = self.with_drained(machines, numbers);
+            scenario.retire(&hosts_of(machines, numbers));
             let (evacuation, _) = self.withstand(scenario, &lost, Detail::Verdict)?;
             let finding = evacuation.finding();
             if finding.failure.is_some()
+                || !self.can_drain(&lost)
                 || (!finding.is_proved && self.change.rigour.requires_proof)
             {
                 return Ok(Trial::failure(scenario, &evacuation, machines, numbers));
@@ -115,6 +135,7 @@ impl<S: Scheduler> Planner<'_, S> {
         machines: &[Machine<'_>],
     ) -> Result<Vec<usize>> {
         let all = (0..machines.len()).collect_vec();
+        scenario.retire(&hosts_of(machines, &all));
         let mut mover = Mover::new(scenario, &self.with_drained(machines, &all));
         // The plan is a yes, so these have room, unless a deploy has to make it first.
         let _ = mover.empty(&self.drained, |_, _| ());

@@ -86,7 +86,10 @@ impl<S: Scheduler> Planner<'_, S> {
         let Some(name) = &self.plan.survive else {
             return Ok(Vec::new());
         };
-        let has_it = |pool: &&Pool| pool.attributes_of(0).iter().any(|(other, _)| other == name);
+        let has_it = |pool: &&Pool| {
+            let is_copied = pool.node.like.is_some() && cluster.hosts().attribute(name).is_some();
+            is_copied || pool.attributes_of(0).iter().any(|(other, _)| other == name)
+        };
         let for_sale = self.plan.size_with.iter().map(|kind| &kind.pool);
         let (with, without): (Vec<_>, Vec<_>) =
             self.plan.add.iter().chain(for_sale).partition(has_it);

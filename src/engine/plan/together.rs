@@ -39,13 +39,13 @@ impl<S: Scheduler> Planner<'_, S> {
                     format!("no agent has the attribute `{name}`"),
                 ));
             }
-            scenario.confine_deploys(name, None);
+            scenario.confine_deploys(self.settled, name, None);
             return Ok(None);
         };
 
         let candidates = self.candidates(scenario, attribute)?;
         for candidate in candidates.iter().filter(|candidate| candidate.may_work) {
-            scenario.confine_deploys(name, Some(candidate.value));
+            scenario.confine_deploys(self.settled, name, Some(candidate.value));
             if evacuate(scenario, &self.drained, Detail::Verdict)?
                 .failure()
                 .is_none()
@@ -56,7 +56,7 @@ impl<S: Scheduler> Planner<'_, S> {
         let nearest = candidates
             .iter()
             .max_by(|a, b| a.least_share.total_cmp(&b.least_share));
-        scenario.confine_deploys(name, nearest.map(|candidate| candidate.value));
+        scenario.confine_deploys(self.settled, name, nearest.map(|candidate| candidate.value));
         Ok(None)
     }
 
@@ -70,6 +70,7 @@ impl<S: Scheduler> Planner<'_, S> {
         deploys.retain(|launch| launch.origin == Origin::Deploy);
         scenario.restart_without(&self.drained);
         scenario.stop_replaced(&deploys);
+        deploys.drain(..self.settled);
 
         let simulation = &scenario.simulation;
         let wanted = total_request(simulation, &deploys);

@@ -15,7 +15,7 @@ use super::evacuate::Rankings;
 use super::launch::{Launch, Origin};
 use crate::model::{
     Change, Checkpoint, ClaimId, ClaimKind, ConfigId, Deadline, Diff, GroupId, HeldDeploy, HostId,
-    IdVec, JobKey, JobSpec, Result, Scheduler, Simulation, Task,
+    IdVec, JobKey, JobSpec, Presence, Result, Scheduler, Simulation, Task,
 };
 
 pub struct Scenario<'a, S: Scheduler + 'a> {
@@ -46,6 +46,8 @@ pub struct Scenario<'a, S: Scheduler + 'a> {
     /// The jobs that are deployed in place of what runs, each with the number of its deploy.
     replaced_jobs: HashMap<&'a JobKey, usize>,
     counts_claims: bool,
+    /// The hosts that leave the cluster when they are lost, in rising order.
+    retired: Vec<HostId>,
     start: Checkpoint,
 }
 
@@ -84,7 +86,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         let old = deploys.iter().flat_map(|deploy| &deploy.diff.old);
         let copied = old.filter_map(|old| old.copy_of);
         for config in may_move.into_iter().chain(unlocated.copied()).chain(copied) {
-            if !stopped.contains(&config) {
+            if !stopped.contains(&config) && scheduler.is_replaced(config) {
                 movable
                     .entry(config)
                     .or_insert_with(|| jobs.push(&scheduler.configs()[config]));
@@ -140,6 +142,7 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             claim_groups,
             replaced_jobs,
             counts_claims,
+            retired: Vec::new(),
         })
     }
 
@@ -190,6 +193,10 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
             .any(|launch| self.simulation.has_affinity(launch.group))
     }
 
+    pub fn is_stopped(&self, config: ConfigId) -> bool {
+        self.stopped.contains(&config)
+    }
+
     pub fn is_dispensable(&self, group: GroupId) -> bool {
         self.dispensable.contains(&group)
     }
@@ -228,6 +235,8 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         let mut tasks = Vec::new();
         for &host in lost {
             self.simulation.close_host(host);
+            self.simulation
+                .set_presence(host, self.presence_once_lost(host));
             let configs = self.scheduler.tasks_on(host).iter();
             tasks.extend(configs.map(|&config| Task { host, config }));
         }
@@ -239,15 +248,28 @@ impl<'a, S: Scheduler> Scenario<'a, S> {
         }
     }
 
+    /// From now on it is these hosts that are gone for good when they are lost.
+    pub fn retire(&mut self, hosts: &[HostId]) {
+        self.retired = hosts.iter().copied().sorted_unstable().collect();
+    }
+
+    pub fn presence_once_lost(&self, host: HostId) -> Presence {
+        if is_among(&self.retired, host) {
+            Presence::Gone
+        } else {
+            Presence::Closed
+        }
+    }
+
     pub fn stop_replaced(&mut self, launches: &[Launch]) {
         for task in launches.iter().flat_map(|launch| launch.diff.stops()) {
             self.simulation.stop(task);
         }
     }
 
-    /// Keeps every deploy within one value of an attribute.
-    pub fn confine_deploys(&mut self, attribute: &'a str, value: Option<&str>) {
-        for deploy in &self.deploys {
+    /// Keeps the deploys, from the `first` on, within one value of an attribute.
+    pub fn confine_deploys(&mut self, first: usize, attribute: &'a str, value: Option<&str>) {
+        for deploy in &self.deploys[first..] {
             self.simulation.confine(deploy.group, attribute, value);
             self.rankings.forget(deploy.group);
         }

@@ -1,6 +1,6 @@
 //! Why a host is in no wave.
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Ward};
 use crate::engine::evacuate::{Detail, evacuate};
 use crate::engine::scenario::Scenario;
 use crate::model::{Capacity, Cause, GroupId, HostId, JobSpec, Result, Scheduler};
@@ -24,6 +24,12 @@ pub enum Obstacle {
         tasks: u32,
         may_stop: u32,
     },
+    /// One that the scheduler enforces.
+    Budget {
+        name: String,
+        tasks: u32,
+        may_stop: u32,
+    },
     /// All of a job's instances that have a place.
     AllInstances(u32),
 }
@@ -32,7 +38,7 @@ impl Obstacle {
     pub fn cause(&self) -> Cause {
         match self {
             Self::NoRoom(_) | Self::NoRoomLeft(_) => Cause::Capacity,
-            Self::Sla { .. } | Self::AllInstances(_) => Cause::Sla,
+            Self::Sla { .. } | Self::Budget { .. } | Self::AllInstances(_) => Cause::Sla,
         }
     }
 }
@@ -75,28 +81,37 @@ pub fn describe<S: Scheduler>(
 ) -> Vec<BlockedHost> {
     let mut hosts = Vec::new();
     for (machine, stranding) in blocked {
-        let (group, obstacle) = match stranding {
+        let job_of = |stranding: &Stranding| stranding.group.map(|group| scenario.jobs[group]);
+        let (job, obstacle) = match stranding {
             Some(stranding) if stranding.is_after_waves => {
-                (stranding.group, Obstacle::NoRoomLeft(stranding.capacity))
+                (job_of(&stranding), Obstacle::NoRoomLeft(stranding.capacity))
             }
-            Some(stranding) => (stranding.group, Obstacle::NoRoom(stranding.capacity)),
+            Some(stranding) => (job_of(&stranding), Obstacle::NoRoom(stranding.capacity)),
             None => {
-                let (job, tasks) = fleet.overloaded[&machine];
-                let job = &fleet.jobs[&job];
-                let obstacle = if tasks > job.budget.all_but_the_last() {
-                    Obstacle::AllInstances(tasks)
-                } else {
-                    Obstacle::Sla {
-                        tasks,
-                        may_stop: job.budget.may_stop_once_up(),
+                let (ward, tasks) = fleet.overloaded[&machine];
+                let allowed = &fleet.wards[&ward];
+                let may_stop = allowed.budget.may_stop_once_up();
+                let obstacle = match (ward, scenario.scheduler.eviction_budgets()) {
+                    (Ward::Budget(number), Some(budgets)) => {
+                        let name = budgets.each[number as usize].name.clone();
+                        Obstacle::Budget {
+                            name,
+                            tasks,
+                            may_stop,
+                        }
                     }
+                    _ if tasks > allowed.budget.all_but_the_last() => Obstacle::AllInstances(tasks),
+                    _ => Obstacle::Sla { tasks, may_stop },
                 };
-                (Some(job.group), obstacle)
+                (
+                    Some(&scenario.scheduler.configs()[allowed.config]),
+                    obstacle,
+                )
             }
         };
         hosts.push(BlockedHost {
             hostname: fleet.machines[machine].hostname.to_owned(),
-            job: group.map(|group| scenario.jobs[group].key().to_string()),
+            job: job.map(|job| job.key().to_string()),
             obstacle,
         });
     }

@@ -8,25 +8,35 @@ use crate::engine::machines::Machine;
 use crate::engine::plan::select;
 use crate::engine::scenario::Scenario;
 use crate::model::{
-    Change, GroupId, Hosts, JobId, JobSpec, Result, Scheduler, Simulation, Sla, Uncertainty,
-    WaveRules,
+    Change, ConfigId, GroupId, Hosts, JobId, JobSpec, Result, Scheduler, Simulation, Sla,
+    Uncertainty, WaveRules,
 };
 
 pub struct Fleet<'a> {
     pub machines: Vec<Machine<'a>>,
     pub rules: &'a WaveRules,
-    /// For each machine, in order of job.
-    pub losses: Vec<Vec<(JobId, Loss)>>,
+    /// For each machine, in order of ward.
+    pub losses: Vec<Vec<(Ward, Loss)>>,
     /// For each machine, a number that it shares with those that may be in its wave.
     pub domains: Vec<usize>,
-    pub jobs: HashMap<JobId, FleetJob>,
-    /// The machines that have more of some job than it can ever lose at once, and that job.
-    pub overloaded: HashMap<usize, (JobId, u32)>,
+    pub wards: HashMap<Ward, Allowed>,
+    /// For each group whose evictions spend a budget.
+    pub budget_of: HashMap<GroupId, Ward>,
+    /// The machines that have more of some ward than it can ever lose at once, and that ward.
+    pub overloaded: HashMap<usize, (Ward, u32)>,
 }
 
-pub struct FleetJob {
-    /// Any one of its groups.
-    pub group: GroupId,
+/// The tasks that one allowance protects.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Ward {
+    /// Those under one of the scheduler's eviction budgets, by its number.
+    Budget(u32),
+    Job(JobId),
+}
+
+pub struct Allowed {
+    /// Any one of the ward's configs.
+    pub config: ConfigId,
     pub budget: Budget,
     /// How many of its tasks are on the machines.
     tasks: u32,
@@ -37,69 +47,89 @@ impl<'a> Fleet<'a> {
         scenario: &Scenario<'_, S>,
         change: &Change<'_, S::Job>,
         machines: Vec<Machine<'a>>,
-        sla: Sla,
+        sla: Option<Sla>,
         rules: &'a WaveRules,
     ) -> Result<Self> {
         let scheduler = scenario.scheduler;
         let budgets = Budgets::new(scheduler, change, sla);
-        let mut jobs = HashMap::<JobId, FleetJob>::default();
+        let mut wards = HashMap::<Ward, Allowed>::default();
+        let mut budget_of = HashMap::default();
+        let enforced = scheduler.eviction_budgets();
         let mut losses = Vec::new();
         for machine in &machines {
             scenario.deadline.check()?;
             let mut of_machine = Vec::new();
             for &host in &machine.hosts {
-                let groups = scheduler
+                let mut tasks = Vec::new();
+                for &config in scheduler
                     .tasks_on(host)
                     .iter()
-                    .filter_map(|&config| scenario.group_of_config(config));
-                let by_job = groups
-                    .map(|group| (scenario.simulation.job_of(group), group))
-                    .sorted_unstable();
-                for (tasks, (id, group)) in by_job.dedup_by_with_count(|a, b| a.0 == b.0) {
-                    let job = jobs.entry(id).or_insert_with(|| FleetJob {
-                        group,
-                        budget: budgets.of(scenario.jobs[group].key()),
+                    .filter(|&&config| !scenario.is_stopped(config))
+                {
+                    let group = scenario.group_of_config(config);
+                    let job = group.map(|group| Ward::Job(scenario.simulation.job_of(group)));
+                    let number = enforced.and_then(|budgets| budgets.of_config.get(&config));
+                    let budget = number.map(|&number| Ward::Budget(number as u32));
+                    budget_of.extend(group.zip(budget));
+                    tasks.extend(job.into_iter().chain(budget).map(|ward| (ward, config)));
+                }
+                tasks.sort_unstable();
+                for (count, &(ward, config)) in tasks.iter().dedup_by_with_count(|a, b| a.0 == b.0)
+                {
+                    let budget = || match (ward, enforced) {
+                        (Ward::Budget(number), Some(all)) => {
+                            Budget::from(&all.each[number as usize])
+                        }
+                        _ => budgets.of(scheduler.configs()[config].key()),
+                    };
+                    let allowed = wards.entry(ward).or_insert_with(|| Allowed {
+                        config,
+                        budget: budget(),
                         tasks: 0,
                     });
-                    job.tasks += tasks as u32;
-                    of_machine.push((id, job.budget.loss_on(host, tasks as u32)));
+                    allowed.tasks += count as u32;
+                    of_machine.push((ward, allowed.budget.loss_on(host, count as u32)));
                 }
             }
-            losses.push(summed_by_job(of_machine));
+            losses.push(summed_by_ward(of_machine));
         }
 
         let mut overloaded = HashMap::default();
         for (machine, losses) in losses.iter().enumerate() {
             let too_many = losses
                 .iter()
-                .find(|(job, loss)| loss.tasks > jobs[job].budget.most_in_a_wave());
-            overloaded.extend(too_many.map(|&(job, loss)| (machine, (job, loss.tasks))));
+                .find(|(ward, loss)| loss.tasks > wards[ward].budget.most_in_a_wave());
+            overloaded.extend(too_many.map(|&(ward, loss)| (machine, (ward, loss.tasks))));
         }
         Ok(Self {
             domains: domains(scheduler.hosts(), &machines, rules.within.as_deref())?,
             machines,
             rules,
             losses,
-            jobs,
+            wards,
+            budget_of,
             overloaded,
         })
     }
 
     pub fn tasks(&self) -> usize {
-        self.jobs.values().map(|job| job.tasks as usize).sum()
+        (0..self.machines.len())
+            .map(|machine| self.tasks_on(machine))
+            .sum()
     }
 
     pub fn tasks_on(&self, machine: usize) -> usize {
         self.losses[machine]
             .iter()
+            .filter(|(ward, _)| matches!(ward, Ward::Job(_)))
             .map(|(_, loss)| loss.tasks as usize)
             .sum()
     }
 
     /// The machines that are not overloaded. First come those whose jobs need the most waves.
     pub fn hardest_first(&self) -> Vec<usize> {
-        let pressure = |&(job, loss): &(JobId, Loss)| {
-            let FleetJob { budget, tasks, .. } = &self.jobs[&job];
+        let pressure = |&(ward, loss): &(Ward, Loss)| {
+            let Allowed { budget, tasks, .. } = &self.wards[&ward];
             let each_wave = f64::from(budget.most_in_a_wave());
             f64::from(*tasks) / each_wave * f64::from(loss.tasks) / each_wave
         };
@@ -118,9 +148,10 @@ impl<'a> Fleet<'a> {
         let losses = self
             .drainable()
             .flat_map(|machine| self.losses[machine].iter().copied());
-        let by_job = summed_by_job(losses.collect()).into_iter();
-        let for_slas = by_job.map(|(job, loss)| {
-            loss.tasks.div_ceil(self.jobs[&job].budget.most_in_a_wave()) as usize
+        let by_ward = summed_by_ward(losses.collect()).into_iter();
+        let for_slas = by_ward.map(|(ward, loss)| {
+            loss.tasks
+                .div_ceil(self.wards[&ward].budget.most_in_a_wave()) as usize
         });
         let sizes = self
             .drainable()
@@ -142,7 +173,7 @@ impl<'a> Fleet<'a> {
     /// About the SLAs of the jobs on these machines.
     pub fn doubts_about(&self, machines: &[usize]) -> impl Iterator<Item = Uncertainty> {
         let losses = machines.iter().flat_map(|&machine| &self.losses[machine]);
-        losses.filter_map(|(job, _)| self.jobs[job].budget.doubt())
+        losses.filter_map(|(ward, _)| self.wards[ward].budget.doubt())
     }
 
     fn drainable(&self) -> impl Iterator<Item = usize> {
@@ -150,15 +181,17 @@ impl<'a> Fleet<'a> {
     }
 }
 
-fn summed_by_job(mut losses: Vec<(JobId, Loss)>) -> Vec<(JobId, Loss)> {
-    losses.sort_by_key(|&(job, _)| job);
+fn summed_by_ward(mut losses: Vec<(Ward, Loss)>) -> Vec<(Ward, Loss)> {
+    losses.sort_by_key(|&(ward, _)| ward);
     let of_each = losses.chunk_by(|a, b| a.0 == b.0);
-    let sum = |of_job: &[(JobId, Loss)]| {
-        of_job
+    let sum = |of_ward: &[(Ward, Loss)]| {
+        of_ward
             .iter()
             .fold(Loss::default(), |sum, &(_, loss)| sum + loss)
     };
-    of_each.map(|of_job| (of_job[0].0, sum(of_job))).collect()
+    of_each
+        .map(|of_ward| (of_ward[0].0, sum(of_ward)))
+        .collect()
 }
 
 /// A machine that lacks the attribute goes by itself.

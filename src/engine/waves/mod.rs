@@ -17,6 +17,7 @@ use self::schedule::{Schedule, Scheduling};
 use super::decide::{Decision, Finding, decide};
 use super::disruption::{decide_sla, disruptions, with_unlocated};
 use super::evacuate::{Detail, evacuate};
+use super::eviction::{decide_drain, lost_jobs};
 use super::machines::{hosts_of, machines};
 #[cfg(doc)]
 use super::mover::Mover;
@@ -37,6 +38,8 @@ pub struct WavesOutcome {
     /// The first is empty if all hosts have to wait for an SLA.
     pub waves: Vec<Wave>,
     pub blocked: Vec<BlockedHost>,
+    /// The jobs that end with one of the hosts.
+    pub lost: Vec<String>,
 }
 
 pub struct Wave {
@@ -81,7 +84,8 @@ pub fn waves<S: Scheduler>(
     let first_wave = fleet
         .doubts_about(first)
         .map(|doubt| decide_sla(false, Some(doubt), &change))
-        .fold(decide(&cluster, &change, finding, ask)?, Decision::and);
+        .fold(decide(&cluster, &change, finding, ask)?, Decision::and)
+        .and(decide_drain(scheduler, &change, &lost));
 
     let blocked = blocked::describe(&scenario, &fleet, schedule.blocked);
     let decision = match (first_wave.verdict, blocked.first()) {
@@ -102,6 +106,7 @@ pub fn waves<S: Scheduler>(
         first_wave,
         waves: schedule.waves.iter().map(describe).collect(),
         blocked,
+        lost: lost_jobs(scheduler, &change, &picked),
     })
 }
 

@@ -6,14 +6,14 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::blocked::{MOST_EXPLAINED, Stranding};
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Ward};
 use crate::engine::budget::Loss;
 use crate::engine::decide::Finding;
 use crate::engine::evacuate::{Detail, evacuate};
 use crate::engine::machines::{Gathering, Trial, hosts_of};
 use crate::engine::mover::Mover;
 use crate::engine::scenario::Scenario;
-use crate::model::{Diff, JobId, Result, Scheduler, Simulation, Uncertainty};
+use crate::model::{Diff, Result, Scheduler, Simulation, Uncertainty};
 
 /// After so many machines in a row whose tasks find no room, a wave is full.
 const MOST_FAILURES_IN_A_ROW: usize = 64;
@@ -286,22 +286,22 @@ fn finish<S: Scheduler>(mover: &mut Mover<'_, '_, S>, fleet: &Fleet<'_>, machine
     mover.next_round();
 }
 
-/// What the wave in hand takes from each job.
+/// What the wave in hand takes from each ward.
 #[derive(Default)]
-struct Tally(HashMap<JobId, Loss>);
+struct Tally(HashMap<Ward, Loss>);
 
 impl Tally {
-    /// What a machine would add, or `None` if some job cannot lose that too.
+    /// What a machine would add, or `None` if some ward cannot lose that too.
     fn allowed_losses<S: Scheduler>(
         &self,
         mover: &Mover<'_, '_, S>,
         fleet: &Fleet<'_>,
         machine: usize,
         turn: Turn,
-    ) -> Option<Vec<(JobId, Loss)>> {
-        let is_allowed = |&(job, loss): &(JobId, Loss)| {
-            let budget = &fleet.jobs[&job].budget;
-            let in_all = self.0.get(&job).copied().unwrap_or_default() + loss;
+    ) -> Option<Vec<(Ward, Loss)>> {
+        let is_allowed = |&(ward, loss): &(Ward, Loss)| {
+            let budget = &fleet.wards[&ward].budget;
+            let in_all = self.0.get(&ward).copied().unwrap_or_default() + loss;
             // A job that has just changed can wait for the next wave.
             let is_in_flux = matches!(budget.doubt(), Some(Uncertainty::Unmatched(_)));
             match turn {
@@ -319,27 +319,35 @@ impl Tally {
         }
 
         let mut losses = own.clone();
-        for group in fleet.machines[machine]
+        let wards_of = |group| {
+            let job = Ward::Job(mover.simulation().job_of(group));
+            fleet
+                .budget_of
+                .get(&group)
+                .copied()
+                .into_iter()
+                .chain([job])
+        };
+        let arrivals = fleet.machines[machine]
             .hosts
             .iter()
-            .flat_map(|&host| mover.settled_on(host))
-        {
-            let job = mover.simulation().job_of(group);
+            .flat_map(|&host| mover.settled_on(host));
+        for ward in arrivals.flat_map(wards_of) {
             let position = losses
                 .iter()
-                .position(|&(other, _)| other == job)
+                .position(|&(other, _)| other == ward)
                 .unwrap_or(losses.len());
-            losses.resize(losses.len().max(position + 1), (job, Loss::default()));
+            losses.resize(losses.len().max(position + 1), (ward, Loss::default()));
             // A machine is not blocked for the sake of our own guess.
             let tasks = &mut losses[position].1.tasks;
-            *tasks = (*tasks + 1).min(fleet.jobs[&job].budget.most_in_a_wave());
+            *tasks = (*tasks + 1).min(fleet.wards[&ward].budget.most_in_a_wave());
         }
         losses.iter().all(is_allowed).then_some(losses)
     }
 
-    fn add(&mut self, losses: Vec<(JobId, Loss)>) {
-        for (job, loss) in losses {
-            let sum = self.0.entry(job).or_default();
+    fn add(&mut self, losses: Vec<(Ward, Loss)>) {
+        for (ward, loss) in losses {
+            let sum = self.0.entry(ward).or_default();
             *sum = *sum + loss;
         }
     }

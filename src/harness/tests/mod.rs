@@ -77,6 +77,7 @@ fn pool<S: Fixture>(each: u64) -> Pool {
         resources,
         attributes: Vec::new(),
         spread: Vec::new(),
+        node: Default::default(),
     }
 }
 

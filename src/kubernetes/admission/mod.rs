@@ -5,6 +5,8 @@ mod pod;
 mod quota;
 mod usage;
 
+pub(super) use pod::tolerate_as_a_daemon;
+
 use super::Kubernetes;
 use super::workload::Workload;
 use crate::model::{Admission, Cause, Change, Scheduler, Verdict};

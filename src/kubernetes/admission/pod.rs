@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::limit_range;
 use crate::kubernetes::Kubernetes;
-use crate::kubernetes::objects::{Labels, Operator, PodSpec, Toleration, label, taint};
+use crate::kubernetes::objects::{
+    Container, Labels, Operator, PodSpec, Template, Toleration, label, taint,
+};
 use crate::kubernetes::pod::{Pod, State, requests_of_containers};
 use crate::kubernetes::store::Objects;
 use crate::kubernetes::workload::{Manifest, Origin, Workload, WorkloadKind};
@@ -38,7 +40,11 @@ impl Kubernetes {
         let mut spec = manifest.spec.template.spec.clone();
         if manifest.kind == WorkloadKind::DaemonSet {
             tolerate_as_a_daemon(&mut spec);
+            // Each pod selects its own node, which is then the only domain.
+            spec.topology_spread_constraints
+                .retain(|spread| !spread.honours_affinity());
         }
+        self.inject_as_before(manifest, &mut spec);
         fill_in_defaults(&mut spec);
         merge_label_keys(&mut spec, &labels);
 
@@ -46,6 +52,7 @@ impl Kubernetes {
         let namespace = &manifest.namespace;
         let outcomes = [
             check_namespace(objects, namespace),
+            check_computed_fields(manifest),
             limit_range::apply(objects.limit_ranges.within(namespace), &mut spec),
             resolve_priority(objects, &mut spec),
             resolve_runtime_class(objects, &mut spec),
@@ -60,6 +67,39 @@ impl Kubernetes {
             pod: Arc::new(Pod::new(key, labels, spec, State::Active)),
             refusal: outcomes.into_iter().find_map(Result::err),
         }
+    }
+
+    /// A webhook that has added containers to a workload's pods is going to add them again.
+    fn inject_as_before(&self, manifest: &Manifest, spec: &mut PodSpec) {
+        let Some(controller) = self.controller(manifest) else {
+            return;
+        };
+        // Any other pod is of a template that is not known, which may have had more containers.
+        let revision = self.running_revision(manifest);
+        let mut pods = self.pods_of(manifest).map(|(_, pod)| pod);
+        let Some(running) =
+            pods.find(|pod| controller.is_settled() || Some(pod.revision()) == revision)
+        else {
+            return;
+        };
+        let stated = controller
+            .spec
+            .template
+            .spec
+            .all_containers()
+            .chain(manifest.spec.template.spec.all_containers());
+        let stated: Vec<_> = stated.map(|container| &container.name).collect();
+        let is_injected = |container: &&Container| !stated.contains(&&container.name);
+        spec.containers
+            .extend(running.spec.containers.iter().filter(is_injected).cloned());
+        spec.init_containers.extend(
+            running
+                .spec
+                .init_containers
+                .iter()
+                .filter(is_injected)
+                .cloned(),
+        );
     }
 
     /// With those that its controller adds.
@@ -86,7 +126,7 @@ impl Kubernetes {
     }
 }
 
-fn tolerate_as_a_daemon(spec: &mut PodSpec) {
+pub fn tolerate_as_a_daemon(spec: &mut PodSpec) {
     let on_network = spec.host_network.then_some("network-unavailable");
     let conditions = [
         "unschedulable",
@@ -98,6 +138,10 @@ fn tolerate_as_a_daemon(spec: &mut PodSpec) {
         let key = format!("{}{condition}", taint::OWN_PREFIX);
         spec.tolerations
             .push(Toleration::of_any_value(&key, taint::NO_SCHEDULE));
+    }
+    for key in [taint::NOT_READY, taint::UNREACHABLE] {
+        spec.tolerations
+            .push(Toleration::of_any_value(key, taint::NO_EXECUTE));
     }
 }
 
@@ -147,6 +191,21 @@ fn merge_label_keys(spec: &mut PodSpec, labels: &Labels) {
             selector.narrow(&spread.match_label_keys, Operator::In, labels);
         }
     }
+}
+
+/// Only admission may set these. A short job, which has no digest, gives its priority as a number.
+fn check_computed_fields(manifest: &Manifest) -> Result<(), String> {
+    let Template { spec, digest, .. } = &manifest.spec.template;
+    if !digest.0.is_empty()
+        && spec.priority_class_name.is_empty()
+        && spec.priority.is_some_and(|priority| priority != 0)
+    {
+        return Err("`priority` is set with no `priorityClassName`".into());
+    }
+    if spec.runtime_class_name.is_empty() && !spec.overhead.is_empty() {
+        return Err("`overhead` is set with no `runtimeClassName`".into());
+    }
+    Ok(())
 }
 
 fn check_namespace(objects: &Objects, name: &str) -> Result<(), String> {

@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use crate::kubernetes::objects::ResourceQuota;
 use crate::kubernetes::pod::{Pod, State, Token};
-use crate::kubernetes::workload::{Pace, Stage, Workload};
+use crate::kubernetes::revision::surges;
+use crate::kubernetes::workload::{Pace, Stage, Workload, WorkloadKind};
 use crate::kubernetes::{Kind, Kubernetes};
 use crate::model::{
     Admission, Cause, Change, ClaimKind, Diff, JobSpec, OldInstance, QuotaCheck, Resources,
@@ -225,6 +226,21 @@ impl Kubernetes {
             .map(&mut cost)
             .sum();
         let mut refunds = old.iter().map(cost).collect_vec();
+        if let Some(manifest) = demand
+            .workload
+            .manifest()
+            .filter(|own| own.kind == WorkloadKind::DaemonSet && surges(own))
+        {
+            // Each old pod goes only once its successor runs.
+            let cheapest = self
+                .pods_of(manifest)
+                .map(|(_, pod)| line.quota.cost(line.key, pod))
+                .min();
+            refunds
+                .iter_mut()
+                .skip(1)
+                .for_each(|refund| *refund = cheapest.unwrap_or(0).into());
+        }
         if !demand.diff.is_ordered {
             refunds.sort_unstable();
         }
@@ -269,10 +285,17 @@ impl Kubernetes {
         let reserve = (own.len()..bills.len()).map(surge).max().unwrap_or(0);
         let of_rivals: i128 = kept[own.len()..].iter().sum();
 
+        let objects = own
+            .iter()
+            .filter(|demand| self.creates_object(demand.workload, line.key))
+            .count() as u64;
         let check = |(bill, own_kept): (&Bill<'_>, &i128)| {
             let free = unclaimed + own_kept;
             let reserve = if *own_kept > 0 { reserve } else { 0 };
-            let (verdict, mut check) = self.check_bill(line, bill, free, reserve)?;
+            let is_one_too_many = line.used.saturating_add(objects) > line.hard
+                && self.creates_object(bill.demand.workload, line.key);
+            let objection = objection(line, bill.demand, is_one_too_many);
+            let (verdict, mut check) = self.check_bill(line, bill, (free, reserve), objection)?;
             check.includes_holds = of_rivals > 0;
             check.used.set(
                 line.key.to_owned(),
@@ -288,8 +311,8 @@ impl Kubernetes {
         &self,
         line: &Line<'_>,
         bill: &Bill<'_>,
-        free: i128,
-        reserve: i128,
+        (free, reserve): (i128, i128),
+        objection: Option<String>,
     ) -> Option<(Verdict, QuotaCheck)> {
         let Demand {
             workload,
@@ -297,9 +320,7 @@ impl Kubernetes {
             pod,
             existing,
         } = bill.demand;
-        let objection = self
-            .objection(line, bill.demand)
-            .filter(|_| diff.starts() > *existing);
+
         if bill.each == 0 && objection.is_none() {
             return None;
         }
@@ -328,7 +349,9 @@ impl Kubernetes {
         let pace = workload.pace();
         let stuck_at = bill.stuck_at(pace, free);
         let verdict = match stuck_at {
-            _ if allows < diff.starts().into() => Verdict::No(Cause::Quota),
+            _ if allows < diff.starts().into() || check.objection.is_some() => {
+                Verdict::No(Cause::Quota)
+            }
             None => return Some((Verdict::Yes, check)),
             Some(Stage { stopped, needs }) => {
                 let way_out = pace.way_out(|pace| bill.stuck_at(pace, free).is_none());
@@ -354,27 +377,38 @@ impl Kubernetes {
         Some((verdict, check))
     }
 
-    /// Why a line refuses a workload whatever its pods cost.
-    fn objection(&self, line: &Line<'_>, demand: &Demand<'_>) -> Option<String> {
-        if line.quota.unstated_key(&demand.pod.spec) == Some(line.key) {
-            return Some(format!(
-                "has `{}`, which every container then has to state",
-                line.key
-            ));
+    /// Whether a deploy adds one of the objects that a key such as `count/jobs.batch` is about.
+    fn creates_object(&self, workload: &Workload, key: &str) -> bool {
+        let Some((manifest, counted)) = workload.manifest().zip(key.strip_prefix("count/")) else {
+            return false;
+        };
+        let (group, _) = manifest
+            .kind
+            .api_version()
+            .split_once('/')
+            .unwrap_or_default();
+        let is_new = self.controller(manifest).is_none() && self.pods_of(manifest).next().is_none();
+        match (manifest.kind, counted) {
+            (WorkloadKind::Deployment, "replicasets.apps") => {
+                self.running_revision(manifest).is_none()
+            }
+            (WorkloadKind::CronJob, "jobs.batch") => true,
+            (kind, _) => is_new && counted == format!("{}s.{group}", kind.name().to_lowercase()),
         }
-        let manifest = demand.workload.manifest()?;
-        let (group, _) = manifest.kind.api_version().split_once('/')?;
-        let own_key = format!("count/{}s.{group}", manifest.kind.name().to_lowercase());
-        let exists = self.controller(manifest).is_some()
-            || self
-                .snapshot
-                .residents
-                .configs_of(&manifest.key)
-                .next()
-                .is_some();
-        (line.key == own_key && line.used >= line.hard && !exists)
-            .then(|| format!("has reached its `{own_key}`"))
     }
+}
+
+/// Why a line refuses a workload whatever its pods cost.
+fn objection(line: &Line<'_>, demand: &Demand<'_>, is_one_too_many: bool) -> Option<String> {
+    let key = line.key;
+    if demand.diff.starts() > demand.existing
+        && line.quota.unstated_key(&demand.pod.spec) == Some(key)
+    {
+        return Some(format!(
+            "has `{key}`, which every container then has to state"
+        ));
+    }
+    is_one_too_many.then(|| format!("has reached its `{key}`"))
 }
 
 /// The line that refuses, or else the one that allows the fewest. What each lacks is kept.

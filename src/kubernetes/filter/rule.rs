@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::model::{Column, HostId, PerHost, Refusal};
 
@@ -20,6 +20,8 @@ pub struct Rule<'a> {
     total: u32,
     /// For a spread: how many domains have each count.
     levels: BTreeMap<u32, u32>,
+    /// Its domains that have lost all their nodes.
+    gone: HashSet<u32>,
 }
 
 pub enum Test {
@@ -42,6 +44,10 @@ pub struct Domains {
     pub nodes: PerHost<bool>,
     /// In rising order.
     pub values: Vec<u32>,
+    /// By value of the label, how many nodes count.
+    pub sizes: Vec<u32>,
+    /// Whether a node goes on counting once it is cordoned.
+    pub counts_cordoned: bool,
 }
 
 /// A simulation of a whole cluster has thousands of rules, each with a few pods in it.
@@ -77,6 +83,7 @@ impl<'a> Rule<'a> {
             counts_itself: false,
             total: 0,
             levels,
+            gone: HashSet::default(),
         }
     }
 
@@ -121,18 +128,48 @@ impl<'a> Rule<'a> {
         // Wrapping, so that the reverse always undoes it.
         *count = before.wrapping_add_signed(pods);
         self.total = self.total.wrapping_add_signed(pods);
-        if let Some(domains) = self.levels.get_mut(&before) {
-            *domains -= 1;
-            if *domains == 0 {
-                self.levels.remove(&before);
-            }
-            *self.levels.entry(*count).or_default() += 1;
+        let after = *count;
+        if !self.levels.is_empty() && !self.gone.contains(&domain) {
+            self.leave_level(before);
+            *self.levels.entry(after).or_default() += 1;
         }
+    }
+
+    fn leave_level(&mut self, count: u32) {
+        match self.levels.get_mut(&count) {
+            Some(domains @ 2..) => *domains -= 1,
+            _ => drop(self.levels.remove(&count)),
+        }
+    }
+
+    /// For a spread: a domain has lost its last node, or has one again.
+    pub fn set_domain(&mut self, domain: u32, is_there: bool) {
+        let count = self.count(domain);
+        if is_there {
+            self.gone.remove(&domain);
+            *self.levels.entry(count).or_default() += 1;
+        } else {
+            self.gone.insert(domain);
+            self.leave_level(count);
+        }
+    }
+
+    /// For a spread: what it is measured over now, in rising order.
+    pub fn domains(&self) -> Vec<u32> {
+        let Test::Spread { domains, .. } = &self.test else {
+            return Vec::new();
+        };
+        domains
+            .values
+            .iter()
+            .copied()
+            .filter(|domain| !self.gone.contains(domain))
+            .collect()
     }
 
     /// For a spread: whether the smallest count is taken to be zero, for want of domains.
     pub fn lacks_domains(&self) -> bool {
-        matches!(&self.test, Test::Spread { min_domains, domains, .. } if domains.values.len() < *min_domains as usize)
+        matches!(&self.test, Test::Spread { min_domains, domains, .. } if domains.values.len() - self.gone.len() < *min_domains as usize)
     }
 
     /// For a spread: the count that skew is measured from.

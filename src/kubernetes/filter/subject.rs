@@ -96,7 +96,7 @@ impl Subject {
             }
             Self::Spread(spread) => spread_counts(pod, spread, other),
             Self::Attracting(_) => {
-                other.state != State::Nominated && pod.is_drawn_to(other, namespaces)
+                other.state == State::Active && pod.is_drawn_to(other, namespaces)
             }
             Self::Repelling(key) => pod.keeps_from(other, key, namespaces),
             Self::Limit(..) | Self::Predecessor | Self::Daemon { surges: false } => is_sibling(),

@@ -31,6 +31,7 @@ object! {
         pub parallelism: Option<u32>,
         pub completions: Option<u32>,
         pub suspend: bool,
+pub managed_by: String,
     }
 
     pub struct UpdateStrategy {

@@ -58,7 +58,7 @@ impl Node {
 }
 
 impl Taint {
-    fn cordon() -> Self {
+    pub fn cordon() -> Self {
         Self {
             key: taint::UNSCHEDULABLE.into(),
             value: String::new(),

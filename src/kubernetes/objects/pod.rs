@@ -273,6 +273,8 @@ impl fmt::Display for Port {
 
 impl PodStatus {
     const SCHEDULED: &str = "PodScheduled";
+    const READY: &str = "Ready";
+    pub const PENDING: &str = "Pending";
 
     pub fn is_terminal(&self) -> bool {
         self.phase == "Succeeded" || self.phase == "Failed"
@@ -282,6 +284,19 @@ impl PodStatus {
         self.conditions
             .iter()
             .find(|condition| condition.r#type == wanted)
+    }
+
+    pub fn is_unready(&self) -> bool {
+        self.condition(Self::READY)
+            .is_some_and(|condition| condition.status != "True")
+    }
+
+    pub fn set_unready(&mut self) {
+        self.conditions.push(Condition {
+            r#type: Self::READY.into(),
+            status: "False".into(),
+            ..Condition::default()
+        });
     }
 
     pub fn is_resize_infeasible(&self) -> bool {

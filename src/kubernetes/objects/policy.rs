@@ -1,6 +1,6 @@
 //! The objects that admission reads.
 
-use super::{Labels, Metadata, Quantities, Requirement, Toleration};
+use super::{LabelSelector, Labels, Metadata, Portion, Quantities, Requirement, Toleration};
 
 object! {
     pub struct Namespace {
@@ -69,5 +69,19 @@ object! {
 
     pub struct DisruptionBudget {
         pub metadata: Metadata,
+        pub spec: BudgetSpec,
+        pub status: BudgetStatus,
+    }
+
+    pub struct BudgetSpec {
+        pub selector: Option<LabelSelector>,
+        pub min_available: Option<Portion>,
+        pub max_unavailable: Option<Portion>,
+        pub unhealthy_pod_eviction_policy: String,
+    }
+
+    pub struct BudgetStatus {
+        pub observed_generation: u64,
+        pub disruptions_allowed: u32,
     }
 }

@@ -6,9 +6,9 @@ mod request;
 
 pub use index::{PodIndex, Token};
 pub use matching::{Namespaces, spread_counts};
-pub use request::{limits_of, requests_of, requests_of_containers};
+pub use request::{limits_of, raise_requests, requests_of, requests_of_containers};
 
-use super::objects::{Labels, Metadata, Owner, PodObject, PodSpec, Quantities, label};
+use super::objects::{Labels, Metadata, Owner, PodObject, PodSpec, PodStatus, Quantities, label};
 use super::workload::WorkloadKind;
 use crate::model::JobKey;
 
@@ -22,6 +22,8 @@ pub struct Pod {
     /// What it takes from a node, one of its `pods` included.
     pub request: Quantities,
     pub state: State,
+    /// Only of one that has a node.
+    pub health: Health,
     /// Sorted.
     tokens: Vec<Token>,
 }
@@ -32,6 +34,14 @@ pub enum State {
     /// It has preempted, and its room on one node is kept for it.
     Nominated,
     Terminating,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Health {
+    Ready,
+    /// Its phase is still Pending.
+    Starting,
+    Unready,
 }
 
 impl Pod {
@@ -46,6 +56,7 @@ impl Pod {
             labels,
             spec,
             state,
+            health: Health::Ready,
         }
     }
 
@@ -65,6 +76,11 @@ impl Pod {
             spec.affinity.node_affinity.required = None;
         }
 
+        let health = match &bound_to {
+            Some(_) if status.phase == PodStatus::PENDING => Health::Starting,
+            Some(_) if status.is_unready() => Health::Unready,
+            _ => Health::Ready,
+        };
         let nominated_to = Some(status.nominated_node_name).filter(|name| !name.is_empty());
         let state = match (&bound_to, &nominated_to) {
             _ if metadata.is_terminating() => State::Terminating,
@@ -72,7 +88,10 @@ impl Pod {
             _ => State::Active,
         };
         (
-            Self::new(key, metadata.labels, spec, state),
+            Self {
+                health,
+                ..Self::new(key, metadata.labels, spec, state)
+            },
             bound_to.or(nominated_to),
         )
     }
@@ -92,6 +111,11 @@ impl Pod {
         match self.state {
             State::Nominated => object.status.nominated_node_name = node,
             State::Active | State::Terminating => object.spec.node_name = node,
+        }
+        match self.health {
+            Health::Ready => {}
+            Health::Starting => object.status.phase = PodStatus::PENDING.into(),
+            Health::Unready => object.status.set_unready(),
         }
         if self.state == State::Terminating {
             object.metadata.deletion_timestamp = Some("1970-01-01T00:00:00Z".into());
@@ -151,11 +175,14 @@ impl Pod {
         ordinal.parse().ok()
     }
 
-    /// Whether it would need another node, if its own were to go.
+    /// Whether a drain evicts it.
     pub fn is_movable(&self) -> bool {
-        let is_tied_to_its_node = self.kind() == Some(WorkloadKind::DaemonSet)
-            || self.key.environment == Self::MIRROR_OWNER;
+        let is_tied_to_its_node = self.kind() == Some(WorkloadKind::DaemonSet) || self.is_mirror();
         self.state != State::Terminating && !is_tied_to_its_node
+    }
+
+    pub fn is_mirror(&self) -> bool {
+        self.key.environment == Self::MIRROR_OWNER
     }
 
     pub fn may_evict(&self, victim: &Self) -> bool {

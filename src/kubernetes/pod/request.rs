@@ -1,6 +1,8 @@
 //! A pod's effective request (`PodRequests` and `PodLimits`, in `component-helpers/resource`).
 
-use crate::kubernetes::objects::{ContainerResources, PodSpec, PodStatus, Quantities, Quantity};
+use crate::kubernetes::objects::{
+    Container, ContainerResources, PodSpec, PodStatus, Quantities, Quantity,
+};
 use crate::model::resource::exact;
 
 /// What a pod takes from its node.
@@ -91,5 +93,40 @@ pub(super) fn allow_for_resize(spec: &mut PodSpec, status: &PodStatus) {
         }
         requests.raise_to(&actual.requests);
         requests.raise_to(&own.allocated_resources);
+    }
+}
+
+/// What a template lacks of `wanted` goes to its first container.
+pub fn raise_requests(spec: &mut PodSpec, wanted: &Quantities) {
+    for container in spec.all_containers_mut() {
+        container
+            .resources
+            .requests
+            .fill_from(&container.resources.limits);
+    }
+    if spec.containers.is_empty() {
+        spec.containers.push(Container::default());
+    }
+    let own = requests_of_containers(spec);
+    let resources = &mut spec.containers[0].resources;
+    for (name, wanted) in wanted.iter().filter(|&(name, _)| name != exact::PODS) {
+        let lacking = wanted
+            .0
+            .saturating_sub(own.get(name).map_or(0, |own| own.0));
+        let request = Quantity(
+            resources
+                .requests
+                .get(name)
+                .map_or(0, |own| own.0)
+                .saturating_add(lacking),
+        );
+        resources.requests.set(name, request);
+        if resources
+            .limits
+            .get(name)
+            .map_or(name.contains('/'), |&limit| limit < request)
+        {
+            resources.limits.set(name, request);
+        }
     }
 }

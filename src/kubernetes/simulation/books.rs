@@ -1,7 +1,8 @@
 //! All that changes in a simulation.
 
+use super::topology::Topology;
 use crate::kubernetes::filter::{Attachments, Rule};
-use crate::model::{ConfigId, GroupId, HostId, IdVec, PerHost, ResourceId};
+use crate::model::{ConfigId, GroupId, HostId, IdVec, PerHost, Presence, ResourceId};
 
 pub struct Books<'a> {
     pub free: IdVec<ResourceId, PerHost<i64>>,
@@ -10,6 +11,8 @@ pub struct Books<'a> {
     /// Only if some group has a volume to attach.
     pub attachments: Option<Attachments<'a>>,
     pub is_closed: PerHost<bool>,
+    pub presence: PerHost<Presence>,
+    pub topologies: Vec<Topology<'a>>,
     /// Oldest first.
     pub log: Vec<Event>,
 }
@@ -17,6 +20,7 @@ pub struct Books<'a> {
 pub enum Event {
     Moved { who: Who, node: HostId, pods: i32 },
     Closed(HostId),
+    Left { node: HostId, before: Presence },
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +32,15 @@ pub enum Who {
 }
 
 impl Books<'_> {
+    /// Returns what it was before.
+    pub fn set_presence(&mut self, node: HostId, presence: Presence) -> Presence {
+        let before = std::mem::replace(&mut self.presence[node], presence);
+        for topology in &mut self.topologies {
+            topology.update(node, before, presence, &mut self.rules);
+        }
+        before
+    }
+
     /// No node has any of a resource that has no column.
     #[inline]
     pub fn free(&self, resource: ResourceId, node: HostId) -> i64 {

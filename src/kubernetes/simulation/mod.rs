@@ -7,6 +7,7 @@ mod group;
 mod preemption;
 mod setup;
 mod stall;
+mod topology;
 mod why;
 
 use std::cell::RefCell;
@@ -19,8 +20,8 @@ use self::group::Group;
 use super::Kubernetes;
 use super::filter::Test;
 use crate::model::{
-    Checkpoint, ConfigId, Diff, Fit, GroupId, HostId, IdVec, JobId, JobSpec, Limit, Refusal,
-    ResourceId, Simulation, Task,
+    Checkpoint, ConfigId, Diff, Fit, GroupId, HostId, IdVec, JobId, JobSpec, Limit, Presence,
+    Refusal, ResourceId, Simulation, Task,
 };
 
 pub struct ClusterSimulation<'a> {
@@ -89,6 +90,7 @@ impl<'a> ClusterSimulation<'a> {
             match event {
                 Event::Moved { who, node, pods } => self.apply(books, who, node, -pods),
                 Event::Closed(node) => books.is_closed[node] = false,
+                Event::Left { node, before } => _ = books.set_presence(node, before),
             }
         }
     }
@@ -147,11 +149,19 @@ impl<'a> Simulation<'a> for ClusterSimulation<'a> {
         self.stop_all([task]);
     }
 
-    /// It is cordoned, and so still counts in a spread.
     fn close_host(&mut self, node: HostId) {
         let books = self.books.get_mut();
         if !std::mem::replace(&mut books.is_closed[node], true) {
             books.log.push(Event::Closed(node));
+        }
+        self.set_presence(node, Presence::Closed);
+    }
+
+    fn set_presence(&mut self, node: HostId, presence: Presence) {
+        let books = self.books.get_mut();
+        if books.presence[node] != presence {
+            let before = books.set_presence(node, presence);
+            books.log.push(Event::Left { node, before });
         }
     }
 

@@ -9,16 +9,18 @@ use itertools::Itertools;
 use super::ClusterSimulation;
 use super::books::Books;
 use super::group::Group;
+use super::topology::Topology;
 use crate::kubernetes::Kubernetes;
 use crate::kubernetes::filter::{
     Attachments, Domains, NodeFilter, Rule, Selections, Subject, Test, Volumes, are_of_one_workload,
 };
-use crate::kubernetes::objects::{Quantities, SpreadConstraint, Toleration};
+use crate::kubernetes::objects::{Quantities, SpreadConstraint, Taint, Toleration};
 use crate::kubernetes::pod::{Pod, PodIndex, State, Token};
 use crate::kubernetes::snapshot::Snapshot;
 use crate::kubernetes::workload::Workload;
 use crate::model::{
-    ConfigId, Deadline, GroupId, HostId, IdVec, JobId, Limit, PerHost, Refusal, ResourceId, Result,
+    ConfigId, Deadline, GroupId, HostId, IdVec, JobId, Limit, PerHost, Presence, Refusal,
+    ResourceId, Result,
 };
 
 /// With more groups, their rules are kept small rather than quick.
@@ -84,6 +86,8 @@ impl<'a> ClusterSimulation<'a> {
         }
         let books = Books {
             free: snapshot.free.clone(),
+            topologies: topologies(&setup.rules),
+            presence: vec![Presence::InService; snapshot.nodes.len()].into(),
             rules: setup.rules,
             attachments: (attaching > 0).then(|| Attachments::new(snapshot)),
             is_closed: vec![false; snapshot.nodes.len()].into(),
@@ -96,6 +100,20 @@ impl<'a> ClusterSimulation<'a> {
             books: RefCell::new(books),
         })
     }
+}
+
+fn topologies<'a>(rules: &[Rule<'a>]) -> Vec<Topology<'a>> {
+    let mut by_domains = HashMap::default();
+    for (number, rule) in rules.iter().enumerate() {
+        if let (Test::Spread { domains, .. }, Some(column)) = (&rule.test, rule.column) {
+            let topology = by_domains.entry(Rc::as_ptr(domains));
+            topology
+                .or_insert_with(|| Topology::new(column, domains.clone()))
+                .rules
+                .push(number);
+        }
+    }
+    by_domains.into_values().collect()
 }
 
 impl<'a> Group<'a> {
@@ -169,6 +187,15 @@ impl<'a> Setup<'a> {
                     .push(self.rules.len());
                 for &node in self.snapshot.residents.nodes_of(config) {
                     rule.add(node, 1);
+                }
+            }
+            for (newcomer, nodes) in &self.snapshot.newcomers {
+                if subject.counts(
+                    &self.groups[id].pod,
+                    newcomer,
+                    &self.snapshot.objects.namespaces,
+                ) {
+                    nodes.iter().for_each(|&node| rule.add(node, 1));
                 }
             }
             for &member in &members.groups {
@@ -374,20 +401,22 @@ impl<'a> Setup<'a> {
                     && !(by_taints && filter.untolerated(node).is_some())
             };
             let counted: PerHost<bool> = nodes.hosts.all().map(counts).collect();
-            let mut is_domain = Vec::new();
+            let mut sizes = Vec::new();
             if let Some(column) = nodes.column(&spread.topology_key) {
-                is_domain.resize(column.lacking() as usize, false);
+                sizes.resize(column.lacking() as usize, 0);
                 for node in counted.ids().filter(|&node| counted[node]) {
-                    is_domain[column.classes[node] as usize] = true;
+                    sizes[column.classes[node] as usize] += 1;
                 }
             }
-            let values = is_domain
+            let values = sizes
                 .iter()
-                .positions(|&is_domain| is_domain)
+                .positions(|&size| size > 0)
                 .map(|value| value as u32);
             Rc::new(Domains {
                 nodes: counted,
                 values: values.collect(),
+                sizes,
+                counts_cordoned: !by_taints || Taint::cordon().is_tolerated(&pod.spec.tolerations),
             })
         };
         self.domains.entry(key).or_insert_with(make).clone()

@@ -4,6 +4,8 @@
 //! new ones that have to run. Where nodes do not bear on each other, that is a matter of the least
 //! that any so many old pods free. Otherwise all that is known is the room that holds throughout.
 
+use std::collections::VecDeque;
+
 use itertools::Itertools;
 
 use super::ClusterSimulation;
@@ -147,13 +149,21 @@ impl<'a> ClusterSimulation<'a> {
             true => (self.gains_in_order(id, diff, units), true),
             false => self.least_gains(id, diff, units),
         };
-        let places = [0]
-            .into_iter()
-            .chain(gains)
+        let gains = [0].into_iter().chain(gains).collect_vec();
+        let without_node = diff.old.len() - diff.stops().count();
+        let net = net_gains(&gains, without_node, each_spoils);
+        let places = gains
+            .iter()
+            .zip(net)
             .enumerate()
-            .map(|(stopped, gain)| {
+            .map(|(stopped, (gain, net))| {
                 let alive = copies.min((diff.old.len() - stopped) as u64);
-                (now + gain).saturating_sub(each_spoils * alive)
+                let at_worst = (now + gain).saturating_sub(each_spoils * alive);
+                if copies > 0 {
+                    at_worst.max((i128::from(now) + net).max(0) as u64)
+                } else {
+                    at_worst
+                }
             });
         Supply {
             places: places.collect(),
@@ -299,6 +309,31 @@ fn copies(diff: &Diff) -> Option<(ConfigId, u64)> {
     configs
         .next()
         .map(|config| (config, 1 + configs.count() as u64))
+}
+
+/// By the number of old pods that have stopped, the least that is gained, less what the copies that
+/// are left spoil. Each stop is either of a pod that frees its node, or of one that spoils no more.
+///
+/// `gains` takes those that are `without_node` to go first.
+fn net_gains(gains: &[u64], without_node: usize, each_spoils: u64) -> Vec<i128> {
+    let of_running = &gains[without_node..];
+    let spoils = i128::from(each_spoils);
+    let net = |running: usize| i128::from(of_running[running]) - spoils * running as i128;
+    // The numbers of running pods that can have stopped, of which the first nets the least.
+    let mut window = VecDeque::new();
+    let after = |stopped: usize| {
+        if stopped < of_running.len() {
+            while window
+                .pop_back_if(|&mut last| net(last) >= net(stopped))
+                .is_some()
+            {}
+            window.push_back(stopped);
+        }
+        window.pop_front_if(|&mut first| first + without_node < stopped);
+        let least = window.front().map_or(0, |&running| net(running));
+        least - spoils * (without_node as i128 - stopped as i128)
+    };
+    (0..gains.len()).map(after).collect()
 }
 
 /// The steps of the highest curve that only gets steeper, and is nowhere above `sums`.

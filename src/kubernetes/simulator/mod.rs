@@ -84,6 +84,12 @@ impl KubernetesSimulator {
         self.world.send_modify(|world| world.is_silent = is_silent);
     }
 
+    /// From now on each watch ends at once, with no event, as behind a bad proxy.
+    pub fn cut_watches_short(&self) {
+        self.world
+            .send_modify(|world| world.cuts_watches_short = true);
+    }
+
     /// Adds an object with no event, and makes every resource version so far too old to watch from.
     pub fn put_and_compact(&self, object: &Value) -> anyhow::Result<()> {
         let kind = kind_of(object)?;

@@ -50,6 +50,9 @@ fn reply(sender: &Sender<World>, kind: Kind, params: Params) -> Response {
     if world.forbidden.contains(&kind) {
         return refuse(StatusCode::FORBIDDEN);
     }
+    if params.watch && world.cuts_watches_short {
+        return StatusCode::OK.into_response();
+    }
     if params.watch {
         let seconds = params
             .timeout_seconds

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::kind_of;
 use super::world::{NAME, NODE, World};
 use crate::document::{Field, read_pools};
-use crate::kubernetes::objects::{Controller, Node, Quantities, Taint, label, taint};
+use crate::kubernetes::objects::{Controller, Node, Quantities, label};
 use crate::kubernetes::pod::requests_of;
 use crate::kubernetes::store::as_item;
 use crate::kubernetes::workload::is_manifest;
-use crate::kubernetes::{Kind, virtual_nodes};
+use crate::kubernetes::{Kind, node_pool::NodeTemplate};
 use crate::model::resource::exact;
 
 const MOST_NODES: u32 = 20_000;
@@ -57,31 +57,16 @@ impl Builder {
             "`scheduler`: expected kubernetes; for Aurora, leave it out"
         );
         let pools = read_pools(&fields.require("pools")?.items(), MOST_NODES)?;
-        let taints = fields
-            .read(&["taints"], Field::entries)?
-            .unwrap_or_default();
+
         let cordoned = fields.items(&["cordon"])?;
         let objects = fields.items(&["objects"])?;
         let filler = fields.get(&["filler"])?;
         fields.finish_strictly()?;
 
-        for (name, field) in &taints {
-            ensure!(
-                pools.iter().any(|pool| pool.name == *name),
-                field.invalid("there is no such pool")
-            );
-        }
         for pool in &pools {
-            let taint = taints
-                .iter()
-                .find(|(name, _)| *name == pool.name)
-                .map(|(_, taint)| taint.text())
-                .transpose()?;
-            for index in 0..pool.count {
-                let mut node = virtual_nodes::node_of(pool, index);
-                node.spec.taints.extend(taint.map(read_taint));
-                self.nodes.push(node);
-            }
+            let template = NodeTemplate::new(pool, None)?;
+            self.nodes
+                .extend((0..pool.count).map(|index| template.node(index)));
         }
         self.taken.resize(self.nodes.len(), Quantities::default());
         for object in objects {
@@ -107,7 +92,8 @@ impl Builder {
         Ok(())
     }
 
-    /// Deployments of a few usual sizes, in twenty namespaces.
+    /// Deployments of a few usual sizes, in twenty namespaces, each with a budget. Some keep their
+    /// pods apart.
     fn fill(&mut self, filler: &Field<'_>) -> anyhow::Result<()> {
         let mut fields = filler.fields()?;
         let pods = fields.require("pods")?.count_within(0..=MOST_PODS)?;
@@ -134,6 +120,16 @@ impl Builder {
                 "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10},
                 "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}},
             });
+            let own = json!({"topologyKey": label::HOSTNAME, "labelSelector": {"matchLabels": {"app": name}}});
+            let mut pod = json!({"containers": [container]});
+            if number % 4 == 1 {
+                pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+                    json!([own]);
+            } else if number % 8 == 2 {
+                pod["topologySpreadConstraints"] = json!([own]);
+                pod["topologySpreadConstraints"][0]["maxSkew"] = 1.into();
+                pod["topologySpreadConstraints"][0]["whenUnsatisfiable"] = "DoNotSchedule".into();
+            }
             self.add(json!({
                 "apiVersion": "apps/v1",
                 "kind": "Deployment",
@@ -141,9 +137,12 @@ impl Builder {
                 "spec": {
                     "replicas": each.min(pods - number * each),
                     "selector": {"matchLabels": {"app": name}},
-                    "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+                    "template": {"metadata": {"labels": labels}, "spec": pod},
                 },
             }))?;
+            let metadata = json!({"name": name, "namespace": format!("team-{}", number % 20)});
+            let spec = json!({"maxUnavailable": "25%", "selector": {"matchLabels": {"app": name}}});
+            self.add(json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec}))?;
         }
         Ok(())
     }
@@ -263,17 +262,6 @@ impl Builder {
         self.taken[node].add(request);
         self.next = node + 1;
         Some(node)
-    }
-}
-
-/// `key=value` or `key`. Its effect is NoSchedule.
-fn read_taint(text: &str) -> Taint {
-    let text = text.trim_end_matches(":NoSchedule");
-    let (key, value) = text.split_once('=').unwrap_or((text, ""));
-    Taint {
-        key: key.into(),
-        value: value.into(),
-        effect: taint::NO_SCHEDULE.into(),
     }
 }
 

@@ -23,6 +23,7 @@ pub struct World {
     pub version: u64,
     pub forbidden: Vec<Kind>,
     pub is_silent: bool,
+    pub cuts_watches_short: bool,
 }
 
 struct Item {

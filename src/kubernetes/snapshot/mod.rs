@@ -10,9 +10,10 @@ pub use nodes::Nodes;
 pub use residents::Residents;
 
 use super::Kind;
+use super::pod::Pod;
 use super::store::{Objects, Store};
 use super::workload::Workload;
-use crate::model::{Claim, ClaimId, HostId, IdVec, Moment, PerHost, ResourceId};
+use crate::model::{Claim, ClaimId, EvictionBudgets, HostId, IdVec, Moment, PerHost, ResourceId};
 
 pub struct Snapshot {
     /// Nodes and pods were both known to be up to date then.
@@ -25,6 +26,9 @@ pub struct Snapshot {
     /// It is below zero where a node is overcommitted.
     pub free: IdVec<ResourceId, PerHost<i64>>,
     pub(super) claims: Arc<OnceLock<IdVec<ClaimId, Claim<Workload>>>>,
+    pub(super) budgets: Arc<OnceLock<EvictionBudgets>>,
+    /// The pods that come with the nodes that a plan adds, and those nodes.
+    pub(super) newcomers: Vec<(Arc<Pod>, Vec<HostId>)>,
 }
 
 /// How the watch on one kind goes.
@@ -60,6 +64,8 @@ impl Snapshot {
             nodes,
             residents: Arc::new(residents),
             claims: Arc::default(),
+            budgets: Arc::default(),
+            newcomers: Vec::new(),
         }
     }
 
@@ -72,6 +78,8 @@ impl Snapshot {
             nodes: Arc::new(nodes),
             residents: self.residents.clone(),
             claims: self.claims.clone(),
+            budgets: self.budgets.clone(),
+            newcomers: Vec::new(),
             ..*self
         }
     }

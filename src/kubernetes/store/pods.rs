@@ -39,6 +39,14 @@ impl PodTable {
         self.shared_texts.retain(|text| Arc::strong_count(text) > 1);
     }
 
+    /// Empties it. What is returned has no pod either, but shares with the snapshots what they have.
+    pub fn take_shared(&mut self) -> Self {
+        Self {
+            residents: BTreeMap::new(),
+            ..std::mem::take(self)
+        }
+    }
+
     fn share_pod(&mut self, pod: Pod) -> Arc<Pod> {
         if let Some(shared) = self.shared_pods.get(&pod) {
             return shared.clone();

@@ -1,11 +1,13 @@
 //! Requests to the API server, with the credentials of a kubeconfig or of the pod that we run in.
 
 use std::error::Error;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{anyhow, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
+use hyper::{Method, Response};
 use itertools::Itertools;
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -43,9 +45,14 @@ pub enum Fault {
     Refused(String),
 }
 
+/// What the API server said, fit to be repeated.
+pub fn quoted(message: &str) -> String {
+    printable(&message[..message.floor_char_boundary(LONGEST_MESSAGE)]).to_string()
+}
+
 impl Fault {
     pub fn of_status(kind: Kind, status: u16, message: &str) -> Self {
-        let message = printable(&message[..message.floor_char_boundary(LONGEST_MESSAGE)]);
+        let message = quoted(message);
         match status {
             410 => Self::Expired,
             401 => {
@@ -93,6 +100,21 @@ fn read(source: &config::Kubeconfig) -> Result<Option<Kubeconfig>, String> {
             Kubeconfig::read_from(path).map(Some).map_err(unusable)
         }
     }
+}
+
+/// The namespace of a context, or of the current one, in this kubeconfig or else in kubectl's.
+pub fn namespace_of(file: Option<&Path>, context: Option<&String>) -> Option<String> {
+    let file = file
+        .map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+        .ok()?;
+    let name = context.or(file.current_context.as_ref())?;
+    file.contexts
+        .iter()
+        .find(|own| own.name == *name)?
+        .context
+        .as_ref()?
+        .namespace
+        .clone()
 }
 
 impl Client {
@@ -171,21 +193,47 @@ impl Client {
         Ok(connection.insert(Connection { client, address }).clone())
     }
 
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        json: Option<&serde_json::Value>,
+    ) -> Result<Response<Body>, Fault> {
+        let request = hyper::Request::builder()
+            .method(method)
+            .uri(path)
+            .header(hyper::header::CONTENT_TYPE, "application/json");
+        let body = json.map_or_else(Body::empty, |json| json.to_string().into_bytes().into());
+        let request = request
+            .body(body)
+            .map_err(|error| Fault::Refused(error.to_string()))?;
+        let reply = self.connect().await?.client.send(request).await?;
+        if reply.status() == hyper::StatusCode::UNAUTHORIZED {
+            // The file may have new credentials by now.
+            self.connection.lock().await.take();
+        }
+        Ok(reply)
+    }
+
+    pub async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let outcome = tokio::time::timeout(self.timeout(), work).await;
+        outcome.unwrap_or(Err(Fault::Silent(self.timeout())))
+    }
+
     /// The body of a reply that is a success.
     pub async fn open(&self, kind: Kind, query: &[(&str, &str)]) -> Result<Body, Fault> {
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(query)
             .finish();
-        let request = hyper::Request::get(format!("{}?{query}", kind.path())).body(Body::empty());
-        let request = request.map_err(|error| Fault::Refused(error.to_string()))?;
-        let reply = self.connect().await?.client.send(request).await?;
+        let reply = self
+            .send(Method::GET, &format!("{}?{query}", kind.path()), None)
+            .await?;
         let status = reply.status();
         if status.is_success() {
             return Ok(reply.into_body());
-        }
-        if status == hyper::StatusCode::UNAUTHORIZED {
-            // The file may have new credentials by now.
-            self.connection.lock().await.take();
         }
         let body: serde_json::Value =
             serde_json::from_slice(&self.read_whole(reply.into_body()).await?).unwrap_or_default();

@@ -2,13 +2,15 @@
 //! anything has changed.
 
 mod client;
+mod config_map;
 mod reflector;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use client::Client;
+pub use client::{Client, namespace_of};
+pub use config_map::ConfigMapEntry;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::{JoinSet, spawn_blocking};
 
@@ -38,6 +40,8 @@ struct Cache {
 #[derive(Default)]
 struct State {
     store: Store,
+    /// While they are being listed.
+    lacks_pods: bool,
     /// A kind is absent until it has been tried.
     readings: BTreeMap<Kind, Reading>,
 }
@@ -88,6 +92,9 @@ async fn publish(
 ) -> Option<Arc<Snapshot>> {
     let work = move || {
         let mut state = cache.state.blocking_lock();
+        if state.lacks_pods {
+            return previous;
+        }
         state.store.pods.sweep();
         let snapshot = Arc::new(Snapshot::new(
             &state.store,
@@ -96,7 +103,7 @@ async fn publish(
         ));
         drop(state);
         observer.publish(snapshot.clone());
-        snapshot
+        Some(snapshot)
     };
-    spawn_blocking(work).await.ok()
+    spawn_blocking(work).await.ok().flatten()
 }

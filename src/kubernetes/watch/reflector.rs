@@ -83,8 +83,7 @@ impl Reflector {
                         .unwrap_or(Err(Fault::Silent(limit)));
                     let Err(fault) = outcome else {
                         pauses = backoff.build();
-                        // A proxy that cuts each watch short must not make this spin.
-                        sleep(SHORTEST_PAUSE.saturating_sub(started.elapsed())).await;
+
                         continue;
                     };
                     self.record(
@@ -136,11 +135,23 @@ impl Reflector {
         }
     }
 
+    /// Two copies of the pods would take twice the memory. So the old one goes now, and nothing is
+    /// published until the new one is whole.
+    async fn start_list(&self) -> Store {
+        let mut listed = Store::default();
+        if self.kind == Kind::Pod {
+            let mut state = self.cache.state.lock().await;
+            state.lacks_pods = true;
+            listed.pods = state.store.pods.take_shared();
+        }
+        listed
+    }
+
     /// The pages are of one moment, and take the place of what was known only once all are there.
     async fn list(&mut self) -> Result<(), Fault> {
-        let (kind, limit) = (self.kind, self.client.timeout());
+        let kind = self.kind;
         let started = Moment::now();
-        let mut listed = Store::default();
+        let mut listed = self.start_list().await;
         let mut token = String::new();
         loop {
             let query = [("limit", PAGE_SIZE), ("continue", &token)];
@@ -150,9 +161,7 @@ impl Reflector {
                     .read_whole(self.client.open(kind, query).await?)
                     .await
             };
-            let page = timeout(limit, fetch)
-                .await
-                .unwrap_or(Err(Fault::Silent(limit)))?;
+            let page = self.client.in_time(fetch).await?;
 
             let decode = move || {
                 listed
@@ -172,7 +181,10 @@ impl Reflector {
                 return Err(malformed("a page leads to itself"));
             }
         }
-        self.cache.state.lock().await.store.replace(kind, listed);
+        let mut state = self.cache.state.lock().await;
+        state.store.replace(kind, listed);
+        state.lacks_pods &= kind != Kind::Pod;
+        drop(state);
         self.confirm(started, true).await;
         Ok(())
     }
@@ -187,6 +199,7 @@ impl Reflector {
             ("resourceVersion", &version),
             ("timeoutSeconds", &seconds),
         ];
+        let started = Instant::now();
         let mut body = self.client.open(self.kind, &query).await?;
         if std::mem::take(&mut self.is_watch_refused) {
             self.confirm(Moment::now(), true).await;
@@ -209,6 +222,10 @@ impl Reflector {
             if unread.len() > self.client.most_bytes() {
                 return Err(malformed("an event is larger than `max_response_size`"));
             }
+        }
+        // A proxy that ends a watch at once has not shown that nothing happened.
+        if unread.is_empty() && started.elapsed() < self.span / 2 {
+            return Err(Fault::Unreachable("the watch was cut short".into()));
         }
         self.apply(&unread).await
     }

@@ -6,14 +6,16 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::tidy::tidy;
-use super::write::{ADD_KEY, INSTANCES_KEY};
-use super::{Manifest, Workload, WorkloadKind, short, validation};
+use super::gang::{self, Format};
+use super::tidy::tidy_as;
+use super::write::{ADD_KEY, GANG_KEY, INSTANCES_KEY};
+use super::{Gang, Manifest, Workload, WorkloadKind, schema, short, validation};
 use crate::document::{Error, Field, Result, Value, same_key};
 use crate::kubernetes::objects::{ControllerSpec, Metadata};
 use crate::model::text::near_miss;
 use crate::model::{Code, JobKey, JobSpec, MAX_INSTANCES, Size, Warning};
 
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// Kinds that would change the answer, once they were applied.
 const POLICY_KINDS: [&str; 2] = ["ResourceQuota", "LimitRange"];
 
@@ -46,7 +48,11 @@ pub struct Reader<'a> {
     pub overrides: &'a [(String, Value)],
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn default_namespace(self) -> &'a str {
+        self.namespace.unwrap_or(short::DEFAULT_NAMESPACE)
+    }
+
     /// There is at least one. With no documents, the overrides are a short job.
     pub fn read_all(self, documents: &[Value]) -> Result<Vec<Workload>> {
         let overrides = Value::map(self.overrides.to_vec());
@@ -72,13 +78,17 @@ impl Reader<'_> {
         Ok(workloads)
     }
 
-    /// One of a plan's `jobs`, or a watch's.
-    pub fn read_one(self, job: &Field<'_>) -> Result<Workload> {
+    /// One of a plan's `jobs`. A gang has a workload for each of its parts.
+    pub fn read_entry(self, job: &Field<'_>) -> Result<Vec<Workload>> {
         if !is_manifest(job) {
-            return short::read(job, self.namespace);
+            return Ok(vec![short::read(job, self.namespace)?]);
         }
-        let workloads = self.read_manifests(std::slice::from_ref(job))?;
-        workloads
+        self.read_manifests(std::slice::from_ref(job))
+    }
+
+    /// A watch's job, or a hold's.
+    pub fn read_one(self, job: &Field<'_>) -> Result<Workload> {
+        self.read_entry(job)?
             .into_iter()
             .exactly_one()
             .map_err(|_| job.invalid("has several workloads; list each by itself"))
@@ -97,6 +107,13 @@ impl Reader<'_> {
                 parts
                     .workloads
                     .push((workload.key().clone(), object.to_json()));
+            } else if let Some(format) = Format::of(&object) {
+                let of_gang = gang::read(&object, format, kind, self.default_namespace())?;
+                parts.workloads.extend(
+                    of_gang
+                        .iter()
+                        .map(|part| (part.key().clone(), part.to_json())),
+                );
             } else if REFERRED_KINDS.contains(&kind) || POLICY_KINDS.contains(&kind) {
                 parts
                     .companions
@@ -112,15 +129,13 @@ impl Reader<'_> {
         let mut warnings = Vec::new();
         for object in documents.iter().flat_map(objects_in) {
             let (kind, name) = kind_and_name(&object)?;
-            match workload_kind(&object, kind)? {
-                Some(own) => {
-                    let workload = self.read_manifest(&object, own);
-                    workloads.push(
-                        workload
-                            .map_err(|error| Error::Invalid(format!("{kind} {name}: {error}")))?,
-                    );
-                }
-                None => {
+            let named = |error| Error::Invalid(format!("{kind} {name}: {error}"));
+            match (workload_kind(&object, kind)?, Format::of(&object)) {
+                (Some(own), _) => workloads.push(self.read_manifest(&object, own).map_err(named)?),
+                (None, Some(format)) => workloads.extend(
+                    gang::read(&object, format, kind, self.default_namespace()).map_err(named)?,
+                ),
+                (None, None) => {
                     warnings.extend(passed_over(&object, kind, name));
                     companions.push((kind.to_owned(), name.to_owned()));
                 }
@@ -162,7 +177,7 @@ impl Reader<'_> {
 
     fn read_manifest(self, object: &Field<'_>, kind: WorkloadKind) -> Result<Workload> {
         let mut warnings = Vec::new();
-        let json = tidy(object, kind, &mut warnings)?;
+        let json = tidy_as(object, schema::of(kind), &mut warnings)?;
         let metadata: Metadata = typed(&json["metadata"], "metadata")?;
         let (path, spec) = match kind {
             WorkloadKind::Pod => (
@@ -187,10 +202,29 @@ impl Reader<'_> {
         }
 
         let namespace = Some(metadata.namespace.as_str()).filter(|own| !own.is_empty());
-        let namespace = namespace
-            .or(self.namespace)
-            .unwrap_or(short::DEFAULT_NAMESPACE);
+        let namespace = namespace.unwrap_or(self.default_namespace());
         let mut manifest = Manifest::new(kind, namespace, &metadata.name, spec);
+        if let Some(key) = object
+            .entry(GANG_KEY)
+            .and_then(|key| JobKey::from_path(key.text().ok()?))
+        {
+            manifest.key.environment.clone_from(&key.environment);
+            manifest.gang = Some(Gang {
+                key,
+                priority: None,
+                replicas: 0,
+            });
+        } else if kind == WorkloadKind::Job
+            && (json["spec"]["completionMode"] == "Indexed" || metadata.labels.has(QUEUE_LABEL))
+        {
+            // It is created suspended, for its queue to start.
+            manifest.spec.suspend = false;
+            manifest.gang = Some(Gang {
+                key: manifest.key.clone(),
+                priority: None,
+                replicas: 0,
+            });
+        }
         validation::check(&manifest)?;
         manifest.rejection = validation::rejection(&manifest, &selector);
         manifest.warnings = [warnings, validation::warnings(&manifest)].concat();
@@ -273,7 +307,7 @@ fn passed_over(object: &Field<'_>, kind: &str, name: &str) -> Option<Warning> {
     ))
 }
 
-fn typed<T: DeserializeOwned + Default>(json: &Json, path: &str) -> Result<T> {
+pub(super) fn typed<T: DeserializeOwned + Default>(json: &Json, path: &str) -> Result<T> {
     if json.is_null() {
         return Ok(T::default());
     }

@@ -1,6 +1,7 @@
 //! A [`Workload`]: what a manifest or a short job asks for. This module knows nothing of clusters.
 
 mod file;
+mod gang;
 mod pace;
 mod schema;
 mod short;
@@ -97,6 +98,17 @@ pub struct Manifest {
     pub rejection: Option<String>,
     /// What the reader had to say about the file.
     pub warnings: Vec<Warning>,
+    pub gang: Option<Gang>,
+}
+
+/// What the parts of one gang share.
+#[derive(Clone)]
+pub struct Gang {
+    pub key: JobKey,
+    /// In its queue, if it is not that of its pods.
+    pub priority: Option<i32>,
+    /// Of all its parts, with the pods that it can start without. Zero if that is not known.
+    pub replicas: u64,
 }
 
 impl Manifest {
@@ -119,6 +131,7 @@ impl Manifest {
             companions: Arc::default(),
             rejection: None,
             warnings: Vec::new(),
+            gang: None,
         }
     }
 
@@ -268,6 +281,10 @@ impl JobSpec for Workload {
 
     fn size(&self) -> Size {
         self.size
+    }
+
+    fn gang(&self) -> Option<&JobKey> {
+        Some(&self.manifest()?.gang.as_ref()?.key)
     }
 
     fn adding(&self, instances: u32) -> Self {

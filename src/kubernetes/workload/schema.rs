@@ -23,7 +23,7 @@ const TEXTS: Shape = ListOf(&Text);
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
-const METADATA: Shape = Object(
+pub const METADATA: Shape = Object(
     &[("name", Text), ("namespace", Text), ("labels", Labels)],
     "annotations generateName uid resourceVersion generation creationTimestamp deletionTimestamp \
      deletionGracePeriodSeconds ownerReferences finalizers managedFields selfLink",
@@ -133,7 +133,7 @@ const VOLUME: Shape = Object(
      photonPersistentDisk portworxVolume projected quobyte rbd scaleIO secret storageos vsphereVolume",
 );
 
-const POD: Shape = Object(
+pub const POD: Shape = Object(
     &[
         ("containers", CONTAINERS),
         ("initContainers", CONTAINERS),
@@ -215,10 +215,11 @@ const JOB: Shape = Object(
         ("parallelism", Scalar),
         ("completions", Scalar),
         ("suspend", Scalar),
+        ("managedBy", Text),
         ("selector", SELECTOR),
         ("template", TEMPLATE),
     ],
-    "activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode managedBy manualSelector \
+    "activeDeadlineSeconds backoffLimit backoffLimitPerIndex completionMode manualSelector \
      maxFailedIndexes podFailurePolicy podReplacementPolicy successPolicy ttlSecondsAfterFinished",
 );
 const CRON_JOB: Shape = Object(
@@ -241,10 +242,12 @@ macro_rules! manifest {
     ($spec:ident) => {
         Object(
             &[("metadata", METADATA), ("spec", $spec)],
-            "apiVersion kind status headroomInstances headroomAdd",
+            "apiVersion kind status headroomInstances headroomAdd headroomGang",
         )
     };
 }
+
+pub const CUSTOM_RESOURCE: Shape = manifest!(Any);
 
 pub fn of(kind: WorkloadKind) -> Shape {
     match kind {

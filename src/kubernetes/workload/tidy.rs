@@ -3,23 +3,18 @@
 use itertools::Itertools;
 use serde_json::{Map, Value as Json};
 
-use super::WorkloadKind;
-use super::schema::{self, OFTEN_MISPLACED, Shape};
+use super::schema::{OFTEN_MISPLACED, Shape};
 use crate::document::{Field, Result, same_key};
 use crate::kubernetes::objects::Quantity;
 use crate::model::resource::exact;
 use crate::model::text::{did_you_mean, near_miss};
 use crate::model::{Code, Warning};
 
-pub(super) fn tidy(
-    object: &Field<'_>,
-    kind: WorkloadKind,
+pub(super) fn tidy_as(
+    field: &Field<'_>,
+    shape: Shape,
     warnings: &mut Vec<Warning>,
 ) -> Result<Json> {
-    convert(object, schema::of(kind), warnings)
-}
-
-fn convert(field: &Field<'_>, shape: Shape, warnings: &mut Vec<Warning>) -> Result<Json> {
     Ok(match shape {
         // A template leaves blocks blank all the time, but a blank number is one that went missing.
         Shape::Scalar if field.is_blank() => return Err(field.left_blank()),
@@ -32,15 +27,21 @@ fn convert(field: &Field<'_>, shape: Shape, warnings: &mut Vec<Warning>) -> Resu
         Shape::ListOf(_) if !field.is_list() => {
             return Err(field.invalid("expected a list, with a `-` before each item"));
         }
+        // The empty string is a value, which most role labels have.
+        Shape::ListOf(Shape::Text) => field
+            .items()
+            .iter()
+            .map(|item| text(item).map(Json::from))
+            .try_collect()?,
         Shape::ListOf(&shape) => {
             let items = field.items().into_iter().filter(|item| !item.is_empty());
             items
-                .map(|item| convert(&item, shape, warnings))
+                .map(|item| tidy_as(&item, shape, warnings))
                 .try_collect()?
         }
         Shape::Object(known, others) => map(field, |key, value| {
             match known.iter().find(|(name, _)| *name == key) {
-                Some(&(_, shape)) => return convert(value, shape, warnings),
+                Some(&(_, shape)) => return tidy_as(value, shape, warnings),
                 None if others.split(' ').contains(&key) => {}
                 None => warnings.push(unknown_key(key, value, known, others)?),
             }
@@ -98,7 +99,7 @@ fn scalar(field: &Field<'_>) -> Result<Json> {
 
 fn quantity(name: &str, field: &Field<'_>) -> Result<Json> {
     let built_in = [exact::CPU, exact::MEMORY, exact::STORAGE];
-    if !(built_in.contains(&name) || name.contains('/') || name.starts_with("hugepages-")) {
+    if !exact::is_a_name(name) {
         let advice = did_you_mean(name, built_in);
         let advice = advice.unwrap_or(
             "; expected cpu, memory, ephemeral-storage, or a name such as nvidia.com/gpu".into(),

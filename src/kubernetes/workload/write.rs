@@ -8,6 +8,8 @@ use crate::model::{JobSpec, Size};
 /// For a size that the manifest's own fields cannot say.
 pub(super) const INSTANCES_KEY: &str = "headroomInstances";
 pub(super) const ADD_KEY: &str = "headroomAdd";
+/// For a part of a gang, which is written as a Job: the key of that gang.
+pub(super) const GANG_KEY: &str = "headroomGang";
 
 impl Workload {
     pub fn to_json(&self) -> Value {
@@ -30,6 +32,9 @@ impl Workload {
             WorkloadKind::CronJob => json!({"jobTemplate": {"spec": spec}}),
             _ => json!(spec),
         };
+        if let Some(gang) = &manifest.gang {
+            object[GANG_KEY] = gang.key.to_string().into();
+        }
         match self.size() {
             size if manifest.size().is_none_or(|own| own == size) && size.replaces() => {}
             Size::Total(count) => object[INSTANCES_KEY] = count.into(),

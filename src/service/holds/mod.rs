@@ -21,7 +21,7 @@ use self::ledger::{Hold, KEPT_AFTER_FULFILMENT, Ledger};
 use super::schedulers::AnyHeld;
 use super::{Error, Result, ServedCluster, Service, View};
 use crate::api::{self, Answer, ClusterChoice, Envelope, GrantedHold, HoldRequest};
-use crate::config::StoreSettings;
+use crate::config::{ClusterSettings, StoreSettings};
 use crate::model::{Deadline, Rigour, Warning};
 
 /// How often to look for holds that have been fulfilled.
@@ -31,8 +31,11 @@ const MOST_TRIES_TO_RELEASE: usize = 100;
 /// An answer and, if it is a yes, the jobs to hold for it, each with what its hold leaves out.
 pub(super) type Decided<T> = (Answer<T>, Option<Vec<(AnyHeld, Option<Warning>)>>);
 
-pub(super) fn keeper(settings: &StoreSettings) -> Arc<Keeper> {
-    Arc::new(Keeper::new(store::open(settings)))
+pub(super) fn keeper(
+    settings: &StoreSettings,
+    clusters: &[ClusterSettings],
+) -> anyhow::Result<Arc<Keeper>> {
+    Ok(Arc::new(Keeper::new(store::open(settings, clusters)?)))
 }
 
 impl Service {

@@ -85,6 +85,8 @@ pub struct Beside<'a> {
 /// For the questions that go to the engine.
 pub trait Served: Scheduler<Job: Send + Sync> + Send + Sync + 'static {
     type Snapshot: Inventory;
+    /// Whether a job is kept within a value by a `nodeSelector`, and not by a constraint.
+    const HAS_NODE_SELECTORS: bool = false;
 
     fn new(snapshot: &Arc<Self::Snapshot>, now: Moment, include_scheduled: bool) -> Self;
     fn wrap(current: Current<Self>) -> AnyCurrent;

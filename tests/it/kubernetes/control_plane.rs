@@ -88,7 +88,7 @@ impl ControlPlane {
         let scheduler =
             "--config scheduler.json --secure-port 0 --pod-max-in-unschedulable-pods-duration 5s";
         let manager = "--kubeconfig admin.json --secure-port 0 --leader-elect=false --kube-api-qps 500 --kube-api-burst 1000
-             --controllers deployment,replicaset,statefulset,daemonset,resourcequota";
+             --controllers deployment,replicaset,statefulset,daemonset,resourcequota,disruption";
         self.controllers = vec![
             spawn(&self.folder, "kube-scheduler", scheduler),
             spawn(&self.folder, "kube-controller-manager", manager),
@@ -156,6 +156,25 @@ impl ControlPlane {
             "/apis/rbac.authorization.k8s.io/v1/clusterroles",
             &serde_saphyr::from_str(&role).unwrap(),
         );
+    }
+
+    /// As the administrator. Returns what it prints.
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        let mut command = Command::new("kubectl");
+        command.current_dir(self.folder.path()).args([
+            "--kubeconfig",
+            "admin.json",
+            "--cache-dir",
+            "cache",
+        ]);
+        let output = command.args(arguments).output().unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
     }
 
     fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {

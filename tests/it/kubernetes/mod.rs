@@ -2,9 +2,15 @@
 
 #[cfg(feature = "kubernetes")]
 mod control_plane;
+mod controllers;
+mod drains;
+mod gangs;
+#[cfg(feature = "kubernetes")]
+mod in_cluster;
 mod manifests;
 mod naive;
 mod objects;
+mod pools;
 mod properties;
 mod questions;
 #[cfg(feature = "kubernetes")]

@@ -130,6 +130,12 @@ pub fn quota(hard: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "compute", "namespace": "default"}, "spec": {"hard": hard}})
 }
 
+/// For the pods with this label `app`.
+pub fn budget(app: &str, spec: Value) -> Value {
+    let spec = merged(json!({"selector": {"matchLabels": {"app": app}}}), spec);
+    json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app, "namespace": "default"}, "spec": spec})
+}
+
 pub fn list(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }

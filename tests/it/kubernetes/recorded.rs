@@ -73,3 +73,61 @@ fn a_recorded_rollout_gets_a_yes_just_if_it_always_completed() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_recorded_drain_has_the_verdict_and_the_first_pass_of_the_eviction_api() {
+    for case in recorded("drains.jsonl") {
+        let cluster = cluster_of(case["objects"]["items"].as_array().unwrap());
+        let answer = what_if(&cluster, &json!({"drain": case["nodes"]}));
+        let cause = match (number(&case["stranded"]), case["completed"] == true) {
+            (1.., _) => json!("capacity"),
+            (0, false) => json!("sla"),
+            (0, true) => Value::Null,
+        };
+        let story = format!("{}: {answer}", case["name"]);
+        assert_eq!(
+            (&answer["ok"], &answer["cause"]),
+            (&json!(cause.is_null()), &cause),
+            "{story}"
+        );
+        if case["completed"] == true {
+            assert_eq!(answer["displaced"]["stranded"], case["stranded"], "{story}");
+        }
+
+        let breaches = answer["sla"].as_array().unwrap();
+        for breach in breaches {
+            assert_eq!(
+                breach["may_stop"],
+                case["first_pass"][breach["job"].as_str().unwrap()],
+                "{story}"
+            );
+        }
+        let is_evicted = |object: &&Value| {
+            let owner = &object["metadata"]["ownerReferences"][0]["kind"];
+            case["nodes"]
+                .as_array()
+                .unwrap()
+                .contains(&object["spec"]["nodeName"])
+                && owner != "DaemonSet"
+                && owner != "Node"
+        };
+        let pods = case["objects"]["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(is_evicted)
+            .count() as u64;
+        let refused = sum(&answer["sla"], "stops") - sum(&answer["sla"], "may_stop");
+        assert_eq!(
+            pods - refused,
+            case["first_pass"]
+                .as_object()
+                .unwrap()
+                .values()
+                .map(number)
+                .sum::<u64>(),
+            "{story}"
+        );
+    }
+}

@@ -180,3 +180,58 @@ fn bench_runs_on_a_simulated_kubernetes() {
     assert_eq!(code, 0, "{error}");
     assert_mentions(&out, &["kubernetes"]);
 }
+
+#[test]
+fn as_a_plugin_it_goes_by_kubectls_context_and_its_namespace() {
+    let in_shop = merged(
+        quota(json!({"pods": "1"})),
+        json!({"metadata": {"namespace": "shop"}}),
+    );
+    let simulator = KubernetesSimulator::new(list(&[node("n1", 4, "a"), in_shop])).unwrap();
+    let address = RUNTIME
+        .block_on(simulator.listen((Ipv4Addr::LOCALHOST, 0).into()))
+        .unwrap();
+    let mut config: Value =
+        serde_json::from_str(&KubernetesSimulator::kubeconfig(address)).unwrap();
+    let shop = merged(
+        config["contexts"][0].clone(),
+        json!({"name": "shop", "context": {"namespace": "shop"}}),
+    );
+    config["contexts"].as_array_mut().unwrap().push(shop);
+    let manifest = merged(
+        deployment("web", 2, 1, json!({})),
+        json!({"metadata": {"namespace": null}}),
+    );
+    let folder = folder(&Files::from([
+        ("config".into(), config.to_string()),
+        ("web.json".into(), manifest.to_string()),
+    ]));
+    let plugin = folder.path().join("kubectl-headroom");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_headroom"), &plugin).unwrap();
+
+    for (arguments, code) in [
+        ("fit -f web.json", 0),
+        ("fit -f web.json -n shop", 1),
+        ("fit -f web.json --context shop", 1),
+        ("why -f web.json --context shop", 1),
+        ("plan -f web.json --context shop -n default", 0),
+        ("report", 0),
+    ] {
+        let mut command = std::process::Command::new(&plugin);
+        command
+            .env_clear()
+            .env("KUBECONFIG", "config")
+            .current_dir(folder.path());
+        let outcome = run(command.args(arguments.split(' ')), "");
+        assert_eq!(outcome.0, code, "{arguments}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_watch_that_ends_at_once_is_not_taken_for_a_quiet_cluster() {
+    let (simulator, start) = watching(&[node("n1", 4, "a")]);
+    simulator.cut_watches_short();
+    let service = start().ready();
+    simulator.put(&pod("late", "a", 1, "n1")).unwrap();
+    await_fits(&service, 3);
+}

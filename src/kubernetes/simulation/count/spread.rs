@@ -1,16 +1,14 @@
 //! The arithmetic of a topology spread whose pods count in it themselves.
 
-use std::rc::Rc;
-
 use super::bounds::Cap;
-use crate::kubernetes::filter::{Domains, Rule, Test};
+use crate::kubernetes::filter::{Rule, Test};
 use crate::model::{Column, HostId};
 
 pub struct Spread<'a> {
     pub column: &'a Column,
     pub lacks_domains: bool,
     max_skew: u64,
-    domains: Rc<Domains>,
+    domains: Vec<u32>,
     /// By value of the label.
     counts: Vec<u32>,
     /// The same, without the pods that may leave.
@@ -20,13 +18,7 @@ pub struct Spread<'a> {
 impl<'a> Spread<'a> {
     /// `leaving` has the node of each pod that counts, and may go.
     pub fn new(rule: &Rule<'a>, leaving: impl Iterator<Item = HostId>) -> Option<Self> {
-        let (
-            Test::Spread {
-                max_skew, domains, ..
-            },
-            Some(column),
-        ) = (&rule.test, rule.column)
-        else {
+        let (Test::Spread { max_skew, .. }, Some(column)) = (&rule.test, rule.column) else {
             return None;
         };
         let counts: Vec<_> = (0..column.lacking())
@@ -40,7 +32,7 @@ impl<'a> Spread<'a> {
             column,
             lacks_domains: rule.lacks_domains(),
             max_skew: (*max_skew).into(),
-            domains: domains.clone(),
+            domains: rule.domains(),
             counts,
             staying,
         })
@@ -51,7 +43,7 @@ impl<'a> Spread<'a> {
     }
 
     pub fn domain_count(&self) -> usize {
-        self.domains.values.len()
+        self.domains.len()
     }
 
     pub fn smallest(&self) -> u64 {
@@ -62,7 +54,6 @@ impl<'a> Spread<'a> {
     fn smallest_with(&self, more: &[u64]) -> u64 {
         let each = self
             .domains
-            .values
             .iter()
             .map(|&domain| u64::from(self.staying[domain as usize]) + more[domain as usize]);
         each.min().filter(|_| !self.lacks_domains).unwrap_or(0)

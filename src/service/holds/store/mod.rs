@@ -1,5 +1,7 @@
 //! Where holds are kept: one document, replaced by compare-and-swap.
 
+#[cfg(feature = "kubernetes")]
+mod config_map;
 mod file;
 mod memory;
 #[cfg(feature = "zookeeper")]
@@ -8,7 +10,7 @@ mod zookeeper;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
-use crate::config::StoreSettings;
+use crate::config::{ClusterSettings, StoreSettings};
 
 /// The document, as it was read.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -38,13 +40,21 @@ pub trait Store: Send + Sync {
     fn changed<'a>(&'a self, known: &'a Stored) -> BoxFuture<'a, ()>;
 }
 
-pub fn open(settings: &StoreSettings) -> Box<dyn Store> {
-    match settings {
+#[cfg_attr(not(feature = "kubernetes"), expect(unused_variables))]
+pub fn open(
+    settings: &StoreSettings,
+    clusters: &[ClusterSettings],
+) -> anyhow::Result<Box<dyn Store>> {
+    Ok(match settings {
+        #[cfg(feature = "kubernetes")]
+        StoreSettings::ConfigMap(settings) => {
+            Box::new(config_map::ConfigMap::new(settings, clusters)?)
+        }
         StoreSettings::Memory => Box::new(memory::Memory::default()),
         StoreSettings::File(path) => Box::new(file::File::new(path.clone())),
         #[cfg(feature = "zookeeper")]
         StoreSettings::ZooKeeper { servers, path } => {
             Box::new(zookeeper::ZooKeeper::new(servers, path))
         }
-    }
+    })
 }

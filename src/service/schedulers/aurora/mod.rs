@@ -102,7 +102,9 @@ impl Served for Aurora {
     fn read_plan(file: &[u8], namespace: Option<&str>) -> document::Result<Plan<Job>> {
         let plan = unless_a_manifest(
             file,
-            parse_document(file, |file| read_plan(file, Self::read_job)),
+            parse_document(file, |file| {
+                read_plan(file, |job| Ok(vec![Self::read_job(job)?]))
+            }),
         )?;
         refuse_namespace(namespace)?;
         Ok(plan)

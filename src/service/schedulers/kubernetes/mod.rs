@@ -32,6 +32,7 @@ fn parse(file: &[u8]) -> document::Result<Vec<Value>> {
 
 impl Served for Kubernetes {
     type Snapshot = Snapshot;
+    const HAS_NODE_SELECTORS: bool = true;
 
     fn new(snapshot: &Arc<Snapshot>, _: Moment, _: bool) -> Self {
         Self {
@@ -79,7 +80,7 @@ impl Served for Kubernetes {
             .any(|document| is_manifest(&Field::root(document)))
         {
             return read_plan(&Field::root(&document::only(documents)?), |job| {
-                reader.read_one(job)
+                reader.read_entry(job)
             });
         }
         let plan = Plan::deploying(reader.read_all(&documents)?);
@@ -160,8 +161,15 @@ impl Served for Kubernetes {
         self.nearest_misses(workload, most)
     }
 
-    fn caveats(&self, _: &View, _: &[Deploy<'_, Workload>], _: u64, _: Rigour) -> Vec<Warning> {
-        hints::partial_data(&self.snapshot)
+    fn caveats(
+        &self,
+        _: &View,
+        deploys: &[Deploy<'_, Workload>],
+        _: u64,
+        _: Rigour,
+    ) -> Vec<Warning> {
+        let of_gangs = hints::about_gangs(deploys.iter().map(|deploy| deploy.job));
+        [of_gangs, hints::partial_data(&self.snapshot)].concat()
     }
 
     fn hold(&self, workload: &Workload, may_evict: bool) -> (AnyHeld, Option<Warning>) {

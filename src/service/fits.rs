@@ -1,23 +1,17 @@
-//! The questions that gate a deploy: fit and plan.
+//! The question about one file: whether its deploy completes.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use itertools::Itertools;
-
-use super::gate::{Gate, check_can_hold, remedies};
+use super::gate::{Gate, check_can_hold, refuse_doubts_about_the_file, remedies};
 use super::holds::Decided;
 use super::schedulers::{Beside, Served, with_scheduler};
 use super::{Error, Result, ServedCluster, Service, View};
-use crate::api::{
-    Answer, ClusterChoice, Fit, FitParams, JobParams, PlanAnswer, PlanParams, WhyParams,
-    sla_warnings,
-};
+use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, PlanParams, WhyParams};
 use crate::aurora::Aurora;
-use crate::config::ClusterSettings;
 use crate::engine;
 use crate::kubernetes::Kubernetes;
-use crate::model::{Code, Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Verdict, Warning};
+use crate::model::{Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Verdict};
 
 const NEAREST_MISSES: usize = 5;
 
@@ -300,150 +294,4 @@ impl Service {
         answer.body.extras.hold = hold;
         Ok(answer)
     }
-
-    /// With a hold, it blocks.
-    pub fn plan(
-        &self,
-        file: &[u8],
-        params: PlanParams,
-        gate: &Gate,
-        choice: &ClusterChoice,
-        deadline: Deadline<'_>,
-    ) -> Result<Answer<PlanAnswer>> {
-        let cluster = self.cluster_for(choice, || cluster_named_by_plan(file))?;
-        with_scheduler!(cluster.flavour(), S => {
-            let mut plan = S::read_plan(file, gate.namespace.as_deref())?;
-            let first_view = self.view_for::<S>(cluster, &mut plan.jobs, choice)?;
-            let decide = |view: &View| view.plan::<S>(&plan, params, gate, deadline);
-            let Some(request) = &gate.hold else {
-                return Ok(decide(&first_view)?.0);
-            };
-            check_can_hold(&plan)?;
-            let view = || cluster.fresh(choice.max_age);
-            let (mut answer, hold) = self.decide_and_hold(request, gate.rigour, view, decide, deadline)?;
-            answer.body.extras.hold = hold;
-            Ok(answer)
-        })
-    }
-
-    /// The cluster that was chosen, or else the one that the file is `named` for.
-    fn cluster_for(
-        &self,
-        choice: &ClusterChoice,
-        named: impl FnOnce() -> Option<String>,
-    ) -> Result<&Arc<ServedCluster>> {
-        let named = (choice.name.is_none() && self.clusters.len() > 1)
-            .then(named)
-            .flatten();
-        self.cluster(choice.name.as_deref().or(named.as_deref()))
-    }
-
-    /// Also settles the jobs on it. One that is for another cluster gets a warning.
-    fn view_for<S: Served>(
-        &self,
-        cluster: &Arc<ServedCluster>,
-        jobs: &mut [S::Job],
-        choice: &ClusterChoice,
-    ) -> Result<View> {
-        let view = cluster.fresh(choice.max_age)?;
-        let scheduler: S = view.scheduler(false)?;
-        for job in jobs {
-            warn_if_misdirected::<S>(job, &cluster.settings, self.clusters.len());
-            scheduler.settle(job);
-        }
-        Ok(view)
-    }
-}
-
-impl View {
-    fn plan<S: Served>(
-        &self,
-        plan: &Plan<S::Job>,
-        params: PlanParams,
-        gate: &Gate,
-        deadline: Deadline<'_>,
-    ) -> Result<Decided<PlanAnswer>> {
-        let scheduler: S = self.scheduler(params.include_scheduled)?;
-        let terms = self.terms::<S>(gate.rigour, &plan.jobs);
-        let outcome = engine::plan(&scheduler, plan, terms.get(), deadline)?;
-        let mut body = PlanAnswer::new(&outcome, params.placement);
-
-        let mut warnings = outcome.warnings;
-        warnings.extend(sla_warnings(&outcome.disruptions));
-        warnings.extend(self.trouble_with_holds());
-        warnings.extend(scheduler.caveats(
-            self,
-            &plan.deploys(),
-            outcome.claims.pending,
-            gate.rigour,
-        ));
-        if params.strict {
-            refuse_doubts_about_the_file(&warnings)?;
-        }
-        let verdict = outcome.decision.verdict;
-        if gate.wants_remedies && matches!(verdict, Verdict::No(_)) {
-            body.extras.remedies = Some(remedies(
-                &scheduler,
-                plan,
-                terms.get(),
-                deadline,
-                &mut warnings,
-            ));
-        }
-
-        let hold = |job: &S::Job| {
-            let mut job = job.clone();
-            if let Some((attribute, Some(value))) = &outcome.together {
-                S::confine(&mut job, attribute, value);
-            }
-            scheduler.hold(&job, false)
-        };
-        let to_hold = (verdict == Verdict::Yes && gate.hold.is_some())
-            .then(|| plan.jobs.iter().map(hold).collect());
-        Ok((self.answer(body, warnings), to_hold))
-    }
-}
-
-/// Warns if a job says that it is for another cluster.
-pub(super) fn warn_if_misdirected<S: Served>(
-    job: &mut S::Job,
-    cluster: &ClusterSettings,
-    cluster_count: usize,
-) {
-    let Some(own) = S::cluster_of(job) else {
-        return;
-    };
-    if let Some(asked) = cluster.name_if_other_than(own, cluster_count) {
-        let message =
-            format!("The file is for the cluster {own}, and this answer is about {asked}.");
-        S::warn(job, Warning::new(Code::OtherCluster, message));
-    }
-}
-
-/// The cluster that a plan's jobs say they are for. `None` unless those that name one agree.
-pub fn cluster_named_by_plan(file: &[u8]) -> Option<String> {
-    fn read<S: Served>(file: &[u8]) -> Option<String> {
-        let plan = S::read_plan(file, None).ok()?;
-        plan.jobs
-            .iter()
-            .filter_map(S::cluster_of)
-            .all_equal_value()
-            .ok()
-            .map(str::to_owned)
-    }
-    read::<Aurora>(file).or_else(|| read::<Kubernetes>(file))
-}
-
-/// What `strict` does.
-fn refuse_doubts_about_the_file(warnings: &[Warning]) -> Result<()> {
-    let doubts = warnings
-        .iter()
-        .filter(|warning| warning.code.doubts_the_file());
-    let messages = doubts.map(|warning| &warning.message).join(" ");
-    if messages.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "`strict` allows no doubt about the file: {messages}"
-    )))
 }

@@ -1,0 +1,5 @@
+# With the Prometheus Operator, list this folder under `components`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - service-monitor.yaml
