@@ -46,10 +46,10 @@ impl Decision {
         }
     }
 
-    /// With the verdict on admission, which must hold too. What that refuses comes before a race
-    /// with claims, which may be won.
-    pub fn and_admission(self, admission: Verdict, is_due_to_claims: bool) -> Self {
-        let verdict = if is_due_to_claims {
+    /// With the verdict on admission, which must hold too. If it `comes_first`, its no is the one that counts:
+    /// as before a race with claims, which may be won.
+    pub fn and_admission(self, admission: Verdict, comes_first: bool) -> Self {
+        let verdict = if comes_first {
             admission.and(self.verdict)
         } else {
             self.verdict.and(admission)

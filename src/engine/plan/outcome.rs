@@ -116,7 +116,16 @@ impl<S: Scheduler> Planner<'_, S> {
             .safe_sequence
             .filter(|sequence| sequence.is_proved || !requires_proof);
         let on_slas = self.disruptions.decision;
-        let admitted = on_room.and_admission(self.admission(), evacuation.obstruction.is_some());
+        // A drain that cannot evict never finds out whether there is room.
+        let is_blocked = self
+            .disruptions
+            .jobs
+            .iter()
+            .any(|job| job.blocked_by.is_some());
+        let admitted = on_room.and_admission(
+            self.admission(),
+            is_blocked || evacuation.obstruction.is_some(),
+        );
         PlanOutcome {
             decision: admitted.and(on_slas.unwrap_or(Decision::PROVED)),
             room_verdict: on_room.verdict,

@@ -191,6 +191,15 @@ impl PodSpec {
     pub fn trim(&mut self) {
         self.volumes.retain(|volume| *volume != Volume::default());
         self.volumes.shrink_to_fit();
+        let is_on_host_network = self.host_network;
+        for container in self.all_containers_mut() {
+            container
+                .ports
+                .retain(|port| port.host_port > 0 || is_on_host_network);
+            container.ports.shrink_to_fit();
+        }
+        self.topology_spread_constraints.shrink_to_fit();
+        self.affinity.pod_anti_affinity.required.shrink_to_fit();
         self.containers.shrink_to_fit();
         self.tolerations.shrink_to_fit();
     }

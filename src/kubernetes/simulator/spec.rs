@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::kind_of;
 use super::world::{NAME, NODE, World};
 use crate::document::{Field, read_pools};
-use crate::kubernetes::objects::{Controller, Node, Quantities, label};
+use crate::kubernetes::objects::{Controller, Node, Quantities, label, taint};
 use crate::kubernetes::pod::requests_of;
 use crate::kubernetes::store::as_item;
 use crate::kubernetes::workload::is_manifest;
@@ -281,6 +281,20 @@ fn pod_of(kind: Kind, object: &Value, controller: &Controller, owner: &str) -> V
 
     let mut spec = object["spec"]["template"]["spec"].clone();
     spec["nodeName"] = NODE.into();
+    spec["restartPolicy"] = "Always".into();
+    spec["serviceAccountName"] = "default".into();
+    spec["terminationGracePeriodSeconds"] = 30.into();
+    if spec["tolerations"].is_null() {
+        let for_a_while = |key| json!({"key": key, "operator": "Exists", "effect": taint::NO_EXECUTE, "tolerationSeconds": 300});
+        spec["tolerations"] = json!([taint::NOT_READY, taint::UNREACHABLE].map(for_a_while));
+    }
+    if spec["volumes"].is_null() {
+        spec["volumes"] = json!([{"name": "kube-api-access-abcde", "projected": {"defaultMode": 420, "sources": [
+            {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+            {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+            {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]}},
+        ]}}]);
+    }
     spec["dnsPolicy"] = "ClusterFirst".into();
     spec["schedulerName"] = "default-scheduler".into();
     let condition = |name| json!({"type": name, "status": "True", "lastProbeTime": null, "lastTransitionTime": TIME});
@@ -296,6 +310,7 @@ fn pod_of(kind: Kind, object: &Value, controller: &Controller, owner: &str) -> V
         json!({
             "name": container["name"], "image": container["image"], "ready": true, "started": true, "restartCount": 0,
             "imageID": format!("sha256:{:064}", 0), "containerID": format!("containerd://{:064}", 0),
+            "volumeMounts": [{"name": "kube-api-access-abcde", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}],
             "state": {"running": {"startedAt": TIME}}, "lastState": {},
             "resources": container["resources"], "allocatedResources": container["resources"]["requests"],
         })

@@ -1,4 +1,4 @@
-//! The pods that are not finished. Each costs its name and three pointers.
+//! The pods that are not finished. Each costs the end of its name, and three pointers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,10 +10,13 @@ use super::{Identity, Shelf};
 use crate::kubernetes::objects::PodObject;
 use crate::kubernetes::pod::Pod;
 
+/// As long as what a controller makes up for each of its pods.
+type Suffix = [u8; 5];
+
 #[derive(Default)]
 pub struct PodTable {
-    /// By `namespace/name`.
-    residents: BTreeMap<Box<str>, Resident>,
+    /// By the start of `namespace/name`, which replicas share, and then in order of its end.
+    residents: BTreeMap<Box<[u8]>, Vec<(Suffix, Resident)>>,
     shared_pods: HashSet<Arc<Pod>>,
     shared_texts: HashSet<Arc<str>>,
 }
@@ -30,7 +33,10 @@ pub type WhyPending = Arc<str>;
 impl PodTable {
     /// A workload's pods mostly come in a run. Those that are alike share their pointers.
     pub fn iter(&self) -> impl Iterator<Item = &Resident> {
-        self.residents.values()
+        self.residents
+            .values()
+            .flatten()
+            .map(|(_, resident)| resident)
     }
 
     /// Drops what only pods that have gone were sharing.
@@ -45,6 +51,21 @@ impl PodTable {
             residents: BTreeMap::new(),
             ..std::mem::take(self)
         }
+    }
+
+    /// Returns whether there was such a pod.
+    fn forget(&mut self, start: &[u8], end: Suffix) -> bool {
+        let Some(replicas) = self.residents.get_mut(start) else {
+            return false;
+        };
+        let Ok(position) = replicas.binary_search_by_key(&end, |&(own, _)| own) else {
+            return false;
+        };
+        replicas.remove(position);
+        if replicas.is_empty() {
+            self.residents.remove(start);
+        }
+        true
     }
 
     fn share_pod(&mut self, pod: Pod) -> Arc<Pod> {
@@ -66,17 +87,21 @@ impl PodTable {
     }
 }
 
-fn key(namespace: &str, name: &str) -> Box<str> {
-    format!("{namespace}/{name}").into()
+fn key(namespace: &str, name: &str) -> (Box<[u8]>, Suffix) {
+    let whole = format!("{namespace}/{name}").into_bytes();
+    match whole.split_last_chunk() {
+        Some((start, &end)) => (start.into(), end),
+        None => (whole.into(), Suffix::default()),
+    }
 }
 
 impl Shelf for PodTable {
     fn put(&mut self, json: &RawValue) -> serde_json::Result<bool> {
         let object: PodObject = serde_json::from_str(json.get())?;
-        let key = key(&object.metadata.namespace, &object.metadata.name);
+        let (start, end) = key(&object.metadata.namespace, &object.metadata.name);
         let will_never_run = object.metadata.is_terminating() && object.spec.node_name.is_empty();
         if object.status.is_terminal() || will_never_run {
-            return Ok(self.residents.remove(&key).is_some());
+            return Ok(self.forget(&start, end));
         }
 
         let why_pending = object.status.why_pending().to_owned();
@@ -88,14 +113,20 @@ impl Shelf for PodTable {
                 None => Err(self.share_text(&why_pending)),
             },
         };
-        let has_changed = self.residents.get(&key) != Some(&resident);
-        self.residents.insert(key, resident);
-        Ok(has_changed)
+        let replicas = self
+            .residents
+            .entry(start)
+            .or_insert_with(|| Vec::with_capacity(1));
+        match replicas.binary_search_by_key(&end, |&(own, _)| own) {
+            Ok(position) if replicas[position].1 == resident => return Ok(false),
+            Ok(position) => replicas[position].1 = resident,
+            Err(position) => replicas.insert(position, (end, resident)),
+        }
+        Ok(true)
     }
 
     fn remove(&mut self, id: &Identity) -> bool {
-        self.residents
-            .remove(&key(&id.namespace, &id.name))
-            .is_some()
+        let (start, end) = key(&id.namespace, &id.name);
+        self.forget(&start, end)
     }
 }

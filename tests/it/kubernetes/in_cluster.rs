@@ -38,6 +38,8 @@ fn two_replicas_with_the_shipped_rights_never_grant_the_same_room() {
     plane.create("/api/v1/nodes", &node("n1", 10, "a"));
     let settings = repository().join("config/kubernetes/headroom.toml");
     let arguments = [
+        "--log-format",
+        "text",
         "--config",
         settings.to_str().unwrap(),
         "--kubeconfig",

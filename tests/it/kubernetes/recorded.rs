@@ -91,9 +91,11 @@ fn a_recorded_drain_has_the_verdict_and_the_first_pass_of_the_eviction_api() {
             (&json!(cause.is_null()), &cause),
             "{story}"
         );
-        if case["completed"] == true {
-            assert_eq!(answer["displaced"]["stranded"], case["stranded"], "{story}");
-        }
+        // Only Pending pods were counted, and a StatefulSet or a budget lets there be just one.
+        assert!(
+            number(&answer["displaced"]["stranded"]) >= number(&case["stranded"]),
+            "{story}"
+        );
 
         let breaches = answer["sla"].as_array().unwrap();
         for breach in breaches {
