@@ -148,17 +148,22 @@ fn describe_pool(pool: &Pool) -> String {
         1 => format!("a new `{name}` for each"),
         _ => format!("a new `{name}` for every {every}"),
     });
-    let traits = fixed.chain(spread).collect_vec();
+    let amounts = pool
+        .node
+        .resources
+        .iter()
+        .map(|(name, quantity)| format!("{quantity} {name}"));
+    let traits = amounts.chain(fixed).chain(spread).collect_vec();
+    let size = match &pool.node.like {
+        Some(model) => format!("like {model}"),
+        None => format!("of {}", pool.resources),
+    };
     let with = if traits.is_empty() {
         String::new()
     } else {
         format!("; with {}", and_list(traits))
     };
-    format!(
-        "{} of {}{with}",
-        counted(pool.count.into(), "host"),
-        pool.resources
-    )
+    format!("{} {size}{with}", counted(pool.count.into(), "host"))
 }
 
 fn wait_for(holds: &[&HoldLabel]) -> String {

@@ -55,7 +55,9 @@ impl Resilience {
 }
 
 fn summary(by: &str, outcome: &ResilienceOutcome) -> String {
-    let all = counted(outcome.domains.len() as u64, by);
+    // A label's prefix makes a poor noun.
+    let noun = by.rsplit('/').next().unwrap_or(by);
+    let all = counted(outcome.domains.len() as u64, noun);
     match (outcome.decision.verdict, outcome.domains.first()) {
         (Verdict::CannotTell(uncertainty), _) => wording::cannot_tell(uncertainty),
         (Verdict::No(_), Some(worst)) => {

@@ -89,7 +89,9 @@ impl View {
         if params.strict {
             refuse_doubts_about_the_file(&warnings)?;
         }
-        if gate.wants_remedies && body.ok == Some(false) {
+        // A remedy is a plain plan, which would keep a whole queue within one value.
+        if gate.wants_remedies && body.ok == Some(false) && !(plan.admit && plan.together.is_some())
+        {
             body.extras.remedies = Some(remedies(
                 &scheduler,
                 plan,

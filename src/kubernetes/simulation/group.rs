@@ -158,6 +158,9 @@ impl<'a> Group<'a> {
         let port =
             broken.filter(|&position| matches!(rules[position].refusal, Refusal::HostPort { .. }));
         let lacks = |&position: &usize| self.free(books, position, node) < self.request[position].1;
+        let lacking = (0..self.request.len()).filter(lacks);
+        // That a node has no GPU says more than that it is short of memory too.
+        let is_extended = |position: usize| self.resource_names[position].contains('/');
         let volume = || {
             self.volumes
                 .out_of_reach(node)
@@ -165,7 +168,11 @@ impl<'a> Group<'a> {
         };
         self.veto_of_node(books, node)
             .or(port.map(Veto::Rule))
-            .or_else(|| (0..self.request.len()).find(lacks).map(Veto::Resource))
+            .or_else(|| {
+                lacking
+                    .min_by_key(|&position| !is_extended(position))
+                    .map(Veto::Resource)
+            })
             .or_else(|| volume().map(Veto::Volume))
             .or(broken.map(Veto::Rule))
     }
