@@ -22,6 +22,8 @@ mod scheduler;
 mod simulation;
 pub mod simulator;
 pub mod snapshot;
+// Only a watch needs all of it.
+#[cfg_attr(not(feature = "kubernetes"), expect(dead_code, unused_imports))]
 mod store;
 mod virtual_nodes;
 #[cfg(feature = "kubernetes")]

@@ -1,3 +1,3 @@
 # headroom waves examples/kubernetes/plans/upgrade.yaml --demo=kubernetes
-drain: [{pool: general}]
-within: topology.kubernetes.io/zone
+drain: [{pool: general, topology.kubernetes.io/zone: c}]
+max_hosts: 3

@@ -86,9 +86,17 @@ impl Store {
         with_table!(kind, pods => &mut self.pods, table => &mut table!(self.objects))
     }
 
+    /// An empty store to list one kind into, which shares what has not changed with this one. The pods
+    /// are given up.
+    pub fn start_again(&mut self, kind: Kind) -> Self {
+        let mut listed = Self::default();
+        with_table!(kind, pods => listed.pods = self.pods.take_shared(), table => table!(listed.objects) = table!(self.objects).successor());
+        listed
+    }
+
     /// Takes all objects of one kind from `listed`, in place of its own.
     pub fn replace(&mut self, kind: Kind, listed: Self) {
-        with_table!(kind, pods => self.pods = listed.pods, table => table!(self.objects) = table!(listed.objects));
+        with_table!(kind, pods => self.pods = listed.pods, table => table!(self.objects) = table!(listed.objects).clone());
     }
 }
 

@@ -11,45 +11,64 @@ use crate::kubernetes::objects::Object;
 type ByName<T> = BTreeMap<Box<str>, Arc<T>>;
 
 /// A snapshot shares it with the store. A change copies only its own namespace.
-pub struct Table<T>(Arc<BTreeMap<Box<str>, Arc<ByName<T>>>>);
+pub struct Table<T> {
+    namespaces: Arc<BTreeMap<Box<str>, Arc<ByName<T>>>>,
+    /// While it is being listed: the one that it is to replace. A copy has none.
+    earlier: Option<Box<Self>>,
+}
 
 // Derives would ask the same of `T`.
 impl<T> Clone for Table<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            namespaces: self.namespaces.clone(),
+            earlier: None,
+        }
     }
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self(Arc::default())
+        Self {
+            namespaces: Arc::default(),
+            earlier: None,
+        }
     }
 }
 
 impl<T> Table<T> {
     /// The namespace of a kind that has none is empty.
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<T>> {
-        self.0.get(namespace)?.get(name)
+        self.namespaces.get(namespace)?.get(name)
     }
 
     pub fn within(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> + Clone + use<'_, T> {
-        self.0
+        self.namespaces
             .get(namespace)
             .into_iter()
             .flat_map(|by_name| by_name.values())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
-        self.0.values().flat_map(|by_name| by_name.values())
+        self.namespaces
+            .values()
+            .flat_map(|by_name| by_name.values())
+    }
+
+    pub fn successor(&self) -> Self {
+        Self {
+            earlier: Some(Box::new(self.clone())),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.namespaces.is_empty()
     }
 
     /// Whether nothing has changed since one was copied from the other.
     pub fn is_copy_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.namespaces, &other.namespaces)
     }
 }
 
@@ -64,10 +83,15 @@ impl<T: Object> Shelf for Table<T> {
         {
             return Ok(false);
         }
-        let by_name = Arc::make_mut(&mut self.0)
+        let before = self
+            .earlier
+            .as_ref()
+            .and_then(|earlier| earlier.get(&namespace, &name));
+        let shared = before.filter(|&before| **before == object).cloned();
+        let by_name = Arc::make_mut(&mut self.namespaces)
             .entry(namespace.into())
             .or_default();
-        Arc::make_mut(by_name).insert(name.into(), Arc::new(object));
+        Arc::make_mut(by_name).insert(name.into(), shared.unwrap_or_else(|| Arc::new(object)));
         Ok(true)
     }
 
@@ -78,7 +102,7 @@ impl<T: Object> Shelf for Table<T> {
         if self.get(namespace, name).is_none() {
             return false;
         }
-        let namespaces = Arc::make_mut(&mut self.0);
+        let namespaces = Arc::make_mut(&mut self.namespaces);
         if let Some(by_name) = namespaces.get_mut(namespace.as_str()) {
             Arc::make_mut(by_name).remove(name.as_str());
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{anyhow, ensure};
-use bytes::Bytes;
+
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, Response};
 use itertools::Itertools;
@@ -235,8 +235,9 @@ impl Client {
         if status.is_success() {
             return Ok(reply.into_body());
         }
-        let body: serde_json::Value =
-            serde_json::from_slice(&self.read_whole(reply.into_body()).await?).unwrap_or_default();
+        let mut body = Vec::new();
+        self.read_whole(reply.into_body(), &mut body).await?;
+        let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(Fault::of_status(
             kind,
             status.as_u16(),
@@ -248,10 +249,15 @@ impl Client {
         usize::try_from(self.server.max_response_mb.saturating_mul(1 << 20)).unwrap_or(usize::MAX)
     }
 
-    pub async fn read_whole(&self, body: Body) -> Result<Bytes, Fault> {
-        let whole = Limited::new(body, self.most_bytes()).collect().await;
-        whole
-            .map(|whole| whole.to_bytes())
-            .map_err(|error| Fault::Unreachable(format!("cannot read the reply: {error}")))
+    /// In place of what `buffer` had. The pages of a list share one, which keeps the heap whole.
+    pub async fn read_whole(&self, body: Body, buffer: &mut Vec<u8>) -> Result<(), Fault> {
+        buffer.clear();
+        let mut body = Limited::new(body, self.most_bytes());
+        while let Some(frame) = body.frame().await {
+            let frame = frame
+                .map_err(|error| Fault::Unreachable(format!("cannot read the reply: {error}")))?;
+            buffer.extend_from_slice(&frame.into_data().unwrap_or_default());
+        }
+        Ok(())
     }
 }

@@ -39,10 +39,9 @@ impl ConfigMapEntry {
     ) -> Result<Option<Value>, Fault> {
         let exchange = async {
             let reply = self.client.send(method, path, body).await?;
-            Ok((
-                reply.status(),
-                self.client.read_whole(reply.into_body()).await?,
-            ))
+            let (status, mut body) = (reply.status(), Vec::new());
+            self.client.read_whole(reply.into_body(), &mut body).await?;
+            Ok((status, body))
         };
         let (status, body) = self.client.in_time(exchange).await?;
         let body = serde_json::from_slice::<Value>(&body);

@@ -138,13 +138,9 @@ impl Reflector {
     /// Two copies of the pods would take twice the memory. So the old one goes now, and nothing is
     /// published until the new one is whole.
     async fn start_list(&self) -> Store {
-        let mut listed = Store::default();
-        if self.kind == Kind::Pod {
-            let mut state = self.cache.state.lock().await;
-            state.lacks_pods = true;
-            listed.pods = state.store.pods.take_shared();
-        }
-        listed
+        let mut state = self.cache.state.lock().await;
+        state.lacks_pods |= self.kind == Kind::Pod;
+        state.store.start_again(self.kind)
     }
 
     /// The pages are of one moment, and take the place of what was known only once all are there.
@@ -153,26 +149,27 @@ impl Reflector {
         let started = Moment::now();
         let mut listed = self.start_list().await;
         let mut token = String::new();
+        let mut page = Vec::new();
         loop {
             let query = [("limit", PAGE_SIZE), ("continue", &token)];
             let query = &query[..if token.is_empty() { 1 } else { 2 }];
             let fetch = async {
                 self.client
-                    .read_whole(self.client.open(kind, query).await?)
+                    .read_whole(self.client.open(kind, query).await?, &mut page)
                     .await
             };
-            let page = self.client.in_time(fetch).await?;
+            self.client.in_time(fetch).await?;
 
             let decode = move || {
                 listed
                     .add_page(kind, &page)
-                    .map(|position| (listed, position))
+                    .map(|position| (listed, page, position))
             };
             let decoded = tokio::task::spawn_blocking(decode)
                 .await
                 .map_err(malformed)?;
             let position;
-            (listed, position) = decoded.map_err(malformed)?;
+            (listed, page, position) = decoded.map_err(malformed)?;
             if position.r#continue.is_empty() {
                 self.version = position.resource_version;
                 break;
