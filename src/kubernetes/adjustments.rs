@@ -16,7 +16,8 @@ const STEPS: [(&str, u64); 3] = [
 pub(super) fn of(workload: &Workload, is_running: bool) -> Vec<Adjustment<'_, Workload>> {
     let spec = workload.pod_spec();
     let mut adjustments = Vec::new();
-    if workload.key().environment != WorkloadKind::DaemonSet.name() {
+    // A DaemonSet's size is the cluster's, and a gang is all or nothing.
+    if workload.key().environment != WorkloadKind::DaemonSet.name() && workload.gang().is_none() {
         adjustments.push(fewer_pods(workload));
     }
     adjustments.extend(STEPS.map(|(resource, unit)| less_of(workload, resource, unit)));

@@ -79,6 +79,7 @@ impl Kubernetes {
                 .map(Uncertainty::Unsupported)
         };
         unsupported_in(workload.pod_spec())
+            .or_else(|| manifest?.gang.as_ref()?.unmodelled)
             .map(Uncertainty::Unsupported)
             .or_else(|| self.doubt_about_admission(workload))
             .or_else(|| self.doubt_about_volumes(workload))

@@ -92,22 +92,11 @@ pub fn unknown_label(snapshot: &Snapshot, key: &str) -> Option<Warning> {
     if hosts.attribute(key).is_some() {
         return None;
     }
-    let advice = label_advice(snapshot, key).unwrap_or(".".into());
+    let advice = did_you_mean(key, hosts.attribute_names().iter()).unwrap_or(".".into());
     Some(Warning::new(
         Code::UnknownAttribute,
         format!("No node has the label `{key}`{advice}"),
     ))
-}
-
-/// "; did you mean …?", also for a label that lacks its prefix.
-pub fn label_advice(snapshot: &Snapshot, key: &str) -> Option<String> {
-    let names = snapshot.nodes.hosts.attribute_names();
-    let with_prefix = names
-        .iter()
-        .find(|name| name.rsplit('/').next() == Some(key));
-    with_prefix
-        .map(|whole| format!("; did you mean `{whole}`?"))
-        .or_else(|| did_you_mean(key, names.iter()))
 }
 
 fn unknown_value(snapshot: &Snapshot, key: &str, value: &str) -> Option<Warning> {
@@ -158,9 +147,11 @@ pub fn about_gangs<'a>(workloads: impl Iterator<Item = &'a Workload>) -> Vec<War
         } else {
             format!("its {}", counted(pods, "pod"))
         };
+        let name = Some(&gang.key)
+            .filter(|key| key.is_complete())
+            .map_or("the Job".into(), ToString::to_string);
         let message = format!(
-            "For {}, this is the room for {share}. The queues and quotas of a gang scheduler are not modelled.",
-            gang.key
+            "For {name}, this is the room for {share}. The queues and quotas of a gang scheduler are not modelled."
         );
         Warning::new(Code::GangQueue, message)
     };

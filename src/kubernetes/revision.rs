@@ -289,7 +289,8 @@ impl Kubernetes {
             _ => self
                 .controller(manifest)
                 .and_then(|controller| controller.spec.replicas)
-                .unwrap_or(1),
+                .unwrap_or(1)
+                .max(manifest.least_replicas),
         };
         workload.set_size(Size::Total(size.min(MAX_INSTANCES)));
     }

@@ -48,12 +48,20 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
         .map(|(_, candidate)| candidate)
 }
 
-/// "; did you mean `rack`?", if `word` is a near miss of a candidate.
+/// "; did you mean `rack`?", if `word` is a near miss of a candidate, or is one without its prefix,
+/// as `zone` is of `topology.kubernetes.io/zone`.
 pub fn did_you_mean<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<String> {
-    near_miss(word, candidates).map(|meant| format!("; did you mean `{meant}`?"))
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    let ends_with_it = |whole: &&str| whole.rsplit_once('/').is_some_and(|(_, last)| last == word);
+    let meant = candidates
+        .iter()
+        .copied()
+        .find(ends_with_it)
+        .or_else(|| near_miss(word, candidates))?;
+    Some(format!("; did you mean `{meant}`?"))
 }
 
 /// Escapes control characters, so that a name cannot drive the terminal that shows it, or reorder

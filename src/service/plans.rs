@@ -89,9 +89,8 @@ impl View {
         if params.strict {
             refuse_doubts_about_the_file(&warnings)?;
         }
-        // A remedy is a plain plan, which would keep a whole queue within one value.
-        if gate.wants_remedies && body.ok == Some(false) && !(plan.admit && plan.together.is_some())
-        {
+        // A remedy is a plain plan, and a queue is not one.
+        if gate.wants_remedies && body.ok == Some(false) && !plan.admit {
             body.extras.remedies = Some(remedies(
                 &scheduler,
                 plan,

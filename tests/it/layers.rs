@@ -86,6 +86,7 @@ const LAYERS: &[Layer] = &[
             "kubernetes::label",
             "kubernetes::saved",
             "kubernetes::simulator",
+            "kubernetes::watch::namespace_of",
             "kubernetes::workload",
         ],
         &[],

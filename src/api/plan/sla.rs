@@ -71,9 +71,12 @@ pub fn sla_warnings(disruptions: &[Disruption]) -> Vec<Warning> {
     let breaches = SlaBreach::all(disruptions);
     if !breaches.is_empty() {
         let jobs = named(breaches.iter().map(|breach| breach.job.clone()).collect());
-        let message = format!(
-            "Drained at once, these hosts break the SLA of {jobs}; drain them in waves, or with SLA checks."
-        );
+        let advice = if breaches.iter().any(|breach| breach.blocked_by.is_some()) {
+            "loosen the budget that blocks the drain, or give its job more instances"
+        } else {
+            "drain them in waves, or with SLA checks"
+        };
+        let message = format!("Drained at once, these hosts break the SLA of {jobs}; {advice}.");
         warnings.push(Warning::new(Code::SlaExceeded, message));
     }
     let down: Vec<_> = disruptions

@@ -46,8 +46,14 @@ fn both_ways(number: f64) -> String {
 pub fn read_growth(field: &Field<'_>) -> Result<Growth> {
     let mut fields = field.fields()?;
     let mut jobs = JobPattern::default();
-    for (part, name) in jobs.0.iter_mut().zip(JobKey::PART_NAMES) {
-        *part = fields.string(&[name])?.filter(|part| part != "*");
+    let on_kubernetes = ["namespace", "kind", "name"];
+    for (part, (name, alias)) in jobs
+        .0
+        .iter_mut()
+        .zip(JobKey::PART_NAMES.into_iter().zip(on_kubernetes))
+    {
+        let names = [name, alias].into_iter().dedup().collect_vec();
+        *part = fields.string(&names)?.filter(|part| part != "*");
     }
     let tier = fields.string(&["tier"])?;
     let by = fields.read(&["by"], read_increase)?;

@@ -180,7 +180,8 @@ impl<S: Scheduler> Search<'_, S> {
                 most.set(resource.to_owned(), amount.max(most.get(resource)));
             }
         }
-        if is_all && !by_role.is_empty() {
+        // A quota can also refuse a job for what it leaves unsaid, and then no amount helps.
+        if is_all && !by_role.is_empty() && !by_role.values().any(Resources::is_zero) {
             self.found.push(Remedy::Quota(by_role));
         }
     }

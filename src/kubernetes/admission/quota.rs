@@ -297,6 +297,10 @@ impl Kubernetes {
             let objection = objection(line, bill.demand, is_one_too_many);
             let (verdict, mut check) = self.check_bill(line, bill, (free, reserve), objection)?;
             check.includes_holds = of_rivals > 0;
+            if is_one_too_many {
+                let excess = line.used.saturating_add(objects) - line.hard;
+                check.lacks.set(line.key.to_owned(), excess);
+            }
             check.used.set(
                 line.key.to_owned(),
                 line.used.saturating_add(clamp(of_rivals)),
@@ -382,6 +386,10 @@ impl Kubernetes {
         let Some((manifest, counted)) = workload.manifest().zip(key.strip_prefix("count/")) else {
             return false;
         };
+        // A gang's parts are only written as Jobs.
+        if manifest.key.is_complete() && manifest.key.environment != manifest.kind.name() {
+            return false;
+        }
         let (group, _) = manifest
             .kind
             .api_version()

@@ -40,8 +40,8 @@ pub use map::Map;
 pub use meta::{Labels, Metadata, Object, Owner, label};
 pub use node::{Node, Taint, Toleration, taint};
 pub use pod::{
-    AffinityTerm, Container, ContainerResources, PodObject, PodSpec, PodStatus, Port,
-    SpreadConstraint,
+    AffinityTerm, ClaimSource, Container, ContainerResources, PodObject, PodSpec, PodStatus, Port,
+    SpreadConstraint, Volume,
 };
 pub use policy::{
     DisruptionBudget, LimitRange, LimitRangeItem, Namespace, PriorityClass, ResourceQuota,

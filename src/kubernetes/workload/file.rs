@@ -6,9 +6,10 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::gang::{self, Format};
+use super::autoscaler::{is_autoscaler, least_replicas};
+use super::gang::{self, Format, unmodelled_in, unmodelled_named};
 use super::tidy::tidy_as;
-use super::write::{ADD_KEY, GANG_KEY, INSTANCES_KEY};
+use super::write::{ADD_KEY, GANG_KEY, INSTANCES_KEY, LEAST_KEY, UNMODELLED_KEY};
 use super::{Gang, Manifest, Workload, WorkloadKind, schema, short, validation};
 use crate::document::{Error, Field, Result, Value, same_key};
 use crate::kubernetes::objects::{ControllerSpec, Metadata};
@@ -97,16 +98,24 @@ impl<'a> Reader<'a> {
     /// For a caller that passes each workload on by itself.
     pub fn split(self, documents: &[Value]) -> Result<Parts> {
         let mut parts = Parts::default();
-        for object in documents
+        let objects = documents
             .iter()
             .flat_map(|document| objects_in(&Field::root(document)))
-        {
+            .collect_vec();
+        let autoscalers = objects
+            .iter()
+            .filter(|object| is_autoscaler(object))
+            .cloned()
+            .collect_vec();
+        for object in objects {
             let (kind, name) = kind_and_name(&object)?;
             if let Some(own) = workload_kind(&object, kind)? {
-                let workload = self.read_manifest(&object, own)?;
-                parts
-                    .workloads
-                    .push((workload.key().clone(), object.to_json()));
+                let workload = self.read_manifest(&object, own, &autoscalers)?;
+                let mut written = object.to_json();
+                if let Some(least @ 1..) = workload.manifest().map(|own| own.least_replicas) {
+                    written[LEAST_KEY] = least.into();
+                }
+                parts.workloads.push((workload.key().clone(), written));
             } else if let Some(format) = Format::of(&object) {
                 let of_gang = gang::read(&object, format, kind, self.default_namespace())?;
                 parts.workloads.extend(
@@ -127,11 +136,20 @@ impl<'a> Reader<'a> {
         let mut workloads = Vec::new();
         let mut companions = Vec::new();
         let mut warnings = Vec::new();
-        for object in documents.iter().flat_map(objects_in) {
+        let objects = documents.iter().flat_map(objects_in).collect_vec();
+        let autoscalers = objects
+            .iter()
+            .filter(|object| is_autoscaler(object))
+            .cloned()
+            .collect_vec();
+        for object in objects {
             let (kind, name) = kind_and_name(&object)?;
             let named = |error| Error::Invalid(format!("{kind} {name}: {error}"));
             match (workload_kind(&object, kind)?, Format::of(&object)) {
-                (Some(own), _) => workloads.push(self.read_manifest(&object, own).map_err(named)?),
+                (Some(own), _) => workloads.push(
+                    self.read_manifest(&object, own, &autoscalers)
+                        .map_err(named)?,
+                ),
                 (None, Some(format)) => workloads.extend(
                     gang::read(&object, format, kind, self.default_namespace()).map_err(named)?,
                 ),
@@ -164,7 +182,9 @@ impl<'a> Reader<'a> {
             let kinds = WorkloadKind::all().map(WorkloadKind::name).join(", ");
             return Err(Error::invalid(
                 "",
-                format!("the file has no workload ({kinds}); it has [{found}]"),
+                format!(
+                    "the file has no workload ({kinds}, or a gang such as an MPIJob); it has [{found}]"
+                ),
             ));
         };
         first.edit(|manifest| manifest.warnings.extend(warnings));
@@ -175,7 +195,12 @@ impl<'a> Reader<'a> {
         Ok(workloads)
     }
 
-    fn read_manifest(self, object: &Field<'_>, kind: WorkloadKind) -> Result<Workload> {
+    fn read_manifest(
+        self,
+        object: &Field<'_>,
+        kind: WorkloadKind,
+        autoscalers: &[Field<'_>],
+    ) -> Result<Workload> {
         let mut warnings = Vec::new();
         let json = tidy_as(object, schema::of(kind), &mut warnings)?;
         let metadata: Metadata = typed(&json["metadata"], "metadata")?;
@@ -213,6 +238,9 @@ impl<'a> Reader<'a> {
                 key,
                 priority: None,
                 replicas: 0,
+                unmodelled: object
+                    .entry(UNMODELLED_KEY)
+                    .and_then(|name| unmodelled_named(name.text().ok()?)),
             });
         } else if kind == WorkloadKind::Job
             && (json["spec"]["completionMode"] == "Indexed" || metadata.labels.has(QUEUE_LABEL))
@@ -223,8 +251,13 @@ impl<'a> Reader<'a> {
                 key: manifest.key.clone(),
                 priority: None,
                 replicas: 0,
+                unmodelled: unmodelled_in(object),
             });
         }
+        manifest.least_replicas = match object.entry(LEAST_KEY) {
+            Some(least) => least.count_within(0..=MAX_INSTANCES)?,
+            None => least_replicas(autoscalers, &manifest.key)?,
+        };
         validation::check(&manifest)?;
         manifest.rejection = validation::rejection(&manifest, &selector);
         manifest.warnings = [warnings, validation::warnings(&manifest)].concat();

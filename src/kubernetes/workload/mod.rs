@@ -1,5 +1,6 @@
 //! A [`Workload`]: what a manifest or a short job asks for. This module knows nothing of clusters.
 
+mod autoscaler;
 mod file;
 mod gang;
 mod pace;
@@ -99,6 +100,8 @@ pub struct Manifest {
     /// What the reader had to say about the file.
     pub warnings: Vec<Warning>,
     pub gang: Option<Gang>,
+    /// The `minReplicas` of an autoscaler in its file, or zero.
+    pub least_replicas: u32,
 }
 
 /// What the parts of one gang share.
@@ -109,6 +112,8 @@ pub struct Gang {
     pub priority: Option<i32>,
     /// Of all its parts, with the pods that it can start without. Zero if that is not known.
     pub replicas: u64,
+    /// What it asks of its own scheduler that we cannot answer for.
+    pub unmodelled: Option<&'static str>,
 }
 
 impl Manifest {
@@ -132,6 +137,7 @@ impl Manifest {
             rejection: None,
             warnings: Vec::new(),
             gang: None,
+            least_replicas: 0,
         }
     }
 
@@ -174,7 +180,11 @@ impl Manifest {
                 let at_once = spec.parallelism.unwrap_or(1);
                 Some(Size::Add(at_once.min(spec.completions.unwrap_or(at_once))))
             }
-            _ => spec.replicas.map(Size::Total),
+            // An autoscaler leaves a workload of no replicas alone.
+            _ if spec.replicas == Some(0) => Some(Size::Total(0)),
+            _ => spec
+                .replicas
+                .map(|replicas| Size::Total(replicas.max(self.least_replicas))),
         }
     }
 
@@ -284,7 +294,7 @@ impl JobSpec for Workload {
     }
 
     fn gang(&self) -> Option<&JobKey> {
-        Some(&self.manifest()?.gang.as_ref()?.key)
+        Some(&self.manifest()?.gang.as_ref()?.key).filter(|key| key.is_complete())
     }
 
     fn adding(&self, instances: u32) -> Self {

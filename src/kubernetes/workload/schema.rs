@@ -242,7 +242,7 @@ macro_rules! manifest {
     ($spec:ident) => {
         Object(
             &[("metadata", METADATA), ("spec", $spec)],
-            "apiVersion kind status headroomInstances headroomAdd headroomGang",
+            "apiVersion kind status headroomInstances headroomAdd headroomGang headroomUnmodelled headroomMinReplicas",
         )
     };
 }

@@ -10,6 +10,9 @@ pub(super) const INSTANCES_KEY: &str = "headroomInstances";
 pub(super) const ADD_KEY: &str = "headroomAdd";
 /// For a part of a gang, which is written as a Job: the key of that gang.
 pub(super) const GANG_KEY: &str = "headroomGang";
+pub(super) const UNMODELLED_KEY: &str = "headroomUnmodelled";
+/// For a workload that is passed on without its autoscaler.
+pub(super) const LEAST_KEY: &str = "headroomMinReplicas";
 
 impl Workload {
     pub fn to_json(&self) -> Value {
@@ -34,6 +37,9 @@ impl Workload {
         };
         if let Some(gang) = &manifest.gang {
             object[GANG_KEY] = gang.key.to_string().into();
+            if let Some(feature) = gang.unmodelled {
+                object[UNMODELLED_KEY] = feature.into();
+            }
         }
         match self.size() {
             size if manifest.size().is_none_or(|own| own == size) && size.replaces() => {}

@@ -198,3 +198,101 @@ fn a_queue_goes_by_priority_and_lets_a_small_gang_past_one_that_waits() {
     );
     assert_mentions(&answer["summary"].to_string(), &["2 of 4 jobs"]);
 }
+
+#[test]
+fn what_a_gang_asks_of_its_own_scheduler_is_not_passed_over() {
+    let service = saved(&switch("s"));
+    let topology =
+        json!({"metadata": {"annotations": {"kueue.x-k8s.io/podset-required-topology": "switch"}}});
+    let of_mpi = |spec| merged(mpi("run", 1), json!({"spec": spec}));
+    let of_volcano = |spec| merged(volcano(1), json!({"spec": spec}));
+    for (gang, field) in [
+        (
+            of_mpi(json!({"mpiReplicaSpecs": {"Worker": {"template": topology}}})),
+            "podset-required-topology",
+        ),
+        (
+            of_mpi(json!({"runPolicy": {"managedBy": "kueue.x-k8s.io/multikueue"}})),
+            "managedBy",
+        ),
+        (
+            of_mpi(json!({"runPolicy": {"schedulingPolicy": {"minResources": {"cpu": 99}}}})),
+            "minResources",
+        ),
+        (
+            of_volcano(json!({"networkTopology": {"highestTierAllowed": 1}})),
+            "networkTopology",
+        ),
+        (
+            of_volcano(
+                json!({"volumes": [{"mountPath": "/data", "volumeClaim": {"storageClassName": "fast"}}]}),
+            ),
+            "volumeClaim",
+        ),
+    ] {
+        let answer = service.post("/v1/fit-tasks", &gang).json();
+        assert_has(&answer, json!({"ok": null, "cause": "unsupported"}));
+        assert_mentions(&answer["summary"].to_string(), &[field]);
+        let (code, out, _) = run(
+            headroom().args(["fit", "-", "--server", &service.url]),
+            &gang.to_string(),
+        );
+        assert_eq!(code, 2, "{out}");
+    }
+    let ok = |gang| service.post("/v1/fit-tasks", gang).json()["ok"].clone();
+    assert_eq!(
+        ok(of_volcano(json!({"networkTopology": {"mode": "soft"}}))),
+        true
+    );
+    assert_eq!(
+        ok(of_volcano(
+            json!({"volumes": [{"mountPath": "/data", "volumeClaimName": "gone"}]})
+        )),
+        false
+    );
+}
+
+#[test]
+fn a_wrapped_controller_makes_its_own_number_of_pods() {
+    let wrapped = custom(
+        "apps/v1",
+        "Deployment",
+        "app",
+        json!({"replicas": 4, "template": template(4)}),
+    );
+    let item = json!({"custompodresources": [{"replicas": 1, "requests": {"cpu": 4}}], "generictemplate": wrapped});
+    let wrapper = custom(
+        "mcad.ibm.com/v1beta1",
+        "AppWrapper",
+        "run",
+        json!({"resources": {"GenericItems": [item]}}),
+    );
+    assert_has(
+        &gate(&cluster_of(&switch("s")), &wrapper),
+        json!({"ok": false, "shortfall": 1}),
+    );
+}
+
+#[test]
+fn a_gang_is_no_job_to_quota_goes_by_its_generated_name_and_is_not_told_to_shrink() {
+    let service = saved(&[switch("s"), vec![quota(json!({"count/jobs.batch": "0"}))]].concat());
+    let generated = merged(mpi("", 3), json!({"metadata": {"generateName": "run-"}}));
+    let answer = service.post("/v1/fit-tasks", generated).json();
+    assert_eq!(answer["ok"], true, "{answer}");
+    assert_eq!(answer["jobs"][0]["job"], "default/MPIJob/run-launcher");
+
+    let remedies =
+        |file| service.post("/v1/fit-tasks?remedies=true", file).json()["remedies"].to_string();
+    let of_gang = remedies(mpi("run", 4));
+    assert!(
+        of_gang.contains("add_hosts") && !of_gang.contains("fewer_instances"),
+        "{of_gang}"
+    );
+    let job = custom(
+        "batch/v1",
+        "Job",
+        "one",
+        json!({"template": {"spec": pod_spec(1)}}),
+    );
+    assert_mentions(&remedies(job), &["Raise the quota", "1 count/jobs.batch"]);
+}

@@ -250,3 +250,25 @@ fn a_file_for_the_other_scheduler_is_told_so() {
         );
     }
 }
+
+#[test]
+fn an_autoscaler_in_the_file_raises_a_workload_to_its_minimum() {
+    let service = saved(&[node("n", 4, "a")]);
+    let mut web = deployment("web", 1, 1, json!({}));
+    web["spec"].as_object_mut().unwrap().remove("replicas");
+    for (target, instances, code) in [("web", 5, 1), ("other", 1, 0)] {
+        let spec =
+            json!({"minReplicas": 5, "scaleTargetRef": {"kind": "Deployment", "name": target}});
+        let autoscaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec});
+        let file = list(&[autoscaler, web.clone()]);
+        assert_eq!(
+            service.post("/v1/fit-tasks", &file).json()["instances"],
+            instances
+        );
+
+        let other = deployment("tiny", 0, 1, json!({})).to_string();
+        let files = folder(&[("web.json".into(), file), ("tiny.json".into(), other)].into());
+        let train = ["fit", "web.json", "tiny.json", "--server", &service.url];
+        assert_eq!(run(headroom().current_dir(&files).args(train), "").0, code);
+    }
+}

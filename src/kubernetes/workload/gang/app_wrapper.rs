@@ -101,6 +101,11 @@ impl Reading {
             raise_requests(&mut part.template.spec, &wanted);
             parts.push(part);
         }
+        // A controller makes the pods that its own spec says, whatever is stated.
+        if let ([only], Some(made)) = (&mut parts[..], pods_of_controller(&object)?) {
+            only.replicas = only.replicas.max(made);
+            only.pods = only.replicas;
+        }
         Ok(parts)
     }
 
@@ -109,27 +114,38 @@ impl Reading {
         if let Some(format @ (Format::Kubeflow | Format::Volcano)) = Format::of(object) {
             return self.parts(object, format);
         }
-        let replicas =
-            match text_at(object, "kind")? {
-                Some("Pod") => return Ok(vec![self.part(name_of(object)?, 1, object)?]),
-                Some("Deployment" | "StatefulSet" | "ReplicaSet") => {
-                    count_at(object, "spec.replicas")?.unwrap_or(1)
-                }
-                Some("Job") => {
-                    let at_once = count_at(object, "spec.parallelism")?.unwrap_or(1);
-                    at_once.min(count_at(object, "spec.completions")?.unwrap_or(at_once))
-                }
-                _ if templates_in(object).is_empty() => return Ok(Vec::new()),
-                _ => return Err(object.invalid(format!(
-                    "has pods of a kind that is not known; give each template's under `{statement}`"
-                ))),
-            };
+        if text_at(object, "kind")? == Some("Pod") {
+            return Ok(vec![self.part(name_of(object)?, 1, object)?]);
+        }
+        let Some(replicas) = pods_of_controller(object)? else {
+            if templates_in(object).is_empty() {
+                return Ok(Vec::new());
+            }
+            let problem = format!(
+                "has pods of a kind that is not known; give each template's under `{statement}`"
+            );
+            return Err(object.invalid(problem));
+        };
         Ok(vec![self.part(
             name_of(object)?,
             replicas,
             &required(object, "spec.template")?,
         )?])
     }
+}
+
+/// How many pods one of Kubernetes' own controllers runs at once. `None` for any other object.
+fn pods_of_controller(object: &Field<'_>) -> Result<Option<u32>> {
+    Ok(match text_at(object, "kind")? {
+        Some("Deployment" | "StatefulSet" | "ReplicaSet") => {
+            Some(count_at(object, "spec.replicas")?.unwrap_or(1))
+        }
+        Some("Job") if Format::of(object).is_none() => {
+            let at_once = count_at(object, "spec.parallelism")?.unwrap_or(1);
+            Some(at_once.min(count_at(object, "spec.completions")?.unwrap_or(at_once)))
+        }
+        _ => None,
+    })
 }
 
 fn name_of<'a>(object: &Field<'a>) -> Result<&'a str> {

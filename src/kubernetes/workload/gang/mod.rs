@@ -4,11 +4,13 @@
 
 mod app_wrapper;
 mod kubeflow;
+mod unmodelled;
 mod volcano;
 
 use itertools::Itertools;
 use serde_json::json;
 
+pub(super) use self::unmodelled::{unmodelled_in, unmodelled_named};
 use super::file::typed;
 use super::tidy::tidy_as;
 use super::{Gang, Manifest, Workload, WorkloadKind, schema, validation};
@@ -74,6 +76,14 @@ pub(super) fn read(
     } else {
         &metadata.namespace
     };
+    // The parts are told apart by name, and so is one gang from the next.
+    let name = match text_at(object, "metadata.generateName")? {
+        Some(prefix) if metadata.name.is_empty() => prefix.trim_end_matches('-'),
+        _ => &metadata.name,
+    };
+    if name.is_empty() {
+        return Err(object.invalid("`metadata.name` is missing"));
+    }
     let mut parts = reading.parts(object, format)?;
     let replicas = parts.iter().map(|part| u64::from(part.replicas)).sum();
     parts.retain(|part| part.pods > 0);
@@ -89,9 +99,10 @@ pub(super) fn read(
         name,
     };
     let gang = Gang {
-        key: key(metadata.name.clone()),
+        key: key(name.to_owned()),
         priority: reading.priority,
         replicas,
+        unmodelled: unmodelled_in(object),
     };
     let is_alone = parts.len() == 1;
     let are_names_unique = parts.iter().map(|part| &part.name).all_unique();
@@ -108,9 +119,9 @@ pub(super) fn read(
         };
         let mut manifest = Manifest::new(WorkloadKind::Job, namespace, "", spec);
         manifest.key = key(match (is_alone, are_names_unique) {
-            (true, _) => metadata.name.clone(),
-            (false, true) => format!("{}-{}", metadata.name, part.name),
-            (false, false) => format!("{}-{}-{number}", metadata.name, part.name),
+            (true, _) => name.to_owned(),
+            (false, true) => format!("{name}-{}", part.name),
+            (false, false) => format!("{name}-{}-{number}", part.name),
         });
         manifest.gang = Some(gang.clone());
         validation::check(&manifest)?;
@@ -201,11 +212,11 @@ fn required<'a>(field: &Field<'a>, path: &str) -> Result<Field<'a>> {
     at(field, path).ok_or_else(|| field.invalid(format!("`{path}` is missing")))
 }
 
-fn text_at<'a>(field: &Field<'a>, path: &str) -> Result<Option<&'a str>> {
+pub(super) fn text_at<'a>(field: &Field<'a>, path: &str) -> Result<Option<&'a str>> {
     at(field, path).map(|text| text.text()).transpose()
 }
 
-fn count_at(field: &Field<'_>, path: &str) -> Result<Option<u32>> {
+pub(super) fn count_at(field: &Field<'_>, path: &str) -> Result<Option<u32>> {
     at(field, path)
         .map(|count| count.count_within(0..=MAX_INSTANCES))
         .transpose()

@@ -1,7 +1,8 @@
 //! A Volcano Job: `spec.tasks`, of which `minAvailable` pods have to start together.
 
-use super::{Part, Reading, count_at, fill_up, required, text_at};
+use super::{Part, Reading, at, count_at, fill_up, required, text_at};
 use crate::document::{Field, Result};
+use crate::kubernetes::objects::{ClaimSource, Volume};
 use crate::kubernetes::workload::schema::Shape::{self, Any, ListOf, Object, Scalar, Text};
 
 const TASK: Shape = Object(
@@ -28,6 +29,7 @@ impl Reading {
         self.check(&spec, SPEC)?;
         let job_name = text_at(job, "metadata.name")?.unwrap_or_default();
         let least = count_at(&spec, "minAvailable")?.filter(|&least| least > 0);
+        let volumes = shared_volumes(&spec)?;
         let mut parts = Vec::new();
         for (number, task) in required(&spec, "tasks")?.items().iter().enumerate() {
             let name = text_at(task, "name")?.map_or(format!("default{number}"), str::to_owned);
@@ -38,6 +40,7 @@ impl Reading {
                 ("volcano.sh/task-spec", &name),
             ];
             part.default_to(labels, text_at(&spec, "priorityClassName")?);
+            part.template.spec.volumes.extend(volumes.iter().cloned());
             let if_unsaid = if least.is_some() { 0 } else { replicas };
             part.pods = count_at(task, "minAvailable")?
                 .unwrap_or(if_unsaid)
@@ -50,4 +53,21 @@ impl Reading {
         }
         Ok(parts)
     }
+}
+
+/// The claims that Volcano mounts in every pod of a job.
+fn shared_volumes(spec: &Field<'_>) -> Result<Vec<Volume>> {
+    let mut volumes = Vec::new();
+    for volume in at(spec, "volumes").iter().flat_map(Field::items) {
+        if let Some(name) = text_at(&volume, "volumeClaimName")? {
+            let claim = ClaimSource {
+                claim_name: name.into(),
+            };
+            volumes.push(Volume {
+                persistent_volume_claim: Some(claim),
+                ..Volume::default()
+            });
+        }
+    }
+    Ok(volumes)
 }

@@ -66,7 +66,7 @@ impl Inventory for Snapshot {
             return Ok(inventory::consumption(self, by));
         }
         let advice = did_you_mean(by, inventory::OWNERS)
-            .or_else(|| hints::label_advice(self, by))
+            .or_else(|| did_you_mean(by, self.hosts().attribute_names().iter()))
             .unwrap_or_default();
         Err(Error::Invalid(format!(
             "`by`: `{by}` is not `role`, `job`, `tier` or a label of any node{advice}"
