@@ -156,6 +156,12 @@ pub fn blocked_label(reason: &str, name: Option<&str>) -> String {
     }
 }
 
+/// As [`blocked_label`] has it.
+pub fn refusal_label(refusal: &Refusal) -> String {
+    let reason = super::names::Reason::from(refusal.reason());
+    blocked_label(&reason.to_string(), refusal.name())
+}
+
 pub fn over_quota(quota: &QuotaCheck, wanted: u64) -> String {
     let QuotaCheck {
         role,

@@ -185,7 +185,7 @@ impl Target {
 
 /// Starts the service in this process, and returns its router.
 async fn start_local(
-    source: SourceFlags,
+    mut source: SourceFlags,
     cluster: Option<&str>,
     needs_all: bool,
 ) -> anyhow::Result<Router> {
@@ -229,8 +229,11 @@ async fn start_local(
         service,
         instruments,
         settings.limits,
-        None,
-        writers,
+        http::Access {
+            tokens: None,
+            writers,
+            is_https: false,
+        },
     ))
 }
 

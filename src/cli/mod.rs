@@ -26,7 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::backend::Target;
-use crate::api::{ReportParams, UsageParams};
+use crate::api::{ReportParams, UsageParams, schema};
 use crate::model::text::printable;
 
 /// Also the exit code of every error, since an error is never a yes or a no.
@@ -53,7 +53,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the service
+    /// Run the service. SIGHUP reloads its settings, tokens and certificates
     Serve(serve::Args),
     /// Ask whether one job's deploy, or several together, will complete. Exit 0: yes. 1: no. 2:
     /// could not tell
@@ -106,6 +106,8 @@ enum Command {
     Simulate(simulate::Args),
     /// Load-test a headroom, and print a JSON report
     Bench(bench::Args),
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema { file: schema::File },
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -147,7 +149,8 @@ impl Command {
             Self::Usage { params, target } => query::usage(params, target).await?,
             Self::Diff(args) => query::diff(&args)?,
             Self::Capture { folder, target } => capture::run(&folder, target).await?,
-            Self::Serve(args) => serve::run(args).await?,
+            Self::Serve(args) => return serve::run(args).await,
+            Self::Schema { file } => print(format!("{:#}\n", schema::for_editors(file)))?,
             Self::Simulate(args) => simulate::run(args).await?,
             Self::Bench(args) => bench::run(args).await?,
             Self::Completions { shell } => {

@@ -32,25 +32,35 @@ pub struct SourceFlags {
     /// A TOML file of settings. Any of the flags above replaces where its cluster is
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Once the demo has been started.
+    #[arg(skip)]
+    demo_location: Option<Location>,
 }
 
 impl SourceFlags {
-    pub async fn settings(self) -> anyhow::Result<Settings> {
+    /// Each call reads the files again.
+    pub async fn settings(&mut self) -> anyhow::Result<Settings> {
         let mut origin = Origin {
-            file: self.config,
+            file: self.config.clone(),
             ..Origin::default()
         };
         if let Some(file) = &self.clusters {
             origin.read_clusters_json(file)?;
-        } else if let Some(folder) = self.from {
+        } else if let Some(folder) = self.from.clone() {
             origin.set_location(Location::Saved(folder));
         } else if self.kubernetes || self.kubeconfig.is_some() {
             let kubeconfig = self
                 .kubeconfig
+                .clone()
                 .map_or(Kubeconfig::Ambient, Kubeconfig::File);
-            origin.set_location(Location::Kubernetes(kubeconfig, self.context));
+            origin.set_location(Location::Kubernetes(kubeconfig, self.context.clone()));
         } else if let Some(demo) = self.demo {
-            origin.set_location(demo.start().await?);
+            let location = match self.demo_location.take() {
+                Some(location) => location,
+                None => demo.start().await?,
+            };
+            self.demo_location = Some(location.clone());
+            origin.set_location(location);
             if origin.file.is_none() {
                 origin.defaults = demo.watches();
             }

@@ -12,7 +12,7 @@ pub(super) const ZOOKEEPER_PORT: u32 = 2181;
 /// What australis assumes.
 const SERVERSET_PATH: &str = "aurora/scheduler";
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Location {
     /// They may have a user name and a password in them.
     Schedulers(Vec<Url>),

@@ -10,7 +10,8 @@ use super::address::Location;
 use super::tables::{self, Table};
 use super::{
     ApiServer, Credentials, Discovery, FlagSettings, FlaggedCluster, Kubeconfig, MAIN, Notes,
-    Schedule, Upstream, WatchSettings, executors, guards, note_defaults, positive_size, section,
+    Schedule, Upstream, WatchSettings, WatchedJob, executors, guards, note_defaults, positive_size,
+    section,
 };
 use crate::document::{Error, Field, Fields, Result, Value};
 use crate::model::JobPattern;
@@ -66,6 +67,8 @@ pub struct ClusterSettings {
     pub resilience_ignore: Vec<JobPattern>,
     pub watches: Vec<WatchSettings>,
     pub flags: FlagSettings,
+    /// What it was read from, to tell whether a reload changes it. It may have passwords.
+    written: (Location, Value),
 }
 
 impl ClusterSettings {
@@ -81,6 +84,26 @@ impl ClusterSettings {
         clusters
             .into_iter()
             .position(|cluster| cluster.is_called(name))
+    }
+
+    /// Whether both say the same. The files that they name may still have changed.
+    pub fn is_written_as(&self, other: &Self) -> bool {
+        (&self.written, &self.alias, &self.watches)
+            == (&other.written, &other.alias, &other.watches)
+    }
+
+    /// Whether it names a file that is read only when it is started.
+    pub fn names_files(&self) -> bool {
+        let of_feed = match &self.feed {
+            Feed::Live(upstream) => upstream.tls.ca.is_some() || upstream.tls.identity.is_some(),
+            Feed::Kubernetes(server) => !matches!(server.kubeconfig, Kubeconfig::Text(_)),
+            Feed::Saved(_) => true,
+        };
+        of_feed
+            || self
+                .watches
+                .iter()
+                .any(|watch| matches!(watch.job, WatchedJob::File(_)))
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {
@@ -195,6 +218,7 @@ fn read(
         ));
     }
 
+    let written = (location.clone(), table.to_value());
     let live_feed = |discovery, credentials| {
         let upstream = Upstream {
             discovery,
@@ -239,6 +263,7 @@ fn read(
         resilience_attributes,
         resilience_ignore,
         watches: Vec::new(),
+        written,
         flags: FlagSettings {
             executors,
             unavailability_threshold,

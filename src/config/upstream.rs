@@ -32,8 +32,7 @@ pub struct Upstream {
     pub max_response_mb: u64,
 }
 
-#[derive(Clone)]
-#[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+#[derive(Clone, PartialEq)]
 pub enum Kubeconfig {
     /// What `kubectl` would use or, in a pod, that pod's service account.
     Ambient,

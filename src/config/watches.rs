@@ -9,7 +9,7 @@ use super::tables::Table;
 use crate::document::{Field, Result, Value};
 use crate::model::{Bounds, Indicator};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct WatchSettings {
     pub name: String,
     /// It is for the cluster's scheduler to read.
@@ -19,7 +19,7 @@ pub struct WatchSettings {
     pub bounds: Vec<Bounds>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum WatchedJob {
     Inline(Value),
     File(PathBuf),

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::same_key;
+use super::{Field, same_key};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
@@ -53,6 +53,13 @@ impl<Child> Node<Child> {
             }
         };
         Ok(Value(node))
+    }
+}
+
+/// In whatever order their keys are.
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        Field::root(self).to_json() == Field::root(other).to_json()
     }
 }
 

@@ -2,15 +2,31 @@
 
 use anyhow::Context;
 use axum::extract::Request;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::{Problem, State};
+use super::{Problem, State, Writers};
 use crate::net::Secret;
+use crate::web::Page;
+
+/// Who may ask, and how they reach the service.
+pub struct Access {
+    pub tokens: Option<Tokens>,
+    pub writers: Writers,
+    pub is_https: bool,
+}
+
+impl Access {
+    pub(super) fn admits(&self, headers: &HeaderMap) -> bool {
+        let offered = headers.get(header::AUTHORIZATION);
+        let tokens = self.tokens.as_ref();
+        tokens.is_none_or(|tokens| offered.is_some_and(|offered| tokens.accept(offered)))
+    }
+}
 
 pub struct Tokens(Vec<SecretString>);
 
@@ -58,24 +74,21 @@ fn basic_password(credentials: &str) -> Option<Vec<u8>> {
 }
 
 pub(super) async fn require_token(app: State, request: Request, next: Next) -> Response {
-    let Some(tokens) = &app.tokens else {
-        return next.run(request).await;
-    };
     match request.headers().get(header::AUTHORIZATION) {
-        Some(offered) if tokens.accept(offered) => next.run(request).await,
+        _ if app.access.admits(request.headers()) => next.run(request).await,
         Some(_) => unauthorized(request.uri().path(), "the token is wrong"),
         None => unauthorized(request.uri().path(), "a token is needed"),
     }
 }
 
 fn unauthorized(path: &str, reason: &str) -> Response {
-    // The web page asks for Basic credentials, which makes a browser show its sign-in prompt.
-    let (challenge, advice) = match path {
-        "/" => (
+    // The console asks for Basic credentials, which makes a browser show its sign-in prompt.
+    let (challenge, advice) = match Page::at(path) {
+        Some(_) => (
             "Basic realm=\"headroom\"",
             "sign in with any user name, and a token as the password",
         ),
-        _ => (
+        None => (
             "Bearer realm=\"headroom\"",
             "send `Authorization: Bearer TOKEN`",
         ),

@@ -4,11 +4,12 @@
 mod auth;
 mod budget;
 mod connection;
+mod console;
+mod docs;
 mod holds;
 mod lanes;
 mod listings;
 mod operations;
-mod page;
 mod problem;
 mod query;
 mod questions;
@@ -20,7 +21,7 @@ mod writes;
 
 use std::sync::Arc;
 
-pub use auth::Tokens;
+pub use auth::{Access, Tokens};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::{Router, middleware};
@@ -31,7 +32,6 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use utoipa_swagger_ui::{Config, SwaggerUi};
 pub use writes::Writers;
 
 use crate::config::Limits;
@@ -42,8 +42,8 @@ struct App {
     service: Arc<Service>,
     instruments: Arc<Instruments>,
     limits: Limits,
-    tokens: Option<Tokens>,
-    writers: Writers,
+    access: Access,
+    spec: serde_json::Value,
     bodies: Budget,
     // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if
     // or a long list.
@@ -61,16 +61,21 @@ pub fn router(
     service: Arc<Service>,
     instruments: Arc<Instruments>,
     limits: Limits,
-    tokens: Option<Tokens>,
-    writers: Writers,
+    access: Access,
 ) -> Router {
     let lane = || Lane::new(limits.heavy_requests, limits.plan_deadline);
+    let (guarded, mut spec) = guarded_routes().split_for_parts();
+    let (probes, of_probes) = OpenApiRouter::new()
+        .routes(routes!(operations::healthz))
+        .routes(routes!(operations::readyz))
+        .split_for_parts();
+    spec.merge(of_probes);
     let app = Arc::new(App {
         service,
         instruments,
         limits,
-        tokens,
-        writers,
+        access,
+        spec: spec::finish(spec),
         bodies: Budget::of_megabytes(upload::BODIES_MB),
         questions: lane(),
         plans: lane(),
@@ -79,21 +84,15 @@ pub fn router(
         holds: Lane::new(1, limits.plan_deadline).waiting_up_to(holds::LONGEST_WAIT),
     });
 
-    let require_token = middleware::from_fn_with_state(app.clone(), auth::require_token);
-    let guarded = guarded_routes().route_layer(require_token);
-    let (router, mut spec) = OpenApiRouter::with_openapi(spec::Spec::openapi())
-        .merge(guarded)
-        .routes(routes!(operations::healthz))
-        .routes(routes!(operations::readyz))
-        .split_for_parts();
-    spec::add_shared_parts(&mut spec);
-
-    // The validator would send the spec's address to a third party.
-    let docs = SwaggerUi::new("/docs")
-        .url("/openapi.json", spec)
-        .config(Config::from("../openapi.json").validator_url("none"));
-    router
-        .merge(docs)
+    guarded
+        .merge(console::pages())
+        .route_layer(middleware::from_fn_with_state(
+            app.clone(),
+            auth::require_token,
+        ))
+        .merge(probes)
+        .merge(docs::routes())
+        .route("/console.js", axum::routing::get(console::script))
         .fallback(no_such_route)
         .method_not_allowed_fallback(method_not_allowed)
         .layer(CatchPanicLayer::custom(|_| Problem::bug().into_response()))
@@ -103,7 +102,7 @@ pub fn router(
 
 /// The routes that need a token, if tokens are on.
 fn guarded_routes() -> OpenApiRouter<Arc<App>> {
-    OpenApiRouter::new()
+    OpenApiRouter::with_openapi(spec::Spec::openapi())
         .routes(routes!(questions::post_fit, questions::get_fit))
         .routes(routes!(listings::report))
         .routes(routes!(questions::plan))
@@ -119,7 +118,6 @@ fn guarded_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(listings::clusters))
         .routes(routes!(listings::watches))
         .routes(routes!(operations::metrics))
-        .route("/", axum::routing::get(page::show).post(page::ask))
 }
 
 async fn no_such_route(uri: Uri) -> Problem {

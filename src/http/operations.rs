@@ -22,7 +22,7 @@ pub async fn healthz() -> &'static str {
     ),
 )]
 pub async fn readyz(app: State) -> Result<&'static str, Problem> {
-    match (app.service.is_ready(), &app.tokens) {
+    match (app.service.is_ready(), &app.access.tokens) {
         (true, _) => Ok("ok"),
         // The reasons name clusters and schedulers, and this route is open.
         (false, Some(_)) => Err(Problem::unavailable(

@@ -13,9 +13,9 @@ const RETRY_AFTER_SECONDS: u16 = 5;
 /// A detail is cut to this many bytes, since it can quote the request.
 const LONGEST_DETAIL: usize = 2_000;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Problem {
-    title: String,
+    pub title: String,
     status: u16,
     /// Names the field or the cause.
     pub detail: String,
@@ -61,12 +61,15 @@ impl Problem {
             answer: T,
         }
         let status = self.status();
+        let problem = self.clone();
         let body = Extended {
             problem: self,
             answer,
         };
         let mut response = (status, Json(body)).into_response();
 
+        // For the console, which makes a page of it.
+        response.extensions_mut().insert(problem);
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
         if status == StatusCode::SERVICE_UNAVAILABLE {

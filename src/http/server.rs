@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -21,16 +22,19 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// How long requests under way get to finish.
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
-pub async fn serve(
-    listener: TcpListener,
-    tls: Option<TlsAcceptor>,
-    router: Router,
-    limits: Limits,
-    stop: impl Future,
-) {
+/// What is served. A reload replaces it: each connection and each request takes it as it is then.
+pub struct Site {
+    pub router: Router,
+    pub tls: Option<TlsAcceptor>,
+    pub limits: Limits,
+}
+
+type Current = Arc<ArcSwap<Site>>;
+
+pub async fn serve(listener: TcpListener, site: Current, stop: impl Future) {
     let graceful = GracefulShutdown::new();
     tokio::select! {
-        () = accept_connections(&listener, tls, router, limits, &graceful) => {}
+        () = accept_connections(&listener, site, &graceful) => {}
         _ = stop => {}
     }
 
@@ -39,15 +43,9 @@ pub async fn serve(
     let _ = tokio::time::timeout(STOP_GRACE, graceful.shutdown()).await;
 }
 
-async fn accept_connections(
-    listener: &TcpListener,
-    tls: Option<TlsAcceptor>,
-    router: Router,
-    limits: Limits,
-    graceful: &GracefulShutdown,
-) {
+async fn accept_connections(listener: &TcpListener, site: Current, graceful: &GracefulShutdown) {
     // Past the limit, connections wait in the kernel's queue.
-    let permits = Arc::new(Semaphore::new(limits.connections));
+    let permits = Arc::new(Semaphore::new(site.load().limits.connections));
     while let Ok(permit) = permits.clone().acquire_owned().await {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -59,46 +57,41 @@ async fn accept_connections(
         };
         let _ = stream.set_nodelay(true);
 
-        let tls = tls.clone();
-        let router = router.clone();
+        let site = site.clone();
         let watcher = graceful.watcher();
         tokio::spawn(async move {
-            serve_connection(stream, tls, router, limits, watcher).await;
+            serve_connection(stream, site, watcher).await;
             drop(permit);
         });
     }
 }
 
-async fn serve_connection(
-    stream: TcpStream,
-    tls: Option<TlsAcceptor>,
-    router: Router,
-    limits: Limits,
-    watcher: Watcher,
-) {
-    let Some(tls) = tls else {
-        return serve_http(stream, router, limits, watcher).await;
+async fn serve_connection(stream: TcpStream, site: Current, watcher: Watcher) {
+    let Some(tls) = site.load().tls.clone() else {
+        return serve_http(stream, site, watcher).await;
     };
-    let handshake = tokio::time::timeout(limits.read_timeout, tls.accept(stream));
+    let handshake = tokio::time::timeout(site.load().limits.read_timeout, tls.accept(stream));
     if let Ok(Ok(stream)) = handshake.await {
-        serve_http(stream, router, limits, watcher).await;
+        serve_http(stream, site, watcher).await;
     }
 }
 
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    router: Router,
-    limits: Limits,
+    site: Current,
     watcher: Watcher,
 ) {
+    let limits = site.load().limits;
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(limits.read_timeout)
         .max_buf_size(MAX_HEADER_BYTES);
     let connection = Connection::new(stream, limits.write_timeout);
     let progress = connection.progress();
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |request| progress.clone().track(router.call(request)));
+    let service = service_fn(move |request| {
+        let router = TowerToHyperService::new(site.load().router.clone());
+        progress.clone().track(router.call(request))
+    });
     let serving = http.serve_connection(TokioIo::new(connection), service);
     if let Err(error) = watcher.watch(serving).await {
         tracing::debug!(%error, "connection ended");

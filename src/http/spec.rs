@@ -1,74 +1,75 @@
 //! The parts of the OpenAPI spec that no single handler owns.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, ObjectBuilder, Ref, RefOr, ResponseBuilder, Schema};
-use utoipa::{OpenApi, PartialSchema, ToSchema};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
 
 use super::problem::{self, Problem};
+use crate::api::schema;
 
 #[derive(OpenApi)]
 #[openapi(
     info(
         title = "headroom",
-        description = "Capacity planning beside an Apache Aurora scheduler."
+        description = "Capacity planning beside Kubernetes or Apache Aurora."
     ),
     components(schemas(Problem))
 )]
 pub struct Spec;
 
-/// The spec's stand-in for a job file, whose several forms are told apart by shape.
+/// Stand-ins for the files, whose schemas are those of [`schema`].
+#[derive(ToSchema)]
 pub struct JobFile;
-
-/// The spec's stand-in for a plan file.
+#[derive(ToSchema)]
 pub struct PlanFile;
-
-/// The spec's stand-in for a plan of waves.
+#[derive(ToSchema)]
 pub struct WavesFile;
 
-fn file_schema(description: &str, example: serde_json::Value) -> RefOr<Schema> {
-    ObjectBuilder::new()
-        .description(Some(description))
-        .examples([example])
-        .into()
-}
+const COMPONENTS: &str = "#/components/schemas/";
 
-impl PartialSchema for JobFile {
-    fn schema() -> RefOr<Schema> {
-        file_schema(
-            "A job file in JSON or YAML, whatever the Content-Type: the short form, an australis job or update, \
-             a TaskConfig, a JobConfiguration, or the output of `aurora job inspect --write-json`.",
-            json!({"instances": 20, "cpu": 1, "ram": "512MB", "disk": "1GB", "constraints": {"rack": "limit:5"}}),
-        )
+/// From what the handlers declare.
+pub fn finish(mut spec: utoipa::openapi::OpenApi) -> Value {
+    add_shared_parts(&mut spec);
+    let mut spec = json!(spec);
+    // Relative to the spec's own address, so that it holds behind a path prefix.
+    spec["servers"] = json!([{"url": "."}]);
+    let mut schemas = spec["components"]["schemas"].take();
+    for (name, definition) in schema::lenient_definitions(COMPONENTS) {
+        schemas[name] = definition;
     }
+    // An `Answer<T>` has its `T` written out, and so does not use the schema of that.
+    spec["components"]["schemas"] = schema::used_by(&spec["paths"], &schemas, COMPONENTS).into();
+    spec
 }
 
-impl PartialSchema for PlanFile {
-    fn schema() -> RefOr<Schema> {
-        file_schema(
-            "A plan in JSON or YAML, with any of `add`, `drain`, `stop`, `jobs`, `sequence`, `together`, `grow`, \
-             `survive`, `sla`, `at_once`, `retire` and `size_with`.",
-            json!({"jobs": [{"instances": 40, "cpu": 48, "ram": "64GB"}], "size_with": {"cpus": 64, "ram": "256GB", "disk": "2TB"}}),
-        )
+/// Gives every `cluster` parameter its values.
+pub fn with_clusters(mut spec: Value, names: &[&str]) -> Value {
+    fn values_of(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+        object
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|entries| entries.values_mut())
     }
-}
-
-impl PartialSchema for WavesFile {
-    fn schema() -> RefOr<Schema> {
-        file_schema(
-            "A plan in JSON or YAML with `drain`, and any of `max_hosts`, `within`, `hosts_return`, `sla`, `add` and `stop`.",
-            json!({"drain": [{"zone": "east"}], "max_hosts": 20}),
-        )
+    for operation in values_of(&mut spec["paths"]).flat_map(values_of) {
+        let parameters = operation
+            .get_mut("parameters")
+            .and_then(Value::as_array_mut);
+        for parameter in parameters
+            .into_iter()
+            .flatten()
+            .filter(|parameter| parameter["name"] == "cluster")
+        {
+            parameter["schema"]["enum"] = json!(names);
+            parameter["example"] = json!(names.first());
+        }
     }
+    spec
 }
-
-impl ToSchema for WavesFile {}
-impl ToSchema for JobFile {}
-impl ToSchema for PlanFile {}
 
 /// Adds the errors that routes have in common, and the optional token.
-pub fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
+fn add_shared_parts(spec: &mut utoipa::openapi::OpenApi) {
     let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     spec.components
         .get_or_insert_default()

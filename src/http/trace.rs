@@ -18,7 +18,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = id_of(&request);
     app.service.count_request();
-    let mut response = next.run(request).await;
+    let mut response = super::console::problems_as_pages(request, next).await;
     if let Ok(id) = HeaderValue::from_str(&request_id) {
         response.headers_mut().insert(REQUEST_ID, id);
     }
@@ -29,7 +29,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     app.instruments
         .record_request(route, response.status().as_str(), took);
     let (status, micros) = (response.status().as_u16(), took.as_micros() as u64);
-    if matches!(route, "/healthz" | "/readyz" | "/metrics") {
+    if matches!(route, "/healthz" | "/readyz" | "/metrics" | "/status") {
         tracing::debug!(request_id, %method, route, status, micros, "request");
     } else {
         tracing::info!(request_id, %method, route, status, micros, "request");

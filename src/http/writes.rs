@@ -35,7 +35,7 @@ impl FromRequestParts<Arc<App>> for MayWrite {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let headers = &parts.headers;
-        Ok(Self(match app.writers {
+        Ok(Self(match app.access.writers {
             Writers::Nobody(reason) => Err(reason),
             _ if is_cross_site(headers) => Err("a page of another site may not hold or release"),
             Writers::Loopback if is_from_browser(headers) && !names_loopback(headers) => {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prometheus::proto::MetricFamily;
-use prometheus::{HistogramVec, IntCounterVec, Registry, histogram_opts, opts};
+use prometheus::{HistogramVec, IntCounterVec, IntGauge, Registry, histogram_opts, opts};
 
 use crate::service::PollRecorder;
 
@@ -18,6 +18,7 @@ pub struct Instruments {
     poll_errors: IntCounterVec,
     requests: IntCounterVec,
     request_seconds: HistogramVec,
+    reload_succeeded: IntGauge,
 }
 
 impl Instruments {
@@ -50,8 +51,15 @@ impl Instruments {
             REQUEST_BUCKETS,
             &["route"],
         )?;
+        let reload_succeeded = IntGauge::new(
+            "headroom_config_last_reload_successful",
+            "Whether the last SIGHUP, if there was one, gave the service new settings.",
+        )?;
+        reload_succeeded.set(1);
+        registry.register(Box::new(reload_succeeded.clone()))?;
         Ok(Self {
             registry,
+            reload_succeeded,
             poll_seconds,
             poll_errors,
             requests,
@@ -64,6 +72,10 @@ impl Instruments {
         self.request_seconds
             .with_label_values(&[route])
             .observe(took.as_secs_f64());
+    }
+
+    pub fn record_reload(&self, succeeded: bool) {
+        self.reload_succeeded.set(succeeded.into());
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

@@ -62,9 +62,21 @@ pub struct GroupTotals {
 }
 
 impl GroupTotals {
+    /// The group of the hosts that are open to all jobs.
+    pub const NOT_DEDICATED: &str = "non-dedicated";
+    /// That of the hosts which lack the attribute that groups are by.
+    pub const NO_VALUE: &str = "(none)";
     /// With less than this free, a host could hardly start a task.
     pub const LEAST_USEFUL_CPUS: u64 = 500;
     pub const LEAST_USEFUL_RAM: u64 = 512;
+
+    /// All that its hosts have of a resource, as far as the tasks are known.
+    pub fn total(&self, resource: &str) -> u64 {
+        let parts = [&self.free, &self.allocated, &self.in_maintenance];
+        parts
+            .iter()
+            .fold(0, |sum, part| sum.saturating_add(part.get(resource)))
+    }
 }
 
 pub struct RoleQuota {

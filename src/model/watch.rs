@@ -6,7 +6,7 @@ pub struct Watch<Job> {
     pub bounds: Vec<Bounds>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Bounds {
     pub indicator: Indicator,
     pub poor: f64,

@@ -18,7 +18,7 @@ use crate::api::Watches;
 use crate::aurora::poll::Traffic;
 use crate::config::ClusterSettings;
 use crate::engine;
-use crate::model::Watch;
+use crate::model::{HostNoun, Watch};
 
 pub struct ServedCluster {
     pub settings: ClusterSettings,
@@ -85,6 +85,13 @@ impl ServedCluster {
         match self.watches {
             Either::Aurora(_) => Either::Aurora(()),
             Either::Kubernetes(_) => Either::Kubernetes(()),
+        }
+    }
+
+    pub fn hosts_are(&self) -> HostNoun {
+        match self.flavour() {
+            Either::Aurora(()) => HostNoun::Agent,
+            Either::Kubernetes(()) => HostNoun::Node,
         }
     }
 

@@ -11,7 +11,10 @@ use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, PlanParams, W
 use crate::aurora::Aurora;
 use crate::engine;
 use crate::kubernetes::Kubernetes;
-use crate::model::{Deadline, Deploy, FitOptions, JobKey, JobSpec, Plan, Verdict};
+use crate::model::{
+    Deadline, Deploy, FitOptions, GroupId, JobKey, JobSpec, PerHost, Plan, Refusal, Simulation,
+    Verdict,
+};
 
 const NEAREST_MISSES: usize = 5;
 
@@ -39,6 +42,11 @@ pub struct FitQuestion {
 trait Jobs: Send + Sync {
     fn is_quick(&self, question: &FitQuestion, options: FitOptions) -> bool;
     fn check_can_hold(&self) -> Result<()>;
+    fn refusals(
+        &self,
+        question: &FitQuestion,
+        deadline: Deadline<'_>,
+    ) -> Result<PerHost<Option<Refusal>>>;
     fn decide(
         &self,
         question: &FitQuestion,
@@ -86,6 +94,16 @@ impl FitQuestion {
         let decided = self.jobs.decide(self, &self.view, options, Deadline::NONE);
         Some(decided.map(|(answer, _)| answer))
             .filter(|answer| !matches!(answer, Err(Error::OutOfTime)))
+    }
+
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// Why each host does not take one more instance now, if it does not. Of several jobs, the
+    /// first one's.
+    pub fn refusals(&self, deadline: Deadline<'_>) -> Result<PerHost<Option<Refusal>>> {
+        self.jobs.refusals(self, deadline)
     }
 
     /// Without taking a hold.
@@ -205,6 +223,19 @@ impl<S: Served> Jobs for JobsOf<S> {
 
     fn check_can_hold(&self) -> Result<()> {
         check_can_hold(&Plan::deploying(self.0.clone()))
+    }
+
+    fn refusals(
+        &self,
+        question: &FitQuestion,
+        deadline: Deadline<'_>,
+    ) -> Result<PerHost<Option<Refusal>>> {
+        let scheduler: S = question.view.scheduler(question.params.include_scheduled)?;
+        let simulation = scheduler.simulation(&[&self.0[0]], deadline)?;
+        let hosts = scheduler.hosts().all();
+        Ok(hosts
+            .map(|host| simulation.explain(GroupId::new(0), host))
+            .collect())
     }
 
     fn decide(

@@ -9,11 +9,13 @@ mod feeds;
 mod fits;
 mod gate;
 mod holds;
+mod hosts;
 mod jobs;
 mod listings;
 mod planning;
 mod plans;
 mod published;
+mod reload;
 mod resilience_gauge;
 mod schedulers;
 mod status;
@@ -27,6 +29,7 @@ pub use cluster::{Health, PollRecorder, ServedCluster};
 pub use diff::diff;
 pub use fits::{FitQuestion, FitRequest};
 pub use gate::Gate;
+pub use hosts::{HostDetails, HostRoom, TasksOnHost};
 use itertools::Itertools;
 pub use planning::parse_waves;
 pub use plans::cluster_named_by_plan;
@@ -45,12 +48,28 @@ const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Service {
     pub clusters: Vec<Arc<ServedCluster>>,
+    /// The same, with their tasks.
+    running: Vec<Running>,
+    shared: Arc<Shared>,
     holds: Arc<holds::Keeper>,
-    longest_hold: Duration,
-    traffic: Traffic,
+    hold_settings: HoldSettings,
     started: Instant,
-    /// Dropping it stops the pollers, and the watch on the holds.
-    _pollers: JoinSet<()>,
+    _settling: JoinSet<()>,
+}
+
+/// Its polling stops when the last service that has it is dropped.
+#[derive(Clone)]
+struct Running {
+    cluster: Arc<ServedCluster>,
+    _pollers: Arc<JoinSet<()>>,
+}
+
+/// What outlives a reload.
+struct Shared {
+    holds: Arc<holds::Keeper>,
+    recorder: Arc<dyn PollRecorder>,
+    traffic: Traffic,
+    _watch_on_holds: JoinSet<()>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -79,34 +98,39 @@ impl Service {
         hold_settings: &HoldSettings,
         recorder: Arc<dyn PollRecorder>,
     ) -> anyhow::Result<Self> {
-        let traffic = Traffic::default();
-        let mut pollers = JoinSet::new();
         let keeper = holds::keeper(&hold_settings.store, &settings)?;
-        let mut clusters = Vec::new();
-        let cluster_count = settings.len();
-        for settings in settings {
-            let watches =
-                watches::read_all(&settings, feeds::flavour_of(&settings.feed), cluster_count)?;
-            let cluster = Arc::new(ServedCluster::new(
-                settings,
-                watches,
-                keeper.clone(),
-                recorder.clone(),
-            ));
-            cluster.start(&traffic, &mut pollers)?;
-            clusters.push(cluster);
-        }
-        pollers.spawn(holds::keep_settling(keeper.clone(), clusters.clone()));
-        let watching = keeper.clone();
-        pollers.spawn(async move { watching.keep_fresh().await });
-        Ok(Self {
-            clusters,
+        let watched = keeper.clone();
+        let shared = Arc::new(Shared {
             holds: keeper,
-            longest_hold: hold_settings.max_duration,
-            traffic,
-            started: Instant::now(),
-            _pollers: pollers,
-        })
+            recorder,
+            traffic: Traffic::default(),
+            _watch_on_holds: JoinSet::from_iter([async move { watched.keep_fresh().await }]),
+        });
+        let cluster_count = settings.len();
+        let running = settings
+            .into_iter()
+            .map(|settings| shared.start(settings, cluster_count))
+            .try_collect()?;
+        Ok(Self::of(running, shared, hold_settings, Instant::now()))
+    }
+
+    fn of(
+        running: Vec<Running>,
+        shared: Arc<Shared>,
+        hold_settings: &HoldSettings,
+        started: Instant,
+    ) -> Self {
+        let clusters = running.iter().map(|one| one.cluster.clone()).collect_vec();
+        let settling = holds::keep_settling(shared.holds.clone(), clusters.clone());
+        Self {
+            clusters,
+            running,
+            holds: shared.holds.clone(),
+            shared,
+            hold_settings: hold_settings.clone(),
+            started,
+            _settling: JoinSet::from_iter([settling]),
+        }
     }
 
     /// Waits until the holds have been read, or that has failed.
@@ -130,7 +154,7 @@ impl Service {
 
     /// Call this for each request, so that decoding can give way to them.
     pub fn count_request(&self) {
-        self.traffic.count_request();
+        self.shared.traffic.count_request();
     }
 
     pub fn cluster(&self, name: Option<&str>) -> Result<&Arc<ServedCluster>> {
@@ -156,6 +180,25 @@ impl Service {
 
     pub fn view(&self, choice: &ClusterChoice) -> Result<View> {
         self.cluster(choice.name.as_deref())?.fresh(choice.max_age)
+    }
+}
+
+impl Shared {
+    fn start(&self, settings: ClusterSettings, cluster_count: usize) -> anyhow::Result<Running> {
+        let watches =
+            watches::read_all(&settings, feeds::flavour_of(&settings.feed), cluster_count)?;
+        let cluster = Arc::new(ServedCluster::new(
+            settings,
+            watches,
+            self.holds.clone(),
+            self.recorder.clone(),
+        ));
+        let mut pollers = JoinSet::new();
+        cluster.start(&self.traffic, &mut pollers)?;
+        Ok(Running {
+            cluster,
+            _pollers: Arc::new(pollers),
+        })
     }
 }
 

@@ -99,7 +99,7 @@ impl View {
         warnings
     }
 
-    pub(super) fn info(&self) -> SnapshotInfo {
+    pub fn info(&self) -> SnapshotInfo {
         let snapshot = self.snapshot();
         let describe = |(name, read_at, error): (&str, Option<Moment>, _)| {
             let age_seconds = read_at.map(|read_at| self.seconds_since(read_at));

@@ -1,116 +1,57 @@
-//! The page for people. It is plain HTML, with no script and no outside request.
+//! The console: plain pages that are rendered here, and make no outside request.
+//!
+//! A page is a list of [blocks](blocks). Every page is at the top level and every link is relative,
+//! so that the console works behind any path prefix.
 
-mod charts;
+mod amounts;
+mod blocks;
+mod curl;
+mod health;
+mod layout;
+mod pages;
+mod question;
 
-use std::cmp::Reverse;
-use std::sync::Arc;
-use std::time::Duration;
+pub use layout::problem_page;
+pub use question::{Page, Question};
 
-use askama::Template;
-use serde::Deserialize;
-
-use self::charts::GroupCharts;
-use crate::api::{Answer, ClusterChoice, Fit, FitParams, Warning, Watches};
 use crate::model::Deadline;
-use crate::service::{self, FitRequest, ServedCluster, Service, View};
+use crate::service::Service;
 
-/// The page's `Content-Security-Policy`.
-pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
-const MOST_GROUPS: usize = 12;
+/// The pages' `Content-Security-Policy`.
+pub const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; \
+    img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// It keeps what a page says about its data true. Nothing else needs it.
+pub const SCRIPT: &str = include_str!("console.js");
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Form {
-    job: String,
-    preemption: bool,
+/// One request for a page.
+pub struct Visit<'a> {
+    pub service: &'a Service,
+    pub page: Page,
+    pub question: Question,
+    /// Where the visitor reaches the service, for the curl commands.
+    pub base_url: String,
+    pub needs_token: bool,
+    /// What went wrong with what the visitor has just tried.
+    pub complaint: Option<String>,
+    pub deadline: Deadline<'a>,
 }
 
-#[derive(Template)]
-#[template(path = "page.html")]
-struct Page<'a> {
-    cluster: &'a str,
-    clusters: Vec<&'a str>,
-    /// How old the data is, if it is fresh.
-    freshness: Option<String>,
-    warnings: Vec<Warning>,
-    watches: Watches,
-    groups: Vec<GroupCharts>,
-    more_groups: usize,
-    form: Form,
-    verdict: Option<service::Result<Answer<Fit>>>,
+pub struct Html {
+    pub text: String,
+    /// False if it says that there is no such cluster or host.
+    pub is_found: bool,
 }
 
-/// With a `form`, the page has the verdict on its job.
-pub fn page(
-    service: &Service,
-    cluster: &Arc<ServedCluster>,
-    max_age: Option<Duration>,
-    form: Option<Form>,
-    deadline: Deadline<'_>,
-) -> askama::Result<String> {
-    let view = cluster.fresh(max_age).ok();
-    let mut groups: Vec<_> = view
-        .iter()
-        .flat_map(|view| &view.overview().groups)
-        .collect();
-    groups.sort_by_key(|(_, group)| Reverse(group.offers));
-    let choice = ClusterChoice {
-        name: Some(cluster.name().into()),
-        max_age,
-    };
-    let page = Page {
-        cluster: cluster.name(),
-        clusters: service
-            .clusters
-            .iter()
-            .map(|cluster| cluster.name())
-            .collect(),
-        freshness: view.as_ref().map(freshness),
-        warnings: cluster.troubles(max_age),
-        watches: cluster.watches(max_age),
-        more_groups: groups.len().saturating_sub(MOST_GROUPS),
-        groups: groups
-            .into_iter()
-            .take(MOST_GROUPS)
-            .map(|(name, group)| GroupCharts::new(name, group))
-            .collect(),
-        verdict: form
-            .as_ref()
-            .map(|form| service.fit(form.request(), &choice)?.answer(deadline)),
-        form: form.unwrap_or_default(),
-    };
-    page.render()
-}
-
-fn freshness(view: &View) -> String {
-    let time = humantime::format_rfc3339_seconds(view.taken_at());
-    let when = if view.is_saved() {
-        "saved".into()
-    } else {
-        format!("{}s old", view.age().as_secs())
-    };
-    format!("{} agents · {when} · {time}", view.host_count())
-}
-
-impl Form {
-    fn request(&self) -> FitRequest<'_> {
-        let params = FitParams {
-            preemption: self.preemption,
-            ..FitParams::default()
+impl Visit<'_> {
+    pub fn render(&self) -> askama::Result<Html> {
+        let (blocks, is_found) = match pages::blocks_of(self) {
+            Ok(blocks) => (blocks, true),
+            Err(error) => {
+                let is_found = !matches!(error, crate::service::Error::NotFound(_));
+                (vec![blocks::Block::problem(&error.to_string())], is_found)
+            }
         };
-        FitRequest {
-            file: Some(self.job.as_bytes()),
-            params,
-            ..FitRequest::default()
-        }
-    }
-}
-
-impl Page<'_> {
-    /// Whether a warning is at the top of the page already.
-    fn shows(&self, warning: &Warning) -> bool {
-        self.warnings
-            .iter()
-            .any(|shown| shown.message == warning.message)
+        let text = layout::render(self, blocks)?;
+        Ok(Html { text, is_found })
     }
 }

@@ -88,10 +88,21 @@ fn success(outcome: &FitOutcome) -> String {
             format!(" in place of {stops}, beside the {untouched} that it leaves alone")
         }
     };
-    match room.fit.end.guaranteed.saturating_sub(wanted) {
-        0 => format!("{all_fit}{how}{replacing}, with no room to spare."),
-        spare => format!("{all_fit}{how}{replacing}, with room for another {spare}."),
-    }
+    let by_room = room.fit.end.guaranteed.saturating_sub(wanted);
+    let staying = if outcome.size.replaces() {
+        diff.untouched
+    } else {
+        0
+    };
+    let quota = outcome.admission.quota.as_ref();
+    let by_quota = quota.map(|quota| quota.allows.saturating_sub(wanted + u64::from(staying)));
+    let beyond = match (by_room, by_quota.filter(|&by_quota| by_quota < by_room)) {
+        (0, _) => "with no room to spare".into(),
+        (spare, None) => format!("with room for another {spare}"),
+        (_, Some(0)) => "and quota allows no more".into(),
+        (_, Some(spare)) => format!("and quota allows another {spare}"),
+    };
+    format!("{all_fit}{how}{replacing}, {beyond}.")
 }
 
 fn lack_of_room(outcome: &FitOutcome) -> String {

@@ -10,9 +10,8 @@ use crate::model::JobPattern;
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct ResilienceParams {
-    /// The attribute whose values are the failure domains. `rack`, if left out.
+    /// The attribute whose values are the failure domains. If left out, `rack`, or on Kubernetes the zone.
     #[arg(long, value_name = "ATTRIBUTE")]
-    #[param(example = "rack")]
     pub by: Option<String>,
     /// Count SCHEDULED hosts, as Aurora does, although they are about to drain.
     #[arg(long, alias = "include_scheduled")]

@@ -10,7 +10,7 @@ pub use overview::{overview, totals, usage};
 
 use super::job::DEDICATED;
 use super::snapshot::{AgentFlags, Snapshot};
-use crate::model::{Attribute, Column, HostId, PerHost, Report};
+use crate::model::{Attribute, Column, GroupTotals, HostId, PerHost, Report};
 
 /// Sorts agents by the first value of an attribute.
 pub struct Grouping<'a> {
@@ -29,9 +29,9 @@ impl<'a> Grouping<'a> {
                 .attribute(name)
                 .map(|attribute| (attribute, hosts.column(attribute))),
             otherwise: if name == DEDICATED {
-                "non-dedicated"
+                GroupTotals::NOT_DEDICATED
             } else {
-                "(none)"
+                GroupTotals::NO_VALUE
             },
         }
     }

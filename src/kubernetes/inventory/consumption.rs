@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::overview::Amounts;
 use crate::kubernetes::objects::PodSpec;
 use crate::kubernetes::snapshot::Snapshot;
-use crate::model::{ConfigId, Consumption, IdVec};
+use crate::model::{ConfigId, Consumption, GroupTotals, IdVec};
 
 /// A role is a namespace, and a tier a priority class.
 pub const OWNERS: [&str; 4] = ["role", "namespace", "job", "tier"];
@@ -17,7 +17,7 @@ pub const OWNERS: [&str; 4] = ["role", "namespace", "job", "tier"];
 pub fn tier(spec: &PodSpec) -> &str {
     Some(spec.priority_class_name.as_str())
         .filter(|name| !name.is_empty())
-        .unwrap_or("(none)")
+        .unwrap_or(GroupTotals::NO_VALUE)
 }
 
 /// `by` is one of [`OWNERS`], or a label of nodes. The most cpus come first.
@@ -45,7 +45,10 @@ pub fn consumption(snapshot: &Snapshot, by: &str) -> Vec<Consumption> {
         }
     } else {
         for node in snapshot.nodes.hosts.all() {
-            let group = snapshot.nodes.label(node, by).unwrap_or("(none)");
+            let group = snapshot
+                .nodes
+                .label(node, by)
+                .unwrap_or(GroupTotals::NO_VALUE);
             for &config in residents.on_node(node) {
                 add(group.into(), config, 1);
             }

@@ -12,13 +12,16 @@ pub use overview::{overview, totals, usage};
 
 use super::snapshot::Snapshot;
 use crate::model::resource::{self, exact};
-use crate::model::{HostId, Report, Resources, Thousandths};
+use crate::model::{GroupTotals, HostId, Report, Resources, Thousandths};
 
 /// The group of a node: its value of a label or, by default, the taint that sets it aside.
 pub fn group_of(snapshot: &Snapshot, by: Option<&str>, node: HostId) -> String {
     let nodes = &snapshot.nodes;
     if let Some(label) = by {
-        return nodes.label(node, label).unwrap_or("(none)").into();
+        return nodes
+            .label(node, label)
+            .unwrap_or(GroupTotals::NO_VALUE)
+            .into();
     }
     match nodes
         .taints(node)
@@ -27,7 +30,7 @@ pub fn group_of(snapshot: &Snapshot, by: Option<&str>, node: HostId) -> String {
     {
         Some(taint) if taint.value.is_empty() => taint.key.clone(),
         Some(taint) => format!("{}={}", taint.key, taint.value),
-        None => "non-dedicated".into(),
+        None => GroupTotals::NOT_DEDICATED.into(),
     }
 }
 

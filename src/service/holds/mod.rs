@@ -99,8 +99,8 @@ impl Service {
     }
 
     fn check_duration(&self, duration: Duration) -> Result<()> {
-        if duration.is_zero() || duration > self.longest_hold {
-            let most = humantime::format_duration(self.longest_hold);
+        if duration.is_zero() || duration > self.hold_settings.max_duration {
+            let most = humantime::format_duration(self.hold_settings.max_duration);
             return Err(Error::Invalid(format!(
                 "`hold`: must be above zero, and at most {most} (`holds.max_duration`)"
             )));
