@@ -183,6 +183,9 @@ impl From<&BlockedHost> for BlockedFromWaves {
             } => format!(
                 "It has {tasks} tasks under {name}, which allows {may_stop} at once. A drain of it alone takes several passes."
             ),
+            Obstacle::Exhausted(name) => format!(
+                "Nothing replaces its tasks, so together with the other hosts it would use up {name} for good."
+            ),
             Obstacle::AllInstances(1) => {
                 "It has the only instance of the job that is not pending.".into()
             }

@@ -17,12 +17,26 @@ pub fn arguments() -> Vec<OsString> {
         .and_then(|program| Path::new(program).file_stem())
         == Some(NAME.as_ref())
     {
+        put_subcommand_first(&mut arguments);
         // Right after the subcommand, since a `--` may follow.
         let position = arguments.len().min(2);
         let implied = implied(&arguments).unwrap_or_default();
         arguments.splice(position..position, implied.into_iter().map(OsString::from));
     }
     arguments
+}
+
+/// kubectl's own flags may come before its verb.
+fn put_subcommand_first(arguments: &mut [OsString]) {
+    const FLAGS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
+    let mut position = 1;
+    while let Some(word) = arguments.get(position).and_then(|word| word.to_str()) {
+        match word.split_once('=') {
+            Some((flag, _)) if FLAGS.contains(&flag) => position += 1,
+            None if FLAGS.contains(&word) => position += 2,
+            _ => return arguments[1..=position].rotate_right(1),
+        }
+    }
 }
 
 fn implied(arguments: &[OsString]) -> Option<Vec<String>> {

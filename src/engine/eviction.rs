@@ -3,10 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::decide::Decision;
-use crate::model::{Change, ConfigId, HostId, JobKey, JobSpec, Scheduler, Verdict};
+use crate::model::{
+    Change, ConfigId, EvictionBudget, EvictionBudgets, HostId, JobKey, JobSpec, Scheduler, Verdict,
+};
 
 /// The evictions of one job that budgets refuse.
 #[derive(Default)]
@@ -35,6 +38,55 @@ fn leaving<S: Scheduler>(
         .collect()
 }
 
+/// The scheduler's budgets, once a change has stopped its jobs and made others smaller.
+pub struct BudgetsAfter<'a> {
+    all: &'a EvictionBudgets,
+    /// By budget: how many of its tasks are gone for good.
+    gone: HashMap<usize, u32>,
+}
+
+impl<'a> BudgetsAfter<'a> {
+    pub fn new<S: Scheduler>(scheduler: &'a S, change: &Change<'_, S::Job>) -> Option<Self> {
+        let all = scheduler.eviction_budgets()?;
+        let stopped = change.stops.iter().map(|job| (job, usize::MAX));
+        let shrunk = change.deploys.iter().map(|deploy| {
+            let diff = scheduler.diff(deploy);
+            (
+                deploy.job.key(),
+                diff.old.len().saturating_sub(diff.starts() as usize),
+            )
+        });
+        let mut gone = HashMap::default();
+        for (job, most) in stopped.chain(shrunk).filter(|&(_, most)| most > 0) {
+            let tasks = scheduler.tasks_of(job).into_iter();
+            for (&number, covered) in tasks
+                .filter_map(|task| all.of_config.get(&task.config))
+                .counts()
+            {
+                *gone.entry(number).or_default() += covered.min(most) as u32;
+            }
+        }
+        Some(Self { all, gone })
+    }
+
+    pub fn number_of(&self, config: ConfigId) -> Option<usize> {
+        self.all.of_config.get(&config).copied()
+    }
+
+    pub fn get(&self, number: usize) -> EvictionBudget {
+        let mut budget = self.all.each[number].clone();
+        let gone = self
+            .gone
+            .get(&number)
+            .filter(|_| !budget.is_relative)
+            .copied()
+            .unwrap_or(0);
+        budget.spare = budget.spare.saturating_sub(gone);
+        budget.spare_once_up = budget.spare_once_up.saturating_sub(gone);
+        budget
+    }
+}
+
 /// By job. Jobs that share a budget spend it in order of name.
 pub fn refused<'a, S: Scheduler>(
     scheduler: &'a S,
@@ -42,19 +94,22 @@ pub fn refused<'a, S: Scheduler>(
     drained: &[HostId],
 ) -> BTreeMap<&'a JobKey, Refused> {
     let mut by_job = BTreeMap::<_, Refused>::new();
-    let Some(budgets) = scheduler.eviction_budgets().filter(|_| !drained.is_empty()) else {
+    if drained.is_empty() {
+        return by_job;
+    }
+    let Some(budgets) = BudgetsAfter::new(scheduler, change) else {
         return by_job;
     };
     let key = |config: ConfigId| scheduler.configs()[config].key();
     let covered = leaving(scheduler, change, drained)
         .into_iter()
-        .filter_map(|(tasks, config)| Some((*budgets.of_config.get(&config)?, (tasks, config))));
+        .filter_map(|(tasks, config)| Some((budgets.number_of(config)?, (tasks, config))));
     for (number, mut configs) in covered.into_group_map().into_iter().sorted() {
-        let budget = &budgets.each[number];
+        let budget = budgets.get(number);
         // A replacement gives its eviction back. One that has none may come first, and keeps it.
-        let for_ever = configs
-            .iter()
-            .filter(|&&(_, config)| !scheduler.is_replaced(config));
+        let for_ever = configs.iter().filter(|&&(_, config)| {
+            !scheduler.is_replaced(config) || may_be_stranded(change, key(config))
+        });
         let is_used_up = for_ever.map(|&(tasks, _)| tasks).sum::<u32>() >= budget.spare;
         let mut spare = budget.spare;
         configs.sort_by_key(|&(_, config)| (&key(config).name, config));
@@ -71,6 +126,13 @@ pub fn refused<'a, S: Scheduler>(
         }
     }
     by_job
+}
+
+fn may_be_stranded<Job>(change: &Change<'_, Job>, job: &JobKey) -> bool {
+    change
+        .dispensable
+        .iter()
+        .any(|pattern| pattern.matches(job))
 }
 
 /// The jobs on these hosts that end with them, in order.
@@ -98,11 +160,7 @@ pub fn decide_moves<S: Scheduler>(
     let doubt = configs.into_iter().find_map(|config| {
         let doubt = scheduler.doubt_about_moving(config)?;
         let key = scheduler.configs()[config].key();
-        let is_ignored = change
-            .dispensable
-            .iter()
-            .any(|pattern| pattern.matches(key));
-        (!is_ignored && !change.stops.contains(key)).then_some(doubt)
+        (!may_be_stranded(change, key) && !change.stops.contains(key)).then_some(doubt)
     });
     doubt.map_or(Decision::PROVED, |doubt| {
         Decision::without_proof(Verdict::CannotTell(doubt))
@@ -124,5 +182,5 @@ pub fn decide_drain<S: Scheduler>(
         .next()
         .and_then(|_| scheduler.eviction_budgets()?.doubt);
     let on_budgets = Decision::without_proof(doubt.map_or(Verdict::Yes, Verdict::CannotTell));
-    on_budgets.and(decide_moves(scheduler, change, configs))
+    on_budgets.and(decide_moves(scheduler, change, configs.unique()))
 }

@@ -1,7 +1,7 @@
 //! The ways in which a workload can ask for less.
 
 use super::objects::{PodSpec, Portion, Quantity, UpdateStrategy};
-use super::pod::requests_of;
+use super::pod::{requests_of, with_stated_requests};
 use super::workload::{Pace, Workload, WorkloadKind};
 use crate::model::resource::exact;
 use crate::model::{Adjustment, Alteration, JobSpec, Resources, Size};
@@ -114,24 +114,12 @@ fn fewer_pods(workload: &Workload) -> Adjustment<'_, Workload> {
     )
 }
 
-/// With each missing request taken from its limit, as the API does.
-fn stated_requests(spec: &PodSpec) -> PodSpec {
-    let mut spec = spec.clone();
-    for container in spec.all_containers_mut() {
-        container
-            .resources
-            .requests
-            .fill_from(&container.resources.limits);
-    }
-    spec
-}
-
 fn less_of<'a>(
     workload: &'a Workload,
     resource: &'static str,
     unit: u64,
 ) -> Adjustment<'a, Workload> {
-    let amount = requests_of(&stated_requests(workload.pod_spec())).amount(resource);
+    let amount = requests_of(&with_stated_requests(workload.pod_spec())).amount(resource);
     let units = u32::try_from(amount.div_ceil(unit)).unwrap_or(u32::MAX);
     adjustment(workload, units.saturating_sub(1), move |workload, step| {
         shrink(
@@ -163,7 +151,7 @@ fn shrink(
     resources: &[&'static str],
     (part, whole): (u64, u64),
 ) -> Alteration {
-    let mut spec = stated_requests(workload.pod_spec());
+    let mut spec = with_stated_requests(workload.pod_spec());
     let of_containers = spec
         .containers
         .iter_mut()

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::filter::Volumes;
 use super::objects::{AffinityTerm, PodSpec};
-use super::pod::{Health, Pod, State, Token};
+use super::pod::{Health, Pod, State, Token, requests_of, with_stated_requests};
 use super::workload::{Manifest, Pace, Workload, WorkloadKind};
 use super::{Kind, Kubernetes};
 use crate::model::{
@@ -316,7 +316,40 @@ impl Kubernetes {
         let of_template = || unsupported_in(&self.controller_of(&pod.key)?.spec.template.spec);
         unsupported_in(&pod.spec)
             .or_else(of_template)
+            .or_else(|| {
+                self.is_outgrown_by_template(pod).then_some(
+                    "a replacement whose template asks for more than the running pod has",
+                )
+            })
             .map(Uncertainty::Unsupported)
+    }
+
+    /// As after an `OnDelete` update or a resize. The rest of a Deployment's rollout is a claim, and so is
+    /// counted already.
+    fn is_outgrown_by_template(&self, pod: &Pod) -> bool {
+        let is_stateful = pod.kind() == Some(WorkloadKind::StatefulSet);
+        let controller = self
+            .controller_of(&pod.key)
+            .filter(|controller| is_stateful || controller.is_settled());
+        let Some(next) = controller.map(|controller| &controller.spec.template.spec) else {
+            return false;
+        };
+        let now = &pod.spec;
+        let node_affinity = &next.affinity.node_affinity.required;
+        let terms = |spec: &PodSpec| {
+            spec.attractions().len() + spec.repulsions().len() + spec.spreads().count()
+        };
+        let is_pickier = next
+            .node_selector
+            .iter()
+            .any(|(key, value)| now.node_selector.get(key) != Some(value))
+            || (node_affinity.is_some() && *node_affinity != now.affinity.node_affinity.required)
+            || terms(next) > terms(now);
+        let wanted = requests_of(&with_stated_requests(next));
+        let is_larger = wanted
+            .amounts()
+            .any(|(name, amount)| amount > pod.request.amount(name));
+        is_larger || (is_stateful && is_pickier)
     }
 }
 

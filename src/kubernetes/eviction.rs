@@ -63,6 +63,7 @@ impl Kubernetes {
                 name,
                 spare: 0,
                 spare_once_up: 0,
+                is_relative: false,
             });
         }
         budgets
@@ -194,7 +195,10 @@ fn has_started(pod: &Pod) -> bool {
 impl Census {
     /// Whether a pod may go without spending any of the budget.
     fn lets_go(&self, pod: &Pod, budget: &DisruptionBudget) -> bool {
-        let is_met = self.spare.is_some() && self.desired > Some(0);
+        let status = &budget.status;
+        let is_met = self.spare.is_some()
+            && self.desired > Some(0)
+            && status.current_healthy >= status.desired_healthy;
         pod.health == Health::Unready
             && (is_met || budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow")
     }
@@ -219,6 +223,7 @@ impl Census {
             ),
             spare,
             spare_once_up: once_up.min(spare + self.starting),
+            is_relative: matches!(object.spec.max_unavailable, Some(Portion::Count(_))),
         }
     }
 }

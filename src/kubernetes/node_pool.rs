@@ -1,7 +1,5 @@
 //! The Node objects that a pool stands for.
 
-use itertools::Itertools;
-
 use super::objects::{Labels, Node, Quantity, Taint, label, taint};
 use super::snapshot::Nodes;
 use crate::model::resource::{self, exact};
@@ -11,7 +9,7 @@ use crate::model::{Error, HostId, Pool, Result};
 pub(super) const GPU: &str = "nvidia.com/gpu";
 /// The kubelet's default.
 const PODS_PER_NODE: u64 = 110;
-/// Labels that a pool need not spell out, if all the real nodes agree on them.
+/// Labels that every node has. A pool that leaves them out has those of most real nodes.
 const USUAL_LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
 /// An autoscaler's marks on one node that it is about to remove.
 const PASSING_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
@@ -22,6 +20,8 @@ pub(super) struct NodeTemplate<'a> {
     pub model: Option<HostId>,
     /// With all but the pool's own labels.
     node: Node,
+    /// Those whose value is the model's name, as a local volume's driver sets. A copy has its own name there.
+    own_name_labels: Vec<String>,
 }
 
 impl<'a> NodeTemplate<'a> {
@@ -54,13 +54,34 @@ impl<'a> NodeTemplate<'a> {
         for (name, quantity) in amounts(pool)? {
             node.status.allocatable.set(name, quantity);
         }
-        Ok(Self { pool, model, node })
+        let names = [
+            Some(&node.metadata.name),
+            node.metadata.labels.get(label::HOSTNAME),
+        ];
+        let is_its_name =
+            |(_, value): &(&str, &String)| model.is_some() && names.contains(&Some(value));
+        let own_name_labels = node
+            .metadata
+            .labels
+            .iter()
+            .filter(is_its_name)
+            .map(|(key, _)| key.to_owned())
+            .collect();
+        Ok(Self {
+            pool,
+            model,
+            node,
+            own_name_labels,
+        })
     }
 
     pub fn node(&self, index: u32) -> Node {
         let mut node = self.node.clone();
         node.metadata.name = self.pool.host(index);
         let labels = &mut node.metadata.labels;
+        for key in &self.own_name_labels {
+            labels.set(key, self.pool.host(index));
+        }
         for (key, value) in self
             .pool
             .attributes_of(index)
@@ -85,11 +106,15 @@ fn find(real: Option<&Nodes>, name: &str) -> Result<HostId> {
 }
 
 fn usual_labels(real: &Nodes) -> Labels {
-    let agreed = |key| {
-        let values = &real.hosts.attribute(key)?.values;
-        Some((key, values.iter().exactly_one().ok()?.to_owned()))
+    let commonest = |key| {
+        let attribute = real.hosts.attribute(key)?;
+        let nodes_with = |number| real.hosts.column(attribute).hosts_with(number).len();
+        let values = attribute.values.iter().zip(0..);
+        let (value, _) =
+            values.max_by_key(|&(value, number)| (nodes_with(number), std::cmp::Reverse(value)))?;
+        Some((key, value.to_owned()))
     };
-    USUAL_LABELS.into_iter().filter_map(agreed).collect()
+    USUAL_LABELS.into_iter().filter_map(commonest).collect()
 }
 
 fn amounts(pool: &Pool) -> Result<Vec<(&str, Quantity)>> {

@@ -191,6 +191,14 @@ impl Scheduler for Kubernetes {
         self.standing_of(key, default)
     }
 
+    /// A spread is over the nodes that its pod selects, so a selector changes its domains.
+    fn rewritten_within(&self, workload: &Workload, label: &str, value: &str) -> Option<Workload> {
+        workload.pod_spec().spreads().next()?;
+        let mut confined = workload.clone();
+        confined.confine(label, value);
+        Some(confined)
+    }
+
     fn eviction_budgets(&self) -> Option<&EvictionBudgets> {
         Some(self.budgets())
     }

@@ -108,6 +108,17 @@ pub trait Scheduler: Sized {
         None
     }
 
+    /// A job as it is once its author keeps it within one value of an attribute, if that can do more
+    /// than close the other hosts to it.
+    fn rewritten_within(
+        &self,
+        _job: &Self::Job,
+        _attribute: &str,
+        _value: &str,
+    ) -> Option<Self::Job> {
+        None
+    }
+
     /// In a queue of jobs, the highest goes first.
     fn priority(&self, _job: &Self::Job) -> i32 {
         0

@@ -63,6 +63,7 @@ pub struct EvictionBudgets {
     pub doubt: Option<Uncertainty>,
 }
 
+#[derive(Clone)]
 pub struct EvictionBudget {
     /// As a sentence would have it.
     pub name: String,
@@ -70,4 +71,6 @@ pub struct EvictionBudget {
     pub spare: u32,
     /// The same, once the tasks that are starting are up.
     pub spare_once_up: u32,
+    /// Whether it allows as many when the jobs that it covers are made smaller.
+    pub is_relative: bool,
 }

@@ -49,6 +49,7 @@ pub fn admit<S: Scheduler>(
         ..plan.clone()
     };
     let mut turns = Vec::new();
+    let mut first_in_doubt = None;
     for (position, entry) in entries.into_iter().enumerate() {
         let first_job = trial.jobs.len();
         trial.jobs.extend_from_slice(&plan.jobs[entry.clone()]);
@@ -56,7 +57,10 @@ pub fn admit<S: Scheduler>(
         for (job, number) in outcome.jobs[first_job..].iter_mut().zip(entry.clone()) {
             job.name = plan.job_name(number);
         }
-        if outcome.decision.verdict != Verdict::Yes {
+        // One that may start keeps its room, and so passes its doubt on to those after it.
+        if matches!(outcome.decision.verdict, Verdict::CannotTell(_)) {
+            first_in_doubt.get_or_insert(first_job);
+        } else if outcome.decision.verdict != Verdict::Yes {
             trial.jobs.truncate(first_job);
         } else if let Some((attribute, Some(value))) = &outcome.together {
             trial.jobs[first_job..]
@@ -77,6 +81,7 @@ pub fn admit<S: Scheduler>(
     }
     turns.sort_by_key(|&(listed, _)| listed);
     trial.together = None;
+    trial.jobs.truncate(first_in_doubt.unwrap_or(usize::MAX));
     Ok(Queue {
         turns: turns.into_iter().map(|(_, turn)| turn).collect(),
         outcome: plan_after(scheduler, &trial, 0, terms, deadline)?,

@@ -119,6 +119,7 @@ pub(super) fn check_stops_and_pools<S: Scheduler>(
 struct Planner<'a, S: Scheduler> {
     scheduler: &'a S,
     plan: &'a Plan<S::Job>,
+    terms: Terms<'a, S::Job>,
     change: Change<'a, S::Job>,
     /// In rising order.
     drained: Vec<HostId>,
@@ -162,6 +163,7 @@ impl<'a, S: Scheduler> Planner<'a, S> {
             scheduler,
             plan,
             disruptions,
+            terms,
             drained,
             settled: 0,
             last_fatal: Cell::default(),

@@ -6,7 +6,7 @@ use super::Planner;
 use crate::engine::evacuate::{Detail, evacuate};
 use crate::engine::launch::{Launch, Origin};
 use crate::engine::scenario::Scenario;
-use crate::model::{Attribute, Error, HostId, ResourceId, Result, Scheduler, Simulation};
+use crate::model::{Attribute, Error, HostId, Plan, ResourceId, Result, Scheduler, Simulation};
 
 /// A value of the attribute. A job's *share* is its room within the value, over what it wants.
 struct Candidate<'a> {
@@ -44,20 +44,60 @@ impl<S: Scheduler> Planner<'_, S> {
         };
 
         let candidates = self.candidates(scenario, attribute)?;
+        let mut misleading = Vec::new();
         for candidate in candidates.iter().filter(|candidate| candidate.may_work) {
             scenario.confine_deploys(self.settled, name, Some(candidate.value));
             if evacuate(scenario, &self.drained, Detail::Verdict)?
                 .failure()
                 .is_none()
             {
-                return Ok(Some(candidate.value.to_owned()));
+                if self.holds_as_rewritten(scenario.scheduler, name, candidate.value)? {
+                    return Ok(Some(candidate.value.to_owned()));
+                }
+                misleading.push(candidate.value);
             }
         }
         let nearest = candidates
             .iter()
+            .filter(|candidate| !misleading.contains(&candidate.value))
             .max_by(|a, b| a.least_share.total_cmp(&b.least_share));
         scenario.confine_deploys(self.settled, name, nearest.map(|candidate| candidate.value));
         Ok(None)
+    }
+
+    /// Whether there is still room once the jobs say what the answer tells their authors to add. The
+    /// `cluster` has the plan's hosts already.
+    fn holds_as_rewritten(&self, cluster: &S, attribute: &str, value: &str) -> Result<bool> {
+        let rewritten: Vec<_> = self
+            .plan
+            .jobs
+            .iter()
+            .enumerate()
+            .skip(self.settled)
+            .filter_map(|(number, job)| {
+                Some((number, cluster.rewritten_within(job, attribute, value)?))
+            })
+            .collect();
+        if rewritten.is_empty() {
+            return Ok(true);
+        }
+        let mut plan = Plan {
+            together: None,
+            add: Vec::new(),
+            size_with: Vec::new(),
+            retire: Vec::new(),
+            ..self.plan.clone()
+        };
+        for (number, job) in rewritten {
+            plan.jobs[number] = job;
+        }
+        let deploys = plan.deploys();
+        let planner = Planner::new(cluster, &plan, &deploys, self.terms, self.deadline)?;
+        let mut scenario = planner.scenario_within(cluster, None)?;
+        scenario.confine_deploys(self.settled, attribute, Some(value));
+        Ok(evacuate(&mut scenario, &self.drained, Detail::Verdict)?
+            .failure()
+            .is_none())
     }
 
     /// Tightest first.

@@ -30,6 +30,8 @@ pub enum Obstacle {
         tasks: u32,
         may_stop: u32,
     },
+    /// The name of such a budget, which tasks that nothing replaces would use up.
+    Exhausted(String),
     /// All of a job's instances that have a place.
     AllInstances(u32),
 }
@@ -38,7 +40,9 @@ impl Obstacle {
     pub fn cause(&self) -> Cause {
         match self {
             Self::NoRoom(_) | Self::NoRoomLeft(_) => Cause::Capacity,
-            Self::Sla { .. } | Self::Budget { .. } | Self::AllInstances(_) => Cause::Sla,
+            Self::Sla { .. } | Self::Budget { .. } | Self::Exhausted(_) | Self::AllInstances(_) => {
+                Cause::Sla
+            }
         }
     }
 }
@@ -92,6 +96,11 @@ pub fn describe<S: Scheduler>(
                 let allowed = &fleet.wards[&ward];
                 let may_stop = allowed.budget.may_stop_once_up();
                 let obstacle = match (ward, scenario.scheduler.eviction_budgets()) {
+                    (Ward::Budget(number), Some(budgets))
+                        if fleet.exhausting.contains_key(&machine) =>
+                    {
+                        Obstacle::Exhausted(budgets.each[number as usize].name.clone())
+                    }
                     (Ward::Budget(number), Some(budgets)) => {
                         let name = budgets.each[number as usize].name.clone();
                         Obstacle::Budget {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::engine::budget::{Budget, Budgets, Loss};
+use crate::engine::eviction::BudgetsAfter;
 use crate::engine::machines::Machine;
 use crate::engine::plan::select;
 use crate::engine::scenario::Scenario;
@@ -24,6 +25,8 @@ pub struct Fleet<'a> {
     pub budget_of: HashMap<GroupId, Ward>,
     /// The machines that have more of some ward than it can ever lose at once, and that ward.
     pub overloaded: HashMap<usize, (Ward, u32)>,
+    /// Those of them that would use up a budget, with tasks that nothing replaces.
+    pub exhausting: HashMap<usize, Ward>,
 }
 
 /// The tasks that one allowance protects.
@@ -54,7 +57,8 @@ impl<'a> Fleet<'a> {
         let budgets = Budgets::new(scheduler, change, sla);
         let mut wards = HashMap::<Ward, Allowed>::default();
         let mut budget_of = HashMap::default();
-        let enforced = scheduler.eviction_budgets();
+        let enforced = BudgetsAfter::new(scheduler, change);
+        let mut for_ever = Vec::new();
         let mut losses = Vec::new();
         for machine in &machines {
             scenario.deadline.check()?;
@@ -68,17 +72,24 @@ impl<'a> Fleet<'a> {
                 {
                     let group = scenario.group_of_config(config);
                     let job = group.map(|group| Ward::Job(scenario.simulation.job_of(group)));
-                    let number = enforced.and_then(|budgets| budgets.of_config.get(&config));
-                    let budget = number.map(|&number| Ward::Budget(number as u32));
+                    let number = enforced
+                        .as_ref()
+                        .and_then(|budgets| budgets.number_of(config));
+                    let budget = number.map(|number| Ward::Budget(number as u32));
                     budget_of.extend(group.zip(budget));
+                    for_ever.extend(
+                        budget
+                            .filter(|_| !scheduler.is_replaced(config))
+                            .map(|ward| (losses.len(), ward)),
+                    );
                     tasks.extend(job.into_iter().chain(budget).map(|ward| (ward, config)));
                 }
                 tasks.sort_unstable();
                 for (count, &(ward, config)) in tasks.iter().dedup_by_with_count(|a, b| a.0 == b.0)
                 {
-                    let budget = || match (ward, enforced) {
+                    let budget = || match (ward, &enforced) {
                         (Ward::Budget(number), Some(all)) => {
-                            Budget::from(&all.each[number as usize])
+                            Budget::from(&all.get(number as usize))
                         }
                         _ => budgets.of(scheduler.configs()[config].key()),
                     };
@@ -101,6 +112,12 @@ impl<'a> Fleet<'a> {
                 .find(|(ward, loss)| loss.tasks > wards[ward].budget.most_in_a_wave());
             overloaded.extend(too_many.map(|&(ward, loss)| (machine, (ward, loss.tasks))));
         }
+        let exhausting = exhausting(&for_ever, &wards, &overloaded);
+        overloaded.extend(
+            exhausting
+                .iter()
+                .map(|(&machine, &ward)| (machine, (ward, 0))),
+        );
         Ok(Self {
             domains: domains(scheduler.hosts(), &machines, rules.within.as_deref())?,
             machines,
@@ -109,6 +126,7 @@ impl<'a> Fleet<'a> {
             wards,
             budget_of,
             overloaded,
+            exhausting,
         })
     }
 
@@ -179,6 +197,32 @@ impl<'a> Fleet<'a> {
     fn drainable(&self) -> impl Iterator<Item = usize> {
         (0..self.machines.len()).filter(|machine| !self.overloaded.contains_key(machine))
     }
+}
+
+/// A task that nothing replaces never gives its eviction back. `for_ever` has each such task's machine
+/// and budget, in order of machine.
+fn exhausting(
+    for_ever: &[(usize, Ward)],
+    wards: &HashMap<Ward, Allowed>,
+    overloaded: &HashMap<usize, (Ward, u32)>,
+) -> HashMap<usize, Ward> {
+    let in_all = for_ever.iter().map(|&(_, ward)| ward).counts();
+    let mut spent = HashMap::<Ward, u32>::default();
+    let mut machines = HashMap::default();
+    for &(machine, ward) in for_ever
+        .iter()
+        .filter(|(machine, _)| !overloaded.contains_key(machine))
+    {
+        let allowed = &wards[&ward];
+        // The tasks that are replaced need one eviction to take turns with.
+        let reserve = u32::from(allowed.tasks as usize > in_all[&ward]);
+        let spent = spent.entry(ward).or_default();
+        *spent += 1;
+        if *spent + reserve > allowed.budget.most_in_a_wave() {
+            machines.insert(machine, ward);
+        }
+    }
+    machines
 }
 
 fn summed_by_ward(mut losses: Vec<(Ward, Loss)>) -> Vec<(Ward, Loss)> {

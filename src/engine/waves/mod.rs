@@ -90,6 +90,7 @@ pub fn waves<S: Scheduler>(
     let blocked = blocked::describe(&scenario, &fleet, schedule.blocked);
     let decision = match (first_wave.verdict, blocked.first()) {
         (Verdict::Yes, Some(host)) => Decision::without_proof(Verdict::No(host.obstacle.cause())),
+        (Verdict::Yes, None) => first_wave.and(decide_drain(scheduler, &change, &picked)),
         _ => first_wave,
     };
     let describe = |wave: &schedule::Wave| Wave {

@@ -68,7 +68,18 @@ impl Taint {
 
     /// Whether it says that the node is cordoned or unwell, and not that it is set aside.
     pub fn is_a_condition(&self) -> bool {
-        self.key.starts_with(taint::OWN_PREFIX)
+        const CONDITIONS: [&str; 8] = [
+            "unschedulable",
+            "not-ready",
+            "unreachable",
+            "out-of-service",
+            "network-unavailable",
+            "memory-pressure",
+            "disk-pressure",
+            "pid-pressure",
+        ];
+        let name = self.key.strip_prefix(taint::OWN_PREFIX);
+        name.is_some_and(|name| CONDITIONS.contains(&name))
     }
 
     pub fn is_tolerated(&self, tolerations: &[Toleration]) -> bool {

@@ -83,5 +83,7 @@ object! {
     pub struct BudgetStatus {
         pub observed_generation: u64,
         pub disruptions_allowed: u32,
+        pub current_healthy: u32,
+        pub desired_healthy: u32,
     }
 }

@@ -6,7 +6,9 @@ mod request;
 
 pub use index::{PodIndex, Token};
 pub use matching::{Namespaces, spread_counts};
-pub use request::{limits_of, raise_requests, requests_of, requests_of_containers};
+pub use request::{
+    limits_of, raise_requests, requests_of, requests_of_containers, with_stated_requests,
+};
 
 use super::objects::{Labels, Metadata, Owner, PodObject, PodSpec, PodStatus, Quantities, label};
 use super::workload::WorkloadKind;

@@ -96,18 +96,29 @@ pub(super) fn allow_for_resize(spec: &mut PodSpec, status: &PodStatus) {
     }
 }
 
-/// What a template lacks of `wanted` goes to its first container.
-pub fn raise_requests(spec: &mut PodSpec, wanted: &Quantities) {
+/// With each missing request taken from its limit, as the API does.
+pub fn with_stated_requests(spec: &PodSpec) -> PodSpec {
+    let mut spec = spec.clone();
     for container in spec.all_containers_mut() {
         container
             .resources
             .requests
             .fill_from(&container.resources.limits);
     }
+    spec
+}
+
+/// What a template lacks of `wanted` goes to its first container.
+pub fn raise_requests(spec: &mut PodSpec, wanted: &Quantities) {
+    *spec = with_stated_requests(spec);
     if spec.containers.is_empty() {
         spec.containers.push(Container::default());
     }
-    let own = requests_of_containers(spec);
+    // What an init container asks for does not add to that of the first container.
+    let own = requests_of_containers(&PodSpec {
+        init_containers: Vec::new(),
+        ..spec.clone()
+    });
     let resources = &mut spec.containers[0].resources;
     for (name, wanted) in wanted.iter().filter(|&(name, _)| name != exact::PODS) {
         let lacking = wanted

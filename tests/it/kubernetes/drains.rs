@@ -211,3 +211,100 @@ fn a_pod_of_another_scheduler_cannot_be_told_to_move() {
     );
     assert_eq!(drain(&objects, json!({"drain": ["n2"]}))["ok"], true);
 }
+
+#[test]
+fn a_replacement_that_would_be_larger_than_its_pod_cannot_be_told() {
+    for (cpus, ok) in [(1, json!(true)), (6, Value::Null)] {
+        let of_size = |cpus| as_kind("StatefulSet", deployment("db", 1, cpus, json!({})));
+        let mut objects = running(&of_size(1), &["n1"]);
+        objects[0] = merged(
+            of_size(cpus),
+            json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}),
+        );
+        assert_eq!(
+            drain(&[nodes("aa"), objects], json!({"drain": ["n1"]}))["ok"],
+            ok
+        );
+    }
+}
+
+#[test]
+fn what_a_plan_stops_shrinks_or_may_strand_is_missing_from_a_budget() {
+    let over_all = |spec| {
+        let mut all = budget("all", spec);
+        all["spec"]["selector"] = json!({});
+        vec![
+            nodes("aaa"),
+            app("api", json!({}), &["n1", "n2"]),
+            app("web", json!({}), &["n3"]),
+            vec![all],
+        ]
+    };
+    let stopping = json!({"drain": ["n1"], "stop": ["default/Deployment/web"]});
+    let shrinking = json!({"drain": ["n1"], "jobs": [deployment("web", 0, 1, json!({}))]});
+    for (spec, ok) in [
+        (json!({"minAvailable": 2}), false),
+        (json!({"maxUnavailable": 1}), true),
+    ] {
+        let objects = over_all(spec);
+        assert_eq!(drain(&objects, json!({"drain": ["n1"]}))["ok"], true);
+        assert_eq!(drain(&objects, stopping.clone())["ok"], ok);
+        assert_eq!(drain(&objects, shrinking.clone())["ok"], ok);
+        assert_eq!(
+            saved(&objects.concat())
+                .post("/v1/drain-waves", &stopping)
+                .json()["ok"],
+            ok
+        );
+    }
+    let ignoring = json!({"drain": "all", "ignore": ["*/*/*"]});
+    assert_has(
+        &drain(&over_all(json!({"maxUnavailable": 1})), ignoring),
+        json!({"ok": false, "cause": "sla"}),
+    );
+}
+
+#[test]
+fn an_unready_pod_goes_for_nothing_only_if_the_budgets_status_is_met() {
+    for (desired, ok) in [(1, true), (4, false)] {
+        let mut pods = app("web", json!({}), &["n2", "n2", "n1"]);
+        let unready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}});
+        pods[4] = merged(pods[4].clone(), unready);
+        let status = json!({"status": {"observedGeneration": 1, "currentHealthy": 2, "desiredHealthy": desired}});
+        let budget = merged(budget("web", json!({"maxUnavailable": 1})), status);
+        assert_eq!(
+            drain(&[nodes("aa"), pods, vec![budget]], json!({"drain": ["n1"]}))["ok"],
+            ok
+        );
+    }
+}
+
+#[test]
+fn later_waves_are_not_spared_a_spent_budget_or_a_doubt() {
+    let waves = |objects: &[Vec<Value>]| {
+        saved(&objects.concat())
+            .post("/v1/drain-waves", json!({"drain": "all", "max_hosts": 1}))
+            .json()
+    };
+    let bare = ["n1", "n2", "n3"]
+        .map(|node| pod(&format!("on-{node}"), "bare", 1, node))
+        .to_vec();
+    let answer = waves(&[
+        nodes("aaa"),
+        bare,
+        vec![budget("bare", json!({"minAvailable": 2}))],
+    ]);
+    assert_has(
+        &answer,
+        json!({"ok": false, "cause": "sla", "blocked": [{"hostname": "n2"}, {"hostname": "n3"}]}),
+    );
+    for node in ["n1", "n2"] {
+        assert_eq!(
+            waves(&[
+                nodes("aa"),
+                app("batch", json!({"schedulerName": "other"}), &[node])
+            ])["cause"],
+            "unsupported"
+        );
+    }
+}

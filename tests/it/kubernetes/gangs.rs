@@ -296,3 +296,133 @@ fn a_gang_is_no_job_to_quota_goes_by_its_generated_name_and_is_not_told_to_shrin
     );
     assert_mentions(&remedies(job), &["Raise the quota", "1 count/jobs.batch"]);
 }
+
+fn wrapping(object: &Value, sets: Value) -> Value {
+    custom(
+        "workload.codeflare.dev/v1beta2",
+        "AppWrapper",
+        "run",
+        json!({"components": [{"template": object, "podSets": sets}]}),
+    )
+}
+
+#[test]
+fn a_volcano_tasks_own_minimum_is_all_of_it_unless_it_says() {
+    let tasks = json!([{"name": "worker", "replicas": 4, "minAvailable": 1, "template": template(1)}, {"name": "server", "replicas": 2, "template": template(100)}]);
+    let job = merged(
+        volcano(1),
+        json!({"spec": {"minAvailable": 3, "tasks": tasks}}),
+    );
+    assert_has(
+        &saved(&switch("s")).post("/v1/fit-tasks", job).json(),
+        json!({"ok": false, "shortfall": 2}),
+    );
+}
+
+#[test]
+fn a_wrapper_cannot_understate_a_kind_that_is_known_or_hide_its_labels() {
+    let service = saved(&switch("s"));
+    let apart_by = |labels| {
+        let term = json!({"topologyKey": HOST, "labelSelector": {"matchLabels": labels}});
+        merged(
+            template(1),
+            json!({"spec": affinity("podAntiAffinity", &[term])}),
+        )
+    };
+    let job = custom(
+        "batch/v1",
+        "Job",
+        "inner",
+        json!({"parallelism": 6, "template": apart_by(json!({"job-name": "inner"}))}),
+    );
+    let workers = json!({"Worker": {"replicas": 6, "template": apart_by(json!({"training.kubeflow.org/replica-type": "worker"}))}});
+    let torch = custom(
+        "kubeflow.org/v1",
+        "PyTorchJob",
+        "inner",
+        json!({"pytorchReplicaSpecs": workers}),
+    );
+    for gang in [
+        wrapping(&job, json!([])),
+        wrapping(&job, json!([{"path": "template.spec.template"}])),
+        wrapping(
+            &torch,
+            json!([{"path": "template.spec.pytorchReplicaSpecs.Worker.template"}]),
+        ),
+        torch,
+    ] {
+        assert_has(
+            &service.post("/v1/fit-tasks", gang).json(),
+            json!({"ok": false, "shortfall": 3}),
+        );
+    }
+    let unknown = custom(
+        "trainer.kubeflow.org/v1alpha1",
+        "TrainJob",
+        "inner",
+        json!({"trainer": {"numNodes": 100}}),
+    );
+    assert_problem(
+        &service.post("/v1/fit-tasks", wrapping(&unknown, json!([]))),
+        422,
+        &["not known", "podSets"],
+    );
+}
+
+#[test]
+fn what_mcad_states_is_not_met_by_an_init_container() {
+    let spec = json!({"template": merged(template(1), json!({"spec": {"initContainers": pod_spec(4)["containers"]}}))});
+    let item = json!({"custompodresources": [{"replicas": 1, "requests": {"cpu": 6}}], "generictemplate": custom("batch/v1", "Job", "job", spec)});
+    let wrapper = custom(
+        "mcad.ibm.com/v1beta1",
+        "AppWrapper",
+        "run",
+        json!({"resources": {"GenericItems": [item]}}),
+    );
+    assert_has(
+        &gate(&cluster_of(&switch("s")), &wrapper),
+        json!({"ok": false, "needs": {"cpus": 6}}),
+    );
+}
+
+#[test]
+fn together_holds_with_the_selector_that_it_gives() {
+    // A pod of the same app in the other zone lets two into this one, until the selector hides that zone.
+    let elsewhere = merged(
+        node("t1", 1, "b"),
+        json!({"metadata": {"labels": {"switch": "t"}}}),
+    );
+    let cluster = cluster_of(&[switch("s"), vec![elsewhere, pod("old", "run", 1, "t1")]].concat());
+    for (least, ok) in [(1, true), (2, false)] {
+        let constraint = merged(spread("run", ZONE, 1), json!({"minDomains": least}));
+        let job = deployment(
+            "run",
+            2,
+            1,
+            json!({"topologySpreadConstraints": [constraint]}),
+        );
+        assert_eq!(
+            what_if(&cluster, &json!({"together": "switch", "jobs": [job]}))["ok"],
+            ok
+        );
+    }
+}
+
+#[test]
+fn a_queue_does_not_give_away_the_room_of_a_gang_that_may_start() {
+    let gated = merged(
+        mpi("gated", 3),
+        json!({"spec": {"mpiReplicaSpecs": {"Worker": {"template": {"spec": {"schedulingGates": [{"name": "example.com/wait"}]}}}}}}),
+    );
+    let answer = saved(&switch("s"))
+        .post(
+            "/v1/plan",
+            json!({"admit": true, "jobs": [gated, mpi("next", 3)]}),
+        )
+        .json();
+    assert_has(
+        &answer["jobs"][0],
+        json!({"admitted": null, "cause": "unsupported"}),
+    );
+    assert_ne!(answer["jobs"][1]["admitted"], true);
+}

@@ -155,3 +155,58 @@ fn a_pool_that_makes_no_sense_is_refused() {
     );
     assert_mentions(&on_aurora.unwrap_err(), &["`taints`", "Aurora"]);
 }
+
+#[test]
+fn a_copy_keeps_an_operators_taint_and_not_its_models_name() {
+    let model = merged(
+        node("n1", 4, "a"),
+        json!({"metadata": {"labels": {"topology.topolvm.io/node": "n1"}}, "spec": {"unschedulable": true}}),
+    );
+    let copy = json!({"count": 1, "like": "n1"});
+    let asking_for = |more| asking(json!({"cpu": 1}), 9, more);
+    let cluster = [model.clone()];
+    assert_eq!(placed(&cluster, &copy, asking_for(json!({}))), 4);
+    assert_eq!(
+        placed(
+            &cluster,
+            &copy,
+            asking_for(json!({"nodeSelector": {"topology.topolvm.io/node": "n1"}}))
+        ),
+        0
+    );
+    let tainted = merged(
+        model,
+        json!({"spec": {"taints": [{"key": "node.kubernetes.io/dedicated", "effect": "NoSchedule"}]}}),
+    );
+    assert_eq!(placed(&[tainted], &copy, asking_for(json!({}))), 0);
+}
+
+#[test]
+fn in_a_mixed_cluster_a_pool_has_the_commonest_system_and_pays_for_its_daemons() {
+    let with_system = |(name, os)| {
+        merged(
+            node(name, 0, "a"),
+            json!({"metadata": {"labels": {"kubernetes.io/os": os}}}),
+        )
+    };
+    let mut objects = [("n1", "windows"), ("n2", "linux"), ("n3", "linux")]
+        .map(with_system)
+        .to_vec();
+    objects.push(as_kind(
+        "DaemonSet",
+        deployment(
+            "logs",
+            1,
+            1,
+            json!({"nodeSelector": {"kubernetes.io/os": "linux"}}),
+        ),
+    ));
+    assert_eq!(
+        placed(
+            &objects,
+            &json!({"count": 1, "cpu": 4, "memory": "8Gi"}),
+            asking(json!({"cpu": 1}), 9, json!({}))
+        ),
+        3
+    );
+}

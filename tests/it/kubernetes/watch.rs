@@ -211,6 +211,7 @@ fn as_a_plugin_it_goes_by_kubectls_context_and_its_namespace() {
 
     for (arguments, code) in [
         ("fit -f web.json", 0),
+        ("-n shop fit -f web.json", 1),
         ("fit -f web.json -n shop", 1),
         ("fit -f web.json --context shop", 1),
         ("why -f web.json --context shop", 1),

@@ -54,19 +54,16 @@ impl Reading {
     fn component(&mut self, component: &Field<'_>) -> Result<Vec<Part>> {
         self.check(component, COMPONENT)?;
         let object = required(component, "template")?;
-        let Some(sets) = component.entry("podSets") else {
-            return self.inferred(&object, "podSets");
-        };
-        let mut parts = Vec::new();
-        for set in sets.items() {
+        let mut stated = Vec::new();
+        for set in component.entry("podSets").iter().flat_map(Field::items) {
             let pod = required(component, required(&set, "path")?.text()?)?;
-            parts.push(self.part(
+            stated.push(self.part(
                 name_of(&object)?,
                 count_at(&set, "replicas")?.unwrap_or(1),
                 &pod,
             )?);
         }
-        Ok(parts)
+        self.reconcile(&object, stated, "podSets")
     }
 
     /// Of MCAD's. It dispatches by what is stated, and the scheduler places by what the templates
@@ -75,21 +72,23 @@ impl Reading {
         self.check(item, ITEM)?;
         let object = item.entry("generictemplate").unwrap_or(item.clone());
         let templates = templates_in(&object);
-        let stated = item
+        let mut entries = item
             .entry("custompodresources")
             .map(|list| list.items())
             .unwrap_or_default();
-        if stated.is_empty() || (templates.len() > 1 && templates.len() != stated.len()) {
-            return self.inferred(&object, "custompodresources");
+        if templates.len() > 1 && templates.len() != entries.len() {
+            entries.clear();
         }
         let name = name_of(&object)?;
-        let mut parts = Vec::new();
-        for (number, pods) in stated.iter().enumerate() {
+        let mut stated = Vec::new();
+        let mut sizes = Vec::new();
+        for (number, pods) in entries.iter().enumerate() {
             let replicas = required(pods, "replicas")?.count()?;
-            let mut part = match templates.get(number).or(templates.first()) {
+            let part = match templates.get(number).or(templates.first()) {
                 Some(pod) => self.part(name, replicas, pod)?,
                 None => Part {
                     name: name.into(),
+                    path: String::new(),
                     pods: replicas,
                     replicas,
                     template: Default::default(),
@@ -98,40 +97,83 @@ impl Reading {
             let amounts = tidy_as(pods, STATED_PODS, &mut self.warnings)?;
             let mut wanted: objects::Quantities = typed(&amounts["requests"], pods.path())?;
             wanted.fill_from(&typed(&amounts["limits"], pods.path())?);
-            raise_requests(&mut part.template.spec, &wanted);
-            parts.push(part);
+            stated.push(part);
+            sizes.push(wanted);
         }
-        // A controller makes the pods that its own spec says, whatever is stated.
-        if let ([only], Some(made)) = (&mut parts[..], pods_of_controller(&object)?) {
-            only.replicas = only.replicas.max(made);
-            only.pods = only.replicas;
+        let mut parts = self.reconcile(&object, stated, "custompodresources")?;
+        for (part, wanted) in parts.iter_mut().zip(&sizes) {
+            raise_requests(&mut part.template.spec, wanted);
         }
         Ok(parts)
     }
 
-    /// The pods of a wrapped object of a kind that is known. For any other, `statement` has to say.
-    fn inferred(&mut self, object: &Field<'_>, statement: &str) -> Result<Vec<Part>> {
-        if let Some(format @ (Format::Kubeflow | Format::Volcano)) = Format::of(object) {
-            return self.parts(object, format);
+    /// The parts that are `stated` under the key `statement`, in their order, and then any others that
+    /// the object has. Its controller makes what its own spec says, whatever is stated.
+    fn reconcile(
+        &mut self,
+        object: &Field<'_>,
+        mut stated: Vec<Part>,
+        statement: &str,
+    ) -> Result<Vec<Part>> {
+        let Some(made) = self.parts_of_known_kind(object)? else {
+            if stated.is_empty() && seems_to_have_pods(object)? {
+                let problem = format!(
+                    "has pods of a kind that is not known; give each template's under `{statement}`"
+                );
+                return Err(object.invalid(problem));
+            }
+            return Ok(stated);
+        };
+        let mut unstated = Vec::new();
+        for own in made {
+            let mut alike: Vec<_> = stated
+                .iter_mut()
+                .filter(|part| part.path == own.path)
+                .collect();
+            let lacking = alike.iter().fold(own.replicas, |lacking, part| {
+                lacking.saturating_sub(part.replicas)
+            });
+            alike
+                .iter_mut()
+                .for_each(|part| part.template.clone_from(&own.template));
+            match alike.last_mut() {
+                Some(last) => {
+                    last.replicas += lacking;
+                    last.pods = last.replicas;
+                }
+                None => unstated.push(own),
+            }
         }
-        if text_at(object, "kind")? == Some("Pod") {
-            return Ok(vec![self.part(name_of(object)?, 1, object)?]);
+        stated.extend(unstated);
+        Ok(stated)
+    }
+
+    fn parts_of_known_kind(&mut self, object: &Field<'_>) -> Result<Option<Vec<Part>>> {
+        if let Some(format @ (Format::Kubeflow | Format::Volcano)) = Format::of(object) {
+            return self.parts(object, format).map(Some);
+        }
+        let (kind, name) = (text_at(object, "kind")?, name_of(object)?);
+        if kind == Some("Pod") {
+            return Ok(Some(vec![self.part(name, 1, object)?]));
         }
         let Some(replicas) = pods_of_controller(object)? else {
-            if templates_in(object).is_empty() {
-                return Ok(Vec::new());
-            }
-            let problem = format!(
-                "has pods of a kind that is not known; give each template's under `{statement}`"
-            );
-            return Err(object.invalid(problem));
+            return Ok(None);
         };
-        Ok(vec![self.part(
-            name_of(object)?,
-            replicas,
-            &required(object, "spec.template")?,
-        )?])
+        let mut part = self.part(name, replicas, &required(object, "spec.template")?)?;
+        if kind == Some("Job") {
+            part.default_to(&objects::label::JOB_NAMES.map(|key| (key, name)), None);
+        }
+        Ok(Some(vec![part]))
     }
+}
+
+/// Some kinds name their pods' template, and do not have it.
+fn seems_to_have_pods(object: &Field<'_>) -> Result<bool> {
+    let kind = text_at(object, "kind")?.unwrap_or_default();
+    let is_named_so = ["Job", "Cluster", "Application", "Set"]
+        .iter()
+        .any(|ending| kind.ends_with(ending));
+    Ok(is_named_so || !templates_in(object).is_empty())
 }
 
 /// How many pods one of Kubernetes' own controllers runs at once. `None` for any other object.

@@ -28,8 +28,9 @@ impl Reading {
             let labels = [
                 ("training.kubeflow.org/job-name", job_name),
                 ("training.kubeflow.org/job-role", &role),
+                ("training.kubeflow.org/replica-type", &role),
             ];
-            part.default_to(labels, priority_class);
+            part.default_to(&labels, priority_class);
             parts.push(part);
         }
         // Workers are of no use without whatever leads them.

@@ -23,6 +23,8 @@ const MOST_PARTS: usize = 64;
 /// The alike pods of a gang.
 struct Part {
     name: String,
+    /// Where its template is in the file.
+    path: String,
     /// How many it cannot start without.
     pods: u32,
     /// How many it has once there is room.
@@ -111,7 +113,6 @@ pub(super) fn read(
     for (number, mut part) in parts.into_iter().enumerate() {
         // Whichever scheduler holds the gang back, its pods need the same room.
         part.template.spec.scheduler_name.clear();
-        part.template.spec.scheduling_gates.clear();
         let spec = ControllerSpec {
             template: part.template,
             parallelism: Some(part.pods),
@@ -125,7 +126,11 @@ pub(super) fn read(
         });
         manifest.gang = Some(gang.clone());
         validation::check(&manifest)?;
-        manifest.warnings = std::mem::take(&mut reading.warnings);
+        manifest.warnings = reading
+            .warnings
+            .drain(..)
+            .unique_by(|warning| warning.message.clone())
+            .collect();
         manifest.warnings.extend(validation::warnings(&manifest));
         workloads.push(manifest.into());
     }
@@ -156,6 +161,7 @@ impl Reading {
         }
         Ok(Part {
             name: name.to_lowercase(),
+            path: pod.path().to_owned(),
             pods: replicas,
             replicas,
             template: typed(&template, pod.path())?,
@@ -165,11 +171,11 @@ impl Reading {
 
 impl Part {
     /// What its controller gives each pod, unless the template says otherwise.
-    fn default_to(&mut self, labels: [(&str, &str); 2], priority_class: Option<&str>) {
+    fn default_to(&mut self, labels: &[(&str, &str)], priority_class: Option<&str>) {
         self.template.labels.fill_from(
             &labels
-                .map(|(key, value)| (key, value.to_owned()))
-                .into_iter()
+                .iter()
+                .map(|&(key, value)| (key, value.to_owned()))
                 .collect(),
         );
         let own = &mut self.template.spec.priority_class_name;

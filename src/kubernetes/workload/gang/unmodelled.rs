@@ -6,7 +6,7 @@ use crate::document::Field;
 type IsSet = fn(&Field<'_>) -> bool;
 
 /// Each key, which of its values matter, and how an answer names it.
-const FEATURES: [(&str, IsSet, &str); 6] = [
+const FEATURES: [(&str, IsSet, &str); 7] = [
     (
         "kueue.x-k8s.io/podset-required-topology",
         |_| true,
@@ -26,6 +26,11 @@ const FEATURES: [(&str, IsSet, &str); 6] = [
         "managedBy",
         |manager| manager.text().is_ok_and(|name| name.contains("multikueue")),
         "the cluster to which `managedBy` sends it",
+    ),
+    (
+        "volumeClaimTemplates",
+        |_| true,
+        "where the volumes of `volumeClaimTemplates` can be made",
     ),
     ("minResources", |_| true, "a gang's `minResources`"),
     (

@@ -1,6 +1,6 @@
 //! A Volcano Job: `spec.tasks`, of which `minAvailable` pods have to start together.
 
-use super::{Part, Reading, at, count_at, fill_up, required, text_at};
+use super::{Part, Reading, at, count_at, fill_up, required, start_with, text_at};
 use crate::document::{Field, Result};
 use crate::kubernetes::objects::{ClaimSource, Volume};
 use crate::kubernetes::workload::schema::Shape::{self, Any, ListOf, Object, Scalar, Text};
@@ -39,14 +39,19 @@ impl Reading {
                 ("volcano.sh/job-name", job_name),
                 ("volcano.sh/task-spec", &name),
             ];
-            part.default_to(labels, text_at(&spec, "priorityClassName")?);
+            part.default_to(&labels, text_at(&spec, "priorityClassName")?);
             part.template.spec.volumes.extend(volumes.iter().cloned());
-            let if_unsaid = if least.is_some() { 0 } else { replicas };
             part.pods = count_at(task, "minAvailable")?
-                .unwrap_or(if_unsaid)
+                .unwrap_or(replicas)
                 .min(replicas);
             parts.push(part);
         }
+        // Volcano goes by each task's minimum only if the job's own is at least their sum.
+        let of_tasks: u64 = parts.iter().map(|part| u64::from(part.pods)).sum();
+        start_with(
+            &mut parts,
+            least.filter(|&least| u64::from(least) < of_tasks),
+        );
         fill_up(&mut parts, least.unwrap_or(0));
         if parts.iter().map(|part| u64::from(part.pods)).sum::<u64>() < least.unwrap_or(0).into() {
             return Err(spec.invalid("`minAvailable` is more than its tasks have `replicas`"));
