@@ -5,6 +5,7 @@
 
 #[path = "../../tests/it/support/mod.rs"]
 pub mod support;
+pub mod timing;
 
 use headroom::harness::Ask;
 use support::*;

@@ -149,15 +149,15 @@ fn base_url(headers: &HeaderMap, is_https: bool) -> String {
     format!("{scheme}://{host}{prefix}")
 }
 
-/// Turns a problem into a page, for a person at the console or at a wrong address.
+/// Turns a problem into a page, for a browser anywhere but at the API.
 pub async fn problems_as_pages(request: Request, next: Next) -> Response {
     let accept = request
         .headers()
         .get(header::ACCEPT)
         .and_then(|types| types.to_str().ok());
-    let is_a_browser = accept.is_some_and(|types| types.starts_with("text/html"));
+    let is_a_browser = accept.is_some_and(|types| types.contains("text/html"));
     let path = request.uri().path();
-    let is_for_a_person = Page::at(path).is_some() || (is_a_browser && !path.starts_with("/v1/"));
+    let is_for_a_person = is_a_browser && !path.starts_with("/v1/");
     let path = is_for_a_person.then(|| path.to_owned());
 
     let response = next.run(request).await;

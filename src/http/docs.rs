@@ -16,7 +16,8 @@ static CONFIG: LazyLock<Arc<Config<'static>>> = LazyLock::new(|| {
     Arc::new(
         Config::from("../openapi.json")
             .validator_url("none")
-            .use_base_layout(),
+            .use_base_layout()
+            .deep_linking(false),
     )
 });
 

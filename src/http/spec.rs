@@ -39,7 +39,12 @@ pub fn finish(mut spec: utoipa::openapi::OpenApi) -> Value {
     for (name, definition) in schema::lenient_definitions(COMPONENTS) {
         schemas[name] = definition;
     }
-    // An `Answer<T>` has its `T` written out, and so does not use the schema of that.
+    // utoipa writes out the `T` of an `Answer<T>`, and generators of clients do not look that deep.
+    for (name, answer) in schemas.as_object_mut().into_iter().flatten() {
+        if let Some(body) = name.strip_prefix("Answer_") {
+            answer["allOf"][0] = json!({"$ref": format!("{COMPONENTS}{body}")});
+        }
+    }
     spec["components"]["schemas"] = schema::used_by(&spec["paths"], &schemas, COMPONENTS).into();
     spec
 }

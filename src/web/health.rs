@@ -121,8 +121,9 @@ fn about_capacity(cluster: &ServedCluster, view: &View) -> Vec<String> {
     for (attribute, failing) in cluster.failing_domains() {
         if failing > 0 {
             findings.push(format!(
-                "{} of `{attribute}` could not be lost.",
-                counted(failing as u64, "value")
+                "The loss of one `{attribute}` would strand {}s, for {} of them.",
+                Words::of(view).task,
+                amounts::count(failing as u64)
             ));
         }
     }

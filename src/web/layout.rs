@@ -248,7 +248,7 @@ impl<'a> Form<'a> {
             }
             (Page::Waves, false) => "drain: all\nwithin: rack\nmax_hosts: 20",
             (Page::Waves, true) => "drain: all\nmax_hosts: 5",
-            _ => "instances: 20\ncpu: 2\nram: 4GB\nconstraints: {host: 'limit:1'}",
+            _ => "instances: 20\ncpu: 2\nram: 4GB\nconstraints:\n  host: limit:1",
         }
     }
 }

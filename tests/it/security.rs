@@ -11,14 +11,14 @@ use crate::support::raw::{RawServer, reply_of, response};
 use crate::support::*;
 
 /// A CA, and a certificate for 127.0.0.1 that it signed, in PEM.
-struct Certificates {
-    ca: String,
-    cert: String,
-    key: String,
+pub struct Certificates {
+    pub ca: String,
+    pub cert: String,
+    pub key: String,
 }
 
 impl Certificates {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params

@@ -80,11 +80,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Vec<Block>> {
 impl<'a> Map<'a> {
     fn of_room(visit: &'a Visit<'a>, view: View) -> Self {
         let room = view.room_by_host();
-        let (resource, unit) = if shows_memory(visit) {
-            (MEMORY, "")
-        } else {
-            (CPUS, " cpus")
-        };
+        let resource = if shows_memory(visit) { MEMORY } else { CPUS };
         let free = |room: &HostRoom| {
             if resource == MEMORY {
                 room.ram_mb
@@ -93,7 +89,7 @@ impl<'a> Map<'a> {
             }
         };
         let bands = Bands::up_to(resource, room.iter().map(free).max().unwrap_or(0));
-        let meanings = (0..Bands::COUNT).map(|band| format!("{}{unit} free", bands.label(band)));
+        let meanings = (0..Bands::COUNT).map(|band| bands.label(band));
         let mut colours = BAND_CLASSES.into_iter().zip(meanings).collect_vec();
         colours.push((HOLLOW_CLASS, "in maintenance".into()));
         let colour = |room: &HostRoom| {
@@ -255,7 +251,8 @@ impl<'a> Map<'a> {
             Some(_) => {
                 " Its colour says whether one more instance of the job could start there now, or the first reason why not."
             }
-            None => "",
+            None if shows_memory(self.visit) => " Its colour says how much memory is free there.",
+            None => " Its colour says how many cpus are free there.",
         };
         vec![Block::paragraph(&(scale + subject)), map]
     }

@@ -31,16 +31,6 @@ pub fn page(visit: &Visit<'_>) -> Result<Vec<Block>> {
     for (number, cluster) in clusters.iter().enumerate() {
         cards.push(card(visit, cluster, number, clusters.len() > 1)?);
     }
-    let route = if clusters.len() > 1 {
-        "clusters"
-    } else {
-        "available-offer-report"
-    };
-    cards.push(Block::card(
-        "api",
-        "API",
-        vec![Curl::new(visit, route).block(None)],
-    ));
     Ok(cards)
 }
 
@@ -89,6 +79,7 @@ fn card(
         ];
         links.extend(is_brief.then(|| link("All groups", Page::Overview)));
         blocks.push(Block::Links(links));
+        blocks.extend((!is_brief).then(|| Curl::new(visit, "available-offer-report").block(None)));
     }
     Ok(Block::Card {
         id: format!("cluster-{number}"),
@@ -344,10 +335,8 @@ fn shapes(view: &View, name: &str, group: &GroupTotals) -> Block {
             .chain(cells)
             .collect()
     };
-    let labels = (0..Bands::COUNT)
-        .map(|band| format!("{} cpus", cpus.label(band)))
-        .collect_vec();
-    let columns = ["Free memory"]
+    let labels = (0..Bands::COUNT).map(|band| cpus.label(band)).collect_vec();
+    let columns = ["Memory ↓, cpus →"]
         .into_iter()
         .chain(labels.iter().map(String::as_str))
         .collect_vec();

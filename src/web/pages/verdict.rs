@@ -78,7 +78,7 @@ pub fn remedies(visit: &Visit<'_>, extras: &Extras) -> Block {
     let remedies = extras.remedies.as_deref().unwrap_or_default();
     Block::table(
         "What would make it a yes",
-        &["Change, the least first", "As a plan"],
+        &["Change, the least first", "Plan"],
         remedies.iter().map(row),
     )
 }

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod browser;
 pub mod holding;
 pub mod model;
 pub mod moving;
