@@ -141,9 +141,18 @@ impl Question {
         service.cluster(Some(&name)).is_ok().then_some(name)
     }
 
-    /// `None` if it is too long for one.
+    /// `None` if it is too long for one, or is not to be shared.
     pub fn link_to(&self, page: Page) -> Option<String> {
-        Some(self.url_of(page)).filter(|url| url.len() <= LONGEST_LINK)
+        Some(self.url_of(page)).filter(|url| url.len() <= LONGEST_LINK && !self.has_a_secret())
+    }
+
+    /// A chart's output has its Secrets in it, and an address ends up in histories and logs.
+    pub(super) fn has_a_secret(&self) -> bool {
+        let mut files = [&self.job, &self.plan].into_iter().flatten();
+        files.any(|file| {
+            file.split(|letter: char| !letter.is_alphanumeric())
+                .any(|word| word == "Secret")
+        })
     }
 
     pub(super) fn url_of(&self, page: Page) -> String {

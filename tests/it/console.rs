@@ -250,3 +250,24 @@ fn another_site_cannot_release_a_hold_through_the_console() {
     assert_mentions(&release("same-origin").text, &["No hold is open"]);
     assert_mentions(&release("same-origin").text, &["There is no hold"]);
 }
+
+#[test]
+fn a_file_with_a_secret_is_answered_and_is_in_no_address() {
+    let service = Service::start(&["--demo=kubernetes"], &Files::new()).ready();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}";
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}";
+    let form = link("", &[("job", &format!("{pod}\n---\n{secret}"))]);
+    for page in ["fit", "map"] {
+        let reply = send(
+            CLIENT
+                .post(format!("{}/{page}", service.url))
+                .body(form[2..].to_owned()),
+        );
+        assert_mentions(&reply.text, &["hunter2", "<pre><code>"]);
+        let mut links = reply
+            .text
+            .split("href=\"")
+            .map(|rest| rest.split('"').next().unwrap());
+        assert!(links.all(|link| !link.contains("hunter2")), "{page}");
+    }
+}

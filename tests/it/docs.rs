@@ -134,7 +134,7 @@ fn the_docs_show_what_their_commands_print() {
 }
 
 #[test]
-fn every_metric_is_documented_and_every_link_leads_somewhere() {
+fn every_metric_is_documented() {
     let reference = std::fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
     let metrics = [Service::demo(), crate::metrics::watched()]
         .map(|service| service.get("/metrics").text)
@@ -159,16 +159,37 @@ fn every_metric_is_documented_and_every_link_leads_somewhere() {
             })],
         );
     }
+}
+
+/// As GitHub makes it of a heading.
+fn anchor_of(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase();
+    let is_kept = |letter: &char| letter.is_alphanumeric() || "-_".contains(*letter);
+    words.replace(' ', "-").chars().filter(is_kept).collect()
+}
+
+#[test]
+fn every_link_leads_somewhere() {
     for (page, text) in pages() {
-        for target in text
+        let links = text
             .split("](")
             .skip(1)
-            .map(|rest| rest.split([')', '#']).next().unwrap())
-            .filter(|target| !target.contains("://"))
-        {
+            .map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.parent().unwrap().join(file)
+            };
+            let has_anchor = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines()
+                    .any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+            };
             assert!(
-                page.parent().unwrap().join(target).exists(),
-                "{} links to {target}",
+                target.exists() && (anchor.is_empty() || has_anchor()),
+                "{} links to {link}",
                 page.display()
             );
         }

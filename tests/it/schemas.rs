@@ -87,7 +87,14 @@ fn the_schema_of_the_settings_has_the_keys_that_are_read_and_documented() {
             let folder = folder(&Files::from([("headroom.toml".into(), text)]));
             run(
                 headroom()
-                    .args(["serve", "--check", "--from", "nowhere", "--config", "headroom.toml"])
+                    .args([
+                        "serve",
+                        "--check",
+                        "--from",
+                        "nowhere",
+                        "--config",
+                        "headroom.toml",
+                    ])
                     .current_dir(&folder),
                 "",
             )

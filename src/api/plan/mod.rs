@@ -82,6 +82,7 @@ pub struct PlannedJob {
     pub placement: Option<Vec<Placement>>,
     /// With `admit`.
     #[serde(flatten)]
+    #[schema(value_type = queue::Queued)]
     pub queued: Option<queue::Queued>,
 }
 

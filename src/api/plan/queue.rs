@@ -10,19 +10,17 @@ use crate::api::verdict::Failure;
 use crate::engine::{Queue, Turn};
 use crate::model::text::counted;
 
-/// How one job, or one gang, fares in the queue.
+/// How one job, or one gang, fares in the queue. A plan without `admit` has none of these.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Queued {
     /// `null` is "can't tell".
-    #[schema(required)]
     pub admitted: Option<bool>,
     /// From 1. Those that are admitted have to start in this order.
+    #[schema(required = false)]
     pub turn: usize,
     /// Why it is not admitted.
-    #[schema(required)]
     pub cause: Option<Cause>,
     /// The same, as a sentence.
-    #[schema(required)]
     pub waits_for: Option<String>,
     /// Each has a value of its own.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -126,7 +126,10 @@ impl Visit<'_> {
         const LONGEST_JOB: usize = 300;
         let question = &self.question;
         Question {
-            job: question.job.clone().filter(|job| job.len() <= LONGEST_JOB),
+            job: question
+                .job
+                .clone()
+                .filter(|job| job.len() <= LONGEST_JOB && !question.has_a_secret()),
             namespace: question.namespace.clone(),
             include_scheduled: question.include_scheduled,
             ..question.bare()
