@@ -227,11 +227,17 @@ pub fn stalling(stall: &Stall) -> String {
         ("", "")
     };
     let has_no_figures = *is_suspected || *launched == 0;
-    let launched = counted(*launched, "new instance");
-    let when = if has_no_figures {
-        String::new()
-    } else {
-        format!(", having room for {placed} of its first {launched} after stopping {stopped}")
+    let room = match (placed, launched) {
+        (0, 1) => "no room for its first new instance".to_owned(),
+        _ => format!(
+            "room for {placed} of its first {}",
+            counted(*launched, "new instance")
+        ),
+    };
+    let when = match stopped {
+        _ if has_no_figures => String::new(),
+        0 => format!(", having {room}"),
+        _ => format!(", having {room} after stopping {stopped}"),
     };
     let way_out = way_out
         .as_ref()

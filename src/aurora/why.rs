@@ -6,7 +6,7 @@ use super::Aurora;
 use super::filter::Checklist;
 use super::job::Job;
 use crate::model::text::did_you_mean;
-use crate::model::{Deadline, Error, HostChecks, JobKey, Result, Scheduler};
+use crate::model::{Deadline, Error, HostChecks, JobKey, PerHost, Refusal, Result, Scheduler};
 
 impl Aurora {
     /// That of most of its pending instances or, if none is, of most of its running ones.
@@ -27,6 +27,14 @@ impl Aurora {
             .map(|(_, waiting)| waiting)
             .filter(|waiting| !waiting.pending.is_empty());
         Some(&pending.max_by_key(|waiting| waiting.pending.len())?.config)
+    }
+
+    pub fn refusals(&self, job: &Job) -> PerHost<Option<Refusal>> {
+        let checklist = Checklist::new(self.filter(job, Deadline::NONE));
+        self.hosts()
+            .all()
+            .map(|agent| checklist.refusal(agent))
+            .collect()
     }
 
     /// Of two agents that share the hostname, the one that takes more.

@@ -17,7 +17,8 @@ pub fn start(format: LogFormat) -> WorkerGuard {
         .buffered_lines_limit(10_000)
         .finish(batches);
     // `warn` is the base, so that a misspelt level does not silence the log.
-    let filter = EnvFilter::new(format!("warn,{}", level()));
+    // The Kubernetes client's errors name no cluster, and we log each ourselves.
+    let filter = EnvFilter::new(format!("warn,kube_client=off,{}", level()));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(writer)

@@ -30,6 +30,16 @@ pub enum StoreSettings {
     ConfigMap(ConfigMapSettings),
 }
 
+impl StoreSettings {
+    pub fn goes_through_a_cluster(&self) -> bool {
+        match self {
+            #[cfg(feature = "kubernetes")]
+            Self::ConfigMap(_) => true,
+            _ => false,
+        }
+    }
+}
+
 #[cfg(feature = "kubernetes")]
 #[derive(Clone, PartialEq, Eq)]
 pub struct ConfigMapSettings {

@@ -47,12 +47,13 @@ pub async fn script() -> impl IntoResponse {
 
 async fn show(app: State, page: Page, headers: HeaderMap, uri: Uri) -> Result<Response, Problem> {
     let mut question = read_query(&uri)?;
+    let lane = lane(&app, page, question.has_a_file());
     let shared = app.0.clone();
     let work = move |deadline: Deadline<'_>| {
         question.complete(&shared.service, page);
         render(&shared, page, question, &headers, None, deadline)
     };
-    lane(&app, page).reply(work).await
+    lane.reply(work).await
 }
 
 /// A form. Its answer is at a link, if the question fits in one.
@@ -88,14 +89,14 @@ async fn send(
     let shared = app.0.clone();
     let work = move |deadline: Deadline<'_>| {
         let mut question = Question::read(&upload.bytes).map_err(Problem::bad_request)?;
-        question.settle_cluster(&shared.service, in_url);
+        question.sent_to(&shared.service, in_url);
         question.complete(&shared.service, page);
         match question.link_to(page).filter(|_| complaint.is_none()) {
             Some(link) => Ok(Redirect::to(&link).into_response()),
             None => render(&shared, page, question, &headers, complaint, deadline),
         }
     };
-    lane(&app, page).reply(work).await
+    lane(&app, page, true).reply(work).await
 }
 
 fn read_query(uri: &Uri) -> Result<Question, Problem> {
@@ -103,9 +104,10 @@ fn read_query(uri: &Uri) -> Result<Question, Problem> {
 }
 
 /// A verdict comes with remedies, which take as long as a plan.
-fn lane(app: &App, page: Page) -> &super::Lane {
+fn lane(app: &App, page: Page, has_a_file: bool) -> &super::Lane {
     match page {
         Page::Fit | Page::Plan | Page::Waves | Page::Resilience => &app.plans,
+        Page::Map | Page::Host if has_a_file => &app.plans,
         _ => &app.listings,
     }
 }
@@ -124,6 +126,7 @@ fn render(
         question,
         base_url: base_url(headers, app.access.is_https),
         needs_token: app.access.tokens.is_some(),
+        was_reload_refused: !app.instruments.has_reloaded_well(),
         complaint,
         deadline,
     };

@@ -52,7 +52,7 @@ pub async fn post_fit(
     app.holds.reply(work).await
 }
 
-/// The same for a short job that is given as parameters.
+/// Whether the deploy of a short job, given as parameters, completes.
 #[utoipa::path(
     get, path = "/v1/fit-tasks", tag = "deploys", params(JobParams, FitParams, WhyParams, GateParams, RigourParams, ClusterParams),
     responses(

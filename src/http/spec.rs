@@ -39,6 +39,15 @@ pub fn finish(mut spec: utoipa::openapi::OpenApi) -> Value {
     for (name, definition) in schema::lenient_definitions(COMPONENTS) {
         schemas[name] = definition;
     }
+    // Beside a body, the examples of a short job's parameters would change its example.
+    let beside_a_body = spec["paths"]["/v1/fit-tasks"]["post"]["parameters"].as_array_mut();
+    for parameter in beside_a_body
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
+        parameter.remove("example");
+    }
     // utoipa writes out the `T` of an `Answer<T>`, and generators of clients do not look that deep.
     for (name, answer) in schemas.as_object_mut().into_iter().flatten() {
         if let Some(body) = name.strip_prefix("Answer_") {

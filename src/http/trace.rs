@@ -18,6 +18,7 @@ pub(super) async fn record(app: State, request: Request, next: Next) -> Response
     let route = request.extensions().get::<MatchedPath>().cloned();
     let request_id = id_of(&request);
     app.service.count_request();
+    // A call and not a layer, since each layer is a cost to every fit.
     let mut response = super::console::problems_as_pages(request, next).await;
     if let Ok(id) = HeaderValue::from_str(&request_id) {
         response.headers_mut().insert(REQUEST_ID, id);

@@ -78,6 +78,11 @@ impl Instruments {
         self.reload_succeeded.set(succeeded.into());
     }
 
+    /// True too if there has been no reload.
+    pub fn has_reloaded_well(&self) -> bool {
+        self.reload_succeeded.get() == 1
+    }
+
     pub fn gather(&self) -> Vec<MetricFamily> {
         self.registry.gather()
     }

@@ -18,7 +18,7 @@ pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Resul
         .flat_map(|cluster| of_cluster(service, cluster));
     // Each cluster has its own family of each name, but the text may list a name only once.
     let mut merged = BTreeMap::<String, MetricFamily>::new();
-    for mut family in gauges.chain(instruments.gather()) {
+    for mut family in gauges.chain(of_the_service(service, instruments)) {
         if let Some(first) = merged.get_mut(family.name()) {
             first.mut_metric().append(family.mut_metric());
         } else {
@@ -27,6 +27,25 @@ pub fn render(service: &Service, instruments: &Instruments) -> prometheus::Resul
     }
     let families: Vec<_> = merged.into_values().collect();
     TextEncoder.encode_to_string(&families)
+}
+
+/// Without the series of clusters that a reload has taken out.
+fn of_the_service(service: &Service, instruments: &Instruments) -> Vec<MetricFamily> {
+    let is_served = |name: &str| {
+        service
+            .clusters
+            .iter()
+            .any(|cluster| cluster.name() == name)
+    };
+    let mut families = instruments.gather();
+    for family in &mut families {
+        family.mut_metric().retain(|series| {
+            let mut labels = series.get_label().iter();
+            labels.all(|label| label.name() != "cluster" || is_served(label.value()))
+        });
+    }
+    families.retain(|family| !family.get_metric().is_empty());
+    families
 }
 
 /// Capacity series are absent without a fresh snapshot, since zero would read as "full".

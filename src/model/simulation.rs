@@ -22,7 +22,8 @@ pub trait Simulation<'a> {
     /// How many more of a group a host takes now, under all of the scheduler's rules.
     fn room(&self, group: GroupId, host: HostId) -> u32;
 
-    /// Why [`Self::room`] is zero, if it is.
+    /// Why [`Self::room`] is zero, if it is. It may take a pass over all hosts, and name a limit
+    /// that the group has yet to reach.
     fn explain(&self, group: GroupId, host: HostId) -> Option<Refusal>;
 
     /// [`super::Scheduler::fit`], on the cluster as it is now. It takes a pass over all hosts.

@@ -7,13 +7,14 @@ use super::gate::{Gate, check_can_hold, refuse_doubts_about_the_file, remedies};
 use super::holds::Decided;
 use super::schedulers::{Beside, Served, with_scheduler};
 use super::{Error, Result, ServedCluster, Service, View};
-use crate::api::{Answer, ClusterChoice, Fit, FitParams, JobParams, PlanParams, WhyParams};
+use crate::api::{
+    Answer, ClusterChoice, Failure, Fit, FitParams, JobParams, PlanParams, WhyParams,
+};
 use crate::aurora::Aurora;
 use crate::engine;
 use crate::kubernetes::Kubernetes;
 use crate::model::{
-    Deadline, Deploy, FitOptions, GroupId, JobKey, JobSpec, PerHost, Plan, Refusal, Simulation,
-    Verdict,
+    Deadline, Deploy, FitOptions, JobKey, JobSpec, PerHost, Plan, Refusal, Size, Verdict,
 };
 
 const NEAREST_MISSES: usize = 5;
@@ -42,9 +43,11 @@ pub struct FitQuestion {
 trait Jobs: Send + Sync {
     fn is_quick(&self, question: &FitQuestion, options: FitOptions) -> bool;
     fn check_can_hold(&self) -> Result<()>;
+    fn subject(&self, answer: &Fit) -> (&JobKey, Size);
     fn refusals(
         &self,
         question: &FitQuestion,
+        answer: &Fit,
         deadline: Deadline<'_>,
     ) -> Result<PerHost<Option<Refusal>>>;
     fn decide(
@@ -100,10 +103,23 @@ impl FitQuestion {
         &self.view
     }
 
-    /// Why each host does not take one more instance now, if it does not. Of several jobs, the
-    /// first one's.
-    pub fn refusals(&self, deadline: Deadline<'_>) -> Result<PerHost<Option<Refusal>>> {
-        self.jobs.refusals(self, deadline)
+    /// The job that the answer's counts are of.
+    pub fn subject(&self, answer: &Fit) -> &JobKey {
+        self.jobs.subject(answer).0
+    }
+
+    /// Whether its size is a total, and not so many more.
+    pub fn is_a_deploy(&self, answer: &Fit) -> bool {
+        self.jobs.subject(answer).1.replaces()
+    }
+
+    /// Why each host does not take one more instance of that job now, if it does not.
+    pub fn refusals(
+        &self,
+        answer: &Fit,
+        deadline: Deadline<'_>,
+    ) -> Result<PerHost<Option<Refusal>>> {
+        self.jobs.refusals(self, answer, deadline)
     }
 
     /// Without taking a hold.
@@ -187,15 +203,7 @@ impl FitQuestion {
             &self.gate,
             deadline,
         )?;
-        let blamed = all
-            .body
-            .failures
-            .first()
-            .and_then(|failure| failure.job.as_deref());
-        let shown = jobs
-            .iter()
-            .find(|job| Some(job.key().to_string().as_str()) == blamed)
-            .unwrap_or(&jobs[0]);
+        let shown = first_to_fail(jobs, &all.body.failures);
 
         let plain = Gate {
             rigour: self.gate.rigour,
@@ -213,6 +221,13 @@ impl FitQuestion {
     }
 }
 
+/// Or else the first. There is at least one.
+fn first_to_fail<'a, Job: JobSpec>(jobs: &'a [Job], failures: &[Failure]) -> &'a Job {
+    let blamed = failures.first().and_then(|failure| failure.job.as_ref());
+    let is_blamed = |job: &&Job| Some(&job.key().to_string()) == blamed;
+    jobs.iter().find(is_blamed).unwrap_or(&jobs[0])
+}
+
 impl<S: Served> Jobs for JobsOf<S> {
     fn is_quick(&self, question: &FitQuestion, options: FitOptions) -> bool {
         let scheduler = question
@@ -225,17 +240,19 @@ impl<S: Served> Jobs for JobsOf<S> {
         check_can_hold(&Plan::deploying(self.0.clone()))
     }
 
+    fn subject(&self, answer: &Fit) -> (&JobKey, Size) {
+        let job = first_to_fail(&self.0, &answer.failures);
+        (job.key(), job.size())
+    }
+
     fn refusals(
         &self,
         question: &FitQuestion,
+        answer: &Fit,
         deadline: Deadline<'_>,
     ) -> Result<PerHost<Option<Refusal>>> {
         let scheduler: S = question.view.scheduler(question.params.include_scheduled)?;
-        let simulation = scheduler.simulation(&[&self.0[0]], deadline)?;
-        let hosts = scheduler.hosts().all();
-        Ok(hosts
-            .map(|host| simulation.explain(GroupId::new(0), host))
-            .collect())
+        Ok(scheduler.refusals(first_to_fail(&self.0, &answer.failures), deadline)?)
     }
 
     fn decide(
@@ -272,8 +289,9 @@ impl Service {
                 return Err(Error::Invalid("`job`: takes the config that the job has, so it cannot go with a file or a short job".into()));
             }
             Some(path) => {
-                let key = JobKey::from_path(path)
-                    .ok_or_else(|| Error::Invalid("`job`: expected ROLE/ENV/NAME".into()))?;
+                let key = JobKey::from_path(path).ok_or_else(|| {
+                    Error::Invalid(format!("`job`: expected {}", S::FORM_OF_KEYS))
+                })?;
                 vec![
                     cluster
                         .fresh(choice.max_age)?

@@ -33,6 +33,30 @@ pub struct TasksOnHost {
 }
 
 impl View {
+    /// A message for each attribute that the settings name, and no host has.
+    pub fn unknown_attributes(&self) -> Vec<String> {
+        let settings = &self.cluster.settings;
+        let known = self.hosts().attribute_names();
+        let noun = self.hosts_are().as_str();
+        let lists = [
+            ("resilience_attributes", &settings.resilience_attributes),
+            ("metric_attributes", &settings.metric_attributes),
+        ];
+        let mut messages = Vec::new();
+        for (key, names) in lists {
+            for name in names
+                .iter()
+                .filter(|name| known.iter().all(|other| other != *name))
+            {
+                let advice = did_you_mean(name, known.iter()).unwrap_or_default();
+                messages.push(format!(
+                    "no {noun} has `{name}`, which is in `{key}`{advice}"
+                ));
+            }
+        }
+        messages
+    }
+
     pub fn hosts(&self) -> &Hosts {
         self.snapshot().hosts()
     }

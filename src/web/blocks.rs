@@ -3,12 +3,13 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 
-use super::amounts;
+use super::{Page, Question, amounts};
 use crate::model::text::printable;
 
 /// So that a page stays light whatever it lists.
 pub const MOST_ROWS: usize = 200;
 const LONGEST_TEXT: usize = 600;
+const NO_ANSWER: &str = "No answer";
 
 #[derive(Template)]
 #[template(path = "block.html")]
@@ -77,10 +78,12 @@ pub struct Prose {
 }
 
 #[derive(Template)]
-#[template(ext = "html", source = r#"<a href="{{ href }}">{{ text }}</a>"#)]
+#[template(path = "link.html")]
 pub struct Link {
     text: String,
     href: String,
+    /// With this it is a button, which sends the page's form to `href` and asks this cluster.
+    resends_to: Option<String>,
 }
 
 pub struct Table {
@@ -154,9 +157,13 @@ impl Block {
     pub fn problem(detail: &str) -> Self {
         Self::card(
             "answer",
-            "No answer",
+            NO_ANSWER,
             vec![Self::notices(Tone::Bad, [sentence(detail)])],
         )
+    }
+
+    pub fn is_a_problem(&self) -> bool {
+        matches!(self, Self::Card { title, .. } if title == NO_ANSWER)
     }
 
     /// Those with no value are left out.
@@ -244,6 +251,22 @@ impl Link {
         Self {
             text: tidy(text),
             href,
+            resends_to: None,
+        }
+    }
+
+    /// For a question whose file cannot be in a link.
+    pub fn resending(text: &str, page: Page, question: &Question) -> Self {
+        Self {
+            resends_to: Some(question.cluster.clone().unwrap_or_default()),
+            ..Self::new(text, question.place().url_of(page))
+        }
+    }
+
+    pub fn to(text: &str, page: Page, question: &Question) -> Self {
+        match question.link_to(page) {
+            Some(url) => Self::new(text, url),
+            None => Self::resending(text, page, question),
         }
     }
 }

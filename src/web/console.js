@@ -8,6 +8,7 @@ const here = location.origin + location.pathname;
 /** How far this machine's clock is ahead of the service's. */
 let clockSkewMs = 0;
 let lastContact = new Date();
+let isSignedOut = false;
 
 /**
  * @param {number} seconds
@@ -61,6 +62,7 @@ function renew(part, fresh) {
  */
 async function refresh(url) {
   const reply = await fetch(new URL(url, here), { signal: AbortSignal.timeout(PATIENCE_MS) });
+  isSignedOut = reply.status === 401;
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (!page.getElementById("freshness")) throw new Error(`HTTP ${reply.status}`);
   clockSkewMs = Date.now() - Date.parse(reply.headers.get("date") ?? "") || 0;
@@ -87,9 +89,12 @@ async function keepTrue(url) {
     });
     if (document.hidden || !notice) continue;
     const isReachable = await refresh(url).then(() => true, () => false);
-    if (!isReachable && notice.hidden) {
-      notice.textContent = `headroom has not answered since ${lastContact.toLocaleTimeString()}, so all of this is old.`;
-    }
+    const since = lastContact.toLocaleTimeString();
+    const text = isSignedOut
+      ? `Your token is no longer accepted, so all of this is from ${since}. Reload the page to log in again.`
+      : `headroom has not answered since ${since}, so all of this is old.`;
+    // A screen reader would announce it each time.
+    if (!isReachable && notice.textContent !== text) notice.textContent = text;
     notice.hidden = isReachable;
     document.body.classList.toggle("unreachable", !isReachable);
     correctCommands();

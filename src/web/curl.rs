@@ -26,9 +26,12 @@ impl<'a> Curl<'a> {
 
     /// Adds the parameters that are not at their defaults.
     pub fn with(mut self, params: impl Serialize) -> Self {
+        let values = serde_json::to_value(&params).unwrap_or_default();
         let encoded = serde_html_form::to_string(params).unwrap_or_default();
-        let is_default =
-            |pair: &str| pair.is_empty() || (pair.ends_with("=false") && pair != "claims=false");
+        let is_default = |pair: &str| {
+            let name = pair.split('=').next().unwrap_or_default();
+            pair.is_empty() || (values[name] == false && name != "claims")
+        };
         self.query.extend(
             encoded
                 .split('&')

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::amounts::{self, counted};
-use super::blocks::{Badge, Tone};
+use super::blocks::{Badge, Tone, sentence};
 use super::pages::Words;
 use crate::api::Level;
 use crate::model::resource::{CPUS, MEMORY};
@@ -52,8 +52,7 @@ pub fn rfc3339_for_people(time: &str) -> String {
 
 pub fn tone_of(level: Level) -> Tone {
     match level {
-        Level::Perfect => Tone::Fine,
-        Level::Good => Tone::Warn,
+        Level::Perfect | Level::Good => Tone::Fine,
         Level::Poor => Tone::Bad,
         Level::Unknown => Tone::Unknown,
     }
@@ -88,10 +87,23 @@ pub fn findings(
             .into_iter()
             .map(|text| (Tone::Warn, text)),
     );
+    findings.extend(
+        view.unknown_attributes()
+            .into_iter()
+            .map(|text| (Tone::Warn, sentence(&text))),
+    );
+    if !view.overview().knows_tasks {
+        let text = format!(
+            "The {}s are not known, so neither is how full it is.",
+            Words::of(&view).task
+        );
+        findings.push((Tone::Unknown, text));
+    }
     findings.sort_by_key(|(tone, _)| std::cmp::Reverse(*tone));
 
     let badge = match findings.first() {
         _ if freshness.tone == Tone::Bad => freshness,
+        Some((Tone::Unknown, _)) => Badge::new(Tone::Unknown, "health not known"),
         Some(&(tone, _)) => Badge::new(tone, "needs attention"),
         None => Badge::new(Tone::Fine, "healthy"),
     };
@@ -121,9 +133,9 @@ fn about_capacity(cluster: &ServedCluster, view: &View) -> Vec<String> {
     for (attribute, failing) in cluster.failing_domains() {
         if failing > 0 {
             findings.push(format!(
-                "The loss of one `{attribute}` would strand {}s, for {} of them.",
-                Words::of(view).task,
-                amounts::count(failing as u64)
+                "{} of `{attribute}` cannot be lost without stranding {}s. Resilience lists them.",
+                counted(failing as u64, "value"),
+                Words::of(view).task
             ));
         }
     }

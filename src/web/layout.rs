@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use askama::Template;
 use itertools::Itertools;
 
-use super::blocks::{Badge, Block, sentence, tidy};
+use super::blocks::{Badge, Block, Tone, sentence, tidy};
 use super::health::{Freshness, time};
 use super::{Page, Question, Visit};
 use crate::model::HostNoun;
@@ -41,8 +41,9 @@ struct Header {
 
 struct Tab {
     text: String,
-    /// `None` if the question is too long for a link, and the form has to be sent again.
-    href: Option<String>,
+    href: String,
+    /// Whether it sends the form there, for a file that is not in the link.
+    sends_form: bool,
     is_current: bool,
 }
 
@@ -61,12 +62,17 @@ pub(super) fn render(visit: &Visit<'_>, mut blocks: Vec<Block>) -> askama::Resul
     let view = visit.cluster().ok().and_then(|cluster| cluster.latest());
     let is_live = matches!(page, Page::Overview | Page::Holds);
     let source = if is_live { *page } else { Page::Status };
+    let has_an_answer = blocks.iter().any(|block| !block.is_a_problem());
     let as_of = view
         .as_ref()
-        .filter(|view| !is_live && !view.is_saved() && !blocks.is_empty());
+        .filter(|view| !is_live && !view.is_saved() && has_an_answer);
     let as_of = as_of.map(|view| (time(view.taken_at()), milliseconds(view.taken_at())));
     if let Some(complaint) = &visit.complaint {
         blocks.insert(0, Block::problem(complaint));
+    }
+    if visit.was_reload_refused && *page == Page::Overview {
+        let text = "The last reload failed, so the settings from before it are in force. The log says why.";
+        blocks.insert(0, Block::notices(Tone::Warn, [text]));
     }
     let layout = Layout {
         root: "./",
@@ -140,7 +146,8 @@ fn page_tabs(visit: &Visit<'_>) -> Vec<Tab> {
     };
     let tab = |page: Page| Tab {
         text: page.title().into(),
-        href: Some(question.url_of(page)),
+        href: question.url_of(page),
+        sends_form: false,
         is_current: page == current,
     };
     Page::all()
@@ -169,14 +176,21 @@ fn cluster_tabs(visit: &Visit<'_>) -> Vec<Tab> {
         };
         tabs.push(Tab {
             text: "All clusters".into(),
-            href: Some(of_all.url_of(page)),
+            href: of_all.url_of(page),
+            sends_form: false,
             is_current: shown.len() > 1,
         });
     }
+    // A file may have been pasted, and not yet sent.
+    let awaits_a_file =
+        matches!(page, Page::Fit | Page::Plan | Page::Waves) && !visit.question.has_a_file();
     for cluster in clusters {
+        let moved = visit.question.moved_to(cluster.name());
+        let link = moved.link_to(page).filter(|_| !awaits_a_file);
         tabs.push(Tab {
             text: cluster.name().into(),
-            href: visit.question.moved_to(cluster.name()).link_to(page),
+            sends_form: link.is_none(),
+            href: link.unwrap_or_else(|| moved.bare().url_of(page)),
             is_current: matches!(shown, [only] if only.name() == cluster.name()),
         });
     }
@@ -206,25 +220,14 @@ impl<'a> Form<'a> {
         field.as_ref().map(ToString::to_string).unwrap_or_default()
     }
 
-    /// What the page is about, which asking about a job does not change.
-    fn kept_fields(&self) -> Vec<(&str, &String)> {
-        let Question {
-            max_age,
-            by,
-            only,
-            host,
-            ..
-        } = self.question;
-        let fields = [
-            ("max_age", max_age),
-            ("by", by),
-            ("only", only),
-            ("host", host),
-        ];
-        fields
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
-            .collect()
+    /// The overview has no answer of its own.
+    fn action(&self) -> String {
+        let page = if self.page == Page::Overview {
+            Page::Fit
+        } else {
+            self.page
+        };
+        self.question.place().url_of(page)
     }
 
     /// Whether any of the options that are folded away is set.

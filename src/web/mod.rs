@@ -31,6 +31,7 @@ pub struct Visit<'a> {
     /// Where the visitor reaches the service, for the curl commands.
     pub base_url: String,
     pub needs_token: bool,
+    pub was_reload_refused: bool,
     /// What went wrong with what the visitor has just tried.
     pub complaint: Option<String>,
     pub deadline: Deadline<'a>,

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use crate::api::{
     ClusterChoice, ClusterParams, FitParams, GateParams, PlanParams, RigourParams, WhyParams,
 };
-use crate::model::JobKey;
 use crate::service::{self, FitRequest, Gate, Service, cluster_named_by_plan};
 
 /// Proxies commonly refuse a request line of 8 kB.
 const LONGEST_LINK: usize = 6_000;
+/// Of those that a page may repeat in hundreds of links.
+const LONGEST_FIELD: usize = 320;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Page {
@@ -27,7 +28,7 @@ pub enum Page {
     Status,
 }
 
-/// Each page, its path after the first slash, and its title.
+/// Each page, in the order of [`Page`], with its path after the first slash and its title.
 const PAGES: [(Page, &str, &str); 11] = [
     (Page::Overview, "", "Overview"),
     (Page::Fit, "fit", "Will it fit?"),
@@ -105,12 +106,35 @@ impl Question {
             .extend_pairs(pairs)
             .finish();
         let fields = serde_html_form::Deserializer::from_bytes(given.as_bytes());
-        serde_path_to_error::deserialize(fields).map_err(|error| format!("bad field: {error}"))
+        let question: Self = serde_path_to_error::deserialize(fields)
+            .map_err(|error| format!("bad field: {error}"))?;
+        question.check_lengths()?;
+        Ok(question)
     }
 
-    /// For a form that has been sent to the page of `url_query`. A file that names its cluster is
-    /// asked of that one, unless the visitor is switching.
-    pub fn settle_cluster(&mut self, service: &Service, url_query: Self) {
+    fn check_lengths(&self) -> Result<(), String> {
+        let repeated = [
+            ("max_age", &self.max_age),
+            ("namespace", &self.namespace),
+            ("by", &self.by),
+            ("show", &self.show),
+        ];
+        for (name, value) in repeated {
+            if value
+                .as_ref()
+                .is_some_and(|value| value.len() > LONGEST_FIELD)
+            {
+                return Err(format!(
+                    "bad field: {name}: is longer than {LONGEST_FIELD} bytes"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to a form what its address says. A file that names its cluster is asked of that one,
+    /// unless the visitor is switching.
+    pub fn sent_to(&mut self, service: &Service, url_query: Self) {
         let own = || self.cluster_of_file(service);
         self.cluster = self
             .switch
@@ -119,6 +143,10 @@ impl Question {
             .or(self.cluster.take())
             .or(url_query.cluster);
         self.max_age = self.max_age.take().or(url_query.max_age);
+        self.by = self.by.take().or(url_query.by);
+        self.only = self.only.take().or(url_query.only);
+        self.host = self.host.take().or(url_query.host);
+        self.offset = self.offset.or(url_query.offset);
     }
 
     /// Names the cluster of a page that is about one, if there are several and the question has not.
@@ -147,7 +175,7 @@ impl Question {
     }
 
     /// A chart's output has its Secrets in it, and an address ends up in histories and logs.
-    pub(super) fn has_a_secret(&self) -> bool {
+    fn has_a_secret(&self) -> bool {
         let mut files = [&self.job, &self.plan].into_iter().flatten();
         files.any(|file| {
             file.split(|letter: char| !letter.is_alphanumeric())
@@ -170,6 +198,21 @@ impl Question {
         }
     }
 
+    /// What a page is about, which asking about another file does not change.
+    pub(super) fn place(&self) -> Self {
+        Self {
+            by: self.by.clone(),
+            only: self.only.clone(),
+            host: self.host.clone(),
+            offset: self.offset,
+            ..self.bare()
+        }
+    }
+
+    pub fn has_a_file(&self) -> bool {
+        self.job.is_some() || self.plan.is_some()
+    }
+
     /// The same of another cluster, which has other hosts.
     pub(super) fn moved_to(&self, cluster: &str) -> Self {
         Self {
@@ -190,12 +233,12 @@ impl Question {
         Ok(params.read()?)
     }
 
-    /// The job, if it is given by its key.
+    /// The job, if it is one word, which no file is.
     pub(super) fn job_key(&self) -> Option<&str> {
         let word = self.job.as_deref()?.trim();
         let is_a_word =
             !word.contains(|letter: char| letter.is_whitespace() || ":{".contains(letter));
-        JobKey::from_path(word).filter(|_| is_a_word).map(|_| word)
+        is_a_word.then_some(word)
     }
 
     pub(super) fn job_file(&self) -> Option<&str> {

@@ -53,6 +53,27 @@ fn a_job_follows_a_switch_of_cluster_and_back_shows_the_last_verdict() {
 
 #[test]
 #[ignore = "needs Chromium (Debian's `chromium` and `chromium-driver`)"]
+fn a_long_file_goes_along_to_another_cluster_the_map_and_a_host() {
+    let service = east_and_west();
+    let browser = visiting(&service, "/fit");
+    let job = format!("{JOB}\n# {}", "-".repeat(9_000));
+    browser.evaluate(&format!(
+        "document.querySelector('textarea').value = {}",
+        json!(job)
+    ));
+    for (link, words) in [
+        (".clusters > :nth-child(2)", "On west"),
+        ("#answer p.links > *", "has room"),
+        (".map button", "Free memory"),
+        ("#answer tbody button", "Each check"),
+    ] {
+        browser.follow(link);
+        assert_mentions(&browser.text("#answer"), &["no 3 of 6 fit", words]);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium (Debian's `chromium` and `chromium-driver`)"]
 fn an_open_page_says_when_the_scheduler_stops_and_when_the_service_does() {
     let (simulator, url) = serving(&files(&[agent("a cpus=8")]));
     let settings =
@@ -261,7 +282,7 @@ fn on_a_phone_the_verdict_is_in_view_and_the_words_are_for_people() {
         overview.contains("57.5%") && !overview.contains("0.57"),
         "{overview}"
     );
-    assert_mentions(&overview, &["Poor beyond", "90%"]);
+    assert_mentions(&overview, &["57.5%", "over 90%"]);
     assert_eq!(
         browser.evaluate("document.querySelectorAll('body [title]').length"),
         0

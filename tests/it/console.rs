@@ -192,9 +192,6 @@ fn pages_stay_light_however_many_hosts_and_groups_there_are() {
 #[test]
 fn on_kubernetes_the_pages_answer_in_its_words() {
     let service = Service::start(&["--demo=kubernetes"], &Files::new()).ready();
-    let example = |name| {
-        std::fs::read_to_string(repository().join("examples/kubernetes").join(name)).unwrap()
-    };
     for (path, words) in [
         ("/".into(), &["Nodes 59", "In use, by namespace"][..]),
         (
@@ -214,15 +211,15 @@ fn on_kubernetes_the_pages_answer_in_its_words() {
             &["Can any one topology.kubernetes.io/zone be lost?"],
         ),
         (
-            link("fit", &[("job", &example("gateway.yaml"))]),
+            link("fit", &[("job", &manifest("gateway.yaml"))]),
             &["Cause: stall", "Try it"],
         ),
         (
-            link("plan", &[("plan", &example("plans/queue.yaml"))]),
+            link("plan", &[("plan", &manifest("plans/queue.yaml"))]),
             &["The queue", "research/Job/turbine"],
         ),
         (
-            link("waves", &[("plan", &example("plans/upgrade.yaml"))]),
+            link("waves", &[("plan", &manifest("plans/upgrade.yaml"))]),
             &["The waves", "12 hosts can be drained"],
         ),
     ] {
@@ -270,4 +267,85 @@ fn a_file_with_a_secret_is_answered_and_is_in_no_address() {
             .map(|rest| rest.split('"').next().unwrap());
         assert!(links.all(|link| !link.contains("hunter2")), "{page}");
     }
+}
+
+fn manifest(name: &str) -> String {
+    std::fs::read_to_string(repository().join("examples/kubernetes").join(name)).unwrap()
+}
+
+#[test]
+fn the_map_blames_no_limit_that_has_yet_to_be_reached() {
+    let service = Service::saved(&files(
+        &["a cpus=8 rack=r1", "b cpus=0.5 rack=r1"].map(agent),
+    ));
+    let job = "{instances: 5, cpu: 1, constraints: {rack: 'limit:2'}}";
+    let map = text_of(
+        &service
+            .get(&link("map", &[("job", job), ("only", "r1")]))
+            .text,
+    );
+    assert_mentions(&map, &["no 2 of 5 fit", "a has room", "b resource: cpus"]);
+}
+
+#[test]
+fn each_page_about_a_file_has_its_verdict_and_names_the_workload_that_it_shows() {
+    let service = Service::start(&["--demo=kubernetes"], &Files::new()).ready();
+    let both = manifest("web.yaml") + "---\n" + &manifest("gateway.yaml");
+    let elsewhere = manifest("web.yaml").replace(
+        "      containers:",
+        "      schedulerName: other\n      containers:",
+    );
+    for page in ["fit", "map", "host"] {
+        let text = |file| {
+            text_of(
+                &service
+                    .get(&link(page, &[("job", file), ("host", "a-013")]))
+                    .text,
+            )
+        };
+        assert_mentions(
+            &text(&both),
+            &["Cause: stall", "about shop/Deployment/gateway alone"],
+        );
+        assert_mentions(&text(&elsewhere), &["Cause: unsupported"]);
+    }
+    let unnamed = manifest("gateway.yaml").replace("namespace: shop", "");
+    assert_mentions(
+        &service.get(&link("fit", &[("job", &unnamed)])).text,
+        &["default/Deployment/gateway"],
+    );
+    assert_mentions(
+        &service.get("/fit?job=gateway").text,
+        &["NAMESPACE/KIND/NAME"],
+    );
+}
+
+#[test]
+fn without_its_tasks_a_cluster_is_not_called_healthy_and_has_no_waves() {
+    let mut offers_alone = holding::room_for_ten();
+    offers_alone.retain(|name, _| ["offers.json", "maintenance.json"].contains(&name.as_str()));
+    let settings = format!(
+        "[clusters.main]\nschedulers = [\"{}\"]\ndetail_interval = \"off\"",
+        serving(&offers_alone).1
+    );
+    let service = Service::configured(&settings, &[]).ready();
+    assert_mentions(&service.get("/").text, &["health not known"]);
+    let waves = text_of(&service.get("/waves?plan=drain: all").text);
+    assert!(
+        waves.contains("Cause: missing data") && !waves.contains("The waves"),
+        "{waves}"
+    );
+}
+
+#[test]
+fn a_field_that_links_repeat_is_short_and_stays_what_was_typed() {
+    let service = Service::saved(&holding::room_for_ten());
+    for field in ["show", "namespace", "max_age", "by"] {
+        let reply = service.get(&link("map", &[(field, &"x".repeat(400))]));
+        assert_problem(&reply, 400, &[field, "longer"]);
+    }
+    assert_mentions(
+        &curl_of(&service.get("/map?by=false").text),
+        &["group_by=false"],
+    );
 }

@@ -9,12 +9,12 @@ use crate::support::*;
 const RELOAD_SUCCEEDED: &str = "headroom_config_last_reload_successful";
 
 impl Service {
-    fn rewrite(&self, file: &str, content: &str) {
+    pub fn rewrite(&self, file: &str, content: &str) {
         std::fs::write(self.folder.path().join(file), content).unwrap();
     }
 
     /// Returns the line that it logs at the end.
-    fn reload(&self) -> String {
+    pub fn reload(&self) -> String {
         let ends = || {
             let is_an_end = |line: &&str| {
                 line.contains("reloaded the settings") || line.contains("reload failed")
@@ -97,6 +97,11 @@ fn a_cluster_that_is_taken_out_is_no_longer_polled() {
     let service = Service::configured(&(quick("gone") + &quick("kept")), &[]).ready();
     service.rewrite("headroom.toml", &quick("kept"));
     service.reload();
+    assert!(!service.get("/metrics").text.contains("gone"));
+
+    // Its counts show again, and rise only if the first poller is still there.
+    service.rewrite("headroom.toml", &(cluster("gone", &url) + &quick("kept")));
+    service.reload();
     let polls = |name| {
         service
             .metric(&format!(
@@ -129,6 +134,10 @@ fn wrong_settings_leave_the_old_ones_in_force() {
             cluster("main", &format!("http://127.0.0.1:{}", free_port())),
             "cannot connect",
         ),
+        (
+            cluster("renamed", &format!("http://127.0.0.1:{}", free_port())),
+            "cannot connect",
+        ),
         (String::new(), "there is none"),
     ] {
         service.rewrite("headroom.toml", &settings);
@@ -136,9 +145,30 @@ fn wrong_settings_leave_the_old_ones_in_force() {
         assert_eq!(service.get("/v1/fit-tasks?cpu=1").json()["ok"], true);
         assert_eq!(service.metric(RELOAD_SUCCEEDED), Some(0.0));
     }
+    assert_mentions(&service.get("/").text, &["The last reload failed"]);
     service.rewrite("headroom.toml", &good);
     service.reload();
+    assert!(!service.get("/").text.contains("The last reload failed"));
     assert_eq!(service.metric(RELOAD_SUCCEEDED), Some(1.0));
+}
+
+#[test]
+fn a_cluster_keeps_its_name_while_it_has_holds() {
+    let url = serving(&room_for_ten()).1;
+    let service = Service::configured(&cluster("east", &url), &[]).ready();
+    let id = service.hold(&deploy("web", 8)).unwrap();
+    service.rewrite("headroom.toml", &cluster("east1", &url));
+    assert_mentions(
+        &service.reload(),
+        &["old settings stay", "east has open holds"],
+    );
+    assert_eq!(
+        service.post("/v1/fit-tasks", deploy("api", 8)).json()["ok"],
+        false
+    );
+
+    send(CLIENT.delete(format!("{}/v1/holds/{id}", service.url)));
+    assert_mentions(&service.reload(), &["reloaded"]);
 }
 
 #[test]
@@ -214,6 +244,11 @@ fn check_tries_each_source_and_its_exit_code_tells_what_is_wrong() {
     let dead = cluster("dead", &format!("http://127.0.0.1:{}", free_port()));
     for (settings, code, words) in [
         (good.clone(), 0, "every source can be read"),
+        (
+            format!("{good}resilience_attributes = [\"hots\"]"),
+            0,
+            "no agent has `hots`",
+        ),
         (format!("{good}{dead}"), 1, "FAILS: "),
         (
             format!("holds.file = \"holds.json\"\n{good}"),

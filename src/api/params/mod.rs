@@ -21,7 +21,6 @@ pub struct ClusterParams {
     pub cluster: Option<String>,
     /// The oldest snapshot to answer from, such as `30s`, in place of the configured `max_age`.
     #[arg(long, alias = "max_age", value_name = "TIME")]
-    #[param(example = "60s")]
     pub max_age: Option<String>,
 }
 

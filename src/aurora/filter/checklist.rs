@@ -6,7 +6,7 @@ use super::{Filter, Tally};
 use crate::aurora::job::{DEDICATED, Test};
 use crate::aurora::resources::{ResourceBag, ResourceType};
 use crate::aurora::snapshot::{AgentFlags, Mode};
-use crate::model::{Check, HostChecks, HostId, Limit, Reason, Term};
+use crate::model::{Check, HostChecks, HostId, Limit, Reason, Refusal, Term};
 
 pub struct Checklist<'a> {
     filter: Filter<'a>,
@@ -94,6 +94,35 @@ impl<'a> Checklist<'a> {
                 .map(|&item| self.describe(item, agent))
                 .collect(),
         }
+    }
+
+    /// The first check that an agent fails, as it is now.
+    pub fn refusal(&self, agent: HostId) -> Option<Refusal> {
+        let failed = self.items.iter().find(|&&item| !self.passes(item, agent))?;
+        Some(match *failed {
+            Item::Dedicated => Refusal::Dedicated,
+            Item::Maintenance => Refusal::Maintenance,
+            Item::Values { name, .. } => Refusal::Constraint {
+                attribute: name.into(),
+            },
+            Item::Limit {
+                name,
+                limit: Some(limit),
+                ..
+            } if !limit.column.values_of(agent).is_empty() => Refusal::Limit {
+                attribute: name.into(),
+                most: limit.most,
+            },
+            Item::Limit { name, .. } => Refusal::MissingAttribute {
+                attribute: name.into(),
+            },
+            Item::Offer => Refusal::NoOffer,
+            Item::Resource(resource) => Refusal::Resource {
+                name: resource.name().into(),
+                needed: self.filter.request.needs[resource],
+                free: self.free(agent)[resource],
+            },
+        })
     }
 
     /// How far an agent is from taking the job, or `None` if it does. First count the checks that

@@ -14,12 +14,9 @@ use crate::service::{Health, ServedCluster, Service};
 /// A cluster, one of its sources, and what is wrong with that.
 type Finding = (String, String, Option<String>);
 
-pub async fn run(mut settings: Settings) -> anyhow::Result<ExitCode> {
+pub async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
     Guards::read(&settings, settings.listen)?;
     let mut warnings = warnings(&settings);
-    for cluster in &mut settings.clusters {
-        cluster.resilience_attributes.clear();
-    }
     let service = Service::start(
         settings.clusters,
         &settings.holds,
@@ -30,6 +27,12 @@ pub async fn run(mut settings: Settings) -> anyhow::Result<ExitCode> {
     for cluster in &service.clusters {
         cluster.tried().await;
         findings.extend(sources_of(cluster));
+        let unknown = cluster
+            .latest()
+            .into_iter()
+            .flat_map(|view| view.unknown_attributes());
+        warnings
+            .extend(unknown.map(|message| format!("in the cluster {}, {message}", cluster.name())));
         for watch in cluster.watches(None).watches {
             let about_its_job = watch.warnings.iter().map(|warning| &warning.message);
             warnings.extend(about_its_job.map(|message| {

@@ -12,7 +12,7 @@ use arc_swap::ArcSwap;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use self::reload::Reloader;
+use self::reload::{Fixed, Reloader};
 use super::source::SourceFlags;
 use super::{log, print, stop_signal};
 use crate::config::{Feed, Limits, LogFormat, Settings, parse_address};
@@ -54,6 +54,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let hangups = reload::hangups()?;
     let settings = args.settings().await?;
     let (listen, log_format) = (settings.listen, settings.log_format);
+    let fixed = Fixed::of(&settings);
 
     let _log = log::start(log_format);
     let guards = Guards::read(&settings, listen)?;
@@ -89,7 +90,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let site = Arc::new(ArcSwap::from_pointee(guards.around(&service, &instruments)));
     let reloader = Reloader {
         args,
-        fixed: (listen, log_format, settings.limits.connections),
+        fixed,
         has_tokens,
         service,
         instruments,

@@ -8,15 +8,32 @@ use arc_swap::ArcSwap;
 use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::{Args, Guards, log_warnings};
-use crate::config::LogFormat;
+use crate::config::{LogFormat, Settings};
 use crate::http::server::Site;
 use crate::metrics::Instruments;
 use crate::service::Service;
 
+/// The settings that take a restart.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Fixed {
+    listen: SocketAddr,
+    log_format: LogFormat,
+    connections: usize,
+}
+
+impl Fixed {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            listen: settings.listen,
+            log_format: settings.log_format,
+            connections: settings.limits.connections,
+        }
+    }
+}
+
 pub struct Reloader {
     pub args: Args,
-    /// `listen`, `log_format` and `limits.connections`, which take a restart.
-    pub fixed: (SocketAddr, LogFormat, usize),
+    pub fixed: Fixed,
     pub has_tokens: bool,
     pub service: Arc<Service>,
     pub instruments: Arc<Instruments>,
@@ -52,8 +69,7 @@ impl Reloader {
 
     async fn reload(&mut self) -> anyhow::Result<()> {
         let settings = self.args.settings().await?;
-        let (listen, ..) = self.fixed;
-        let guards = Guards::read(&settings, listen)?;
+        let guards = Guards::read(&settings, self.fixed.listen)?;
         // A file that is caught while it is being written can look just like that.
         let old = self.site.load_full();
         ensure!(
@@ -65,13 +81,7 @@ impl Reloader {
             "`auth`: turning it off takes a restart"
         );
         log_warnings(&settings);
-        if self.fixed
-            != (
-                settings.listen,
-                settings.log_format,
-                settings.limits.connections,
-            )
-        {
+        if self.fixed != Fixed::of(&settings) {
             tracing::warn!(
                 "a change to `listen`, `log_format` or `limits.connections` takes a restart"
             );

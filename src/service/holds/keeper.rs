@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use tokio::sync::{Mutex, watch};
 
 use super::ledger::Ledger;
-use super::store::{Store, Stored};
+use super::store::{self, Store, Stored};
+use crate::config::{ClusterSettings, StoreSettings};
 use crate::model::Moment;
 use crate::service::{Error, Result};
 
@@ -18,7 +20,7 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 pub type Reading = std::result::Result<Arc<LedgerCopy>, String>;
 
 pub struct Keeper {
-    store: Box<dyn Store>,
+    store: ArcSwap<Box<dyn Store>>,
     /// `None` until the first attempt.
     reading: watch::Sender<Option<Reading>>,
     /// Held from a read until its result is published, so that an older one never follows a newer.
@@ -44,10 +46,25 @@ pub struct Sighting {
 impl Keeper {
     pub fn new(store: Box<dyn Store>) -> Self {
         Self {
-            store,
+            store: ArcSwap::from_pointee(store),
             reading: watch::Sender::new(None),
             last_good: Mutex::default(),
         }
+    }
+
+    /// For a reload: the store anew, if it is reached with a cluster's settings, which may have changed.
+    pub fn reopen(
+        settings: &StoreSettings,
+        clusters: &[ClusterSettings],
+    ) -> anyhow::Result<Option<Box<dyn Store>>> {
+        settings
+            .goes_through_a_cluster()
+            .then(|| store::open(settings, clusters))
+            .transpose()
+    }
+
+    pub fn switch_to(&self, store: Box<dyn Store>) {
+        self.store.store(Arc::new(store));
     }
 
     /// Never waits for the store.
@@ -55,7 +72,7 @@ impl Keeper {
         let not_yet = || {
             Err(format!(
                 "the holds in {} have not been read yet",
-                self.store.name()
+                self.store.load().name()
             ))
         };
         self.reading.borrow().clone().unwrap_or_else(not_yet)
@@ -68,7 +85,7 @@ impl Keeper {
     pub async fn keep_fresh(&self) {
         loop {
             match self.refresh().await {
-                Ok(copy) => self.store.changed(&copy.stored).await,
+                Ok(copy) => self.store.load_full().changed(&copy.stored).await,
                 Err(_) => tokio::time::sleep(RETRY_DELAY).await,
             }
         }
@@ -79,6 +96,7 @@ impl Keeper {
         let mut last_good = self.last_good.lock().await;
         let outcome = self
             .store
+            .load_full()
             .read()
             .await
             .and_then(|stored| last_good.successor(stored));
@@ -88,7 +106,7 @@ impl Keeper {
         let reading = outcome.map_err(|error| {
             format!(
                 "the holds in {} cannot be read: {error:#}",
-                self.store.name()
+                self.store.load().name()
             )
         });
 
@@ -107,13 +125,17 @@ impl Keeper {
         let bytes = ledger
             .encode()
             .map_err(|error| Error::Unavailable(error.to_string()))?;
-        let swapped = self.store.swap(&base.stored, bytes.into()).await;
+        let swapped = self
+            .store
+            .load_full()
+            .swap(&base.stored, bytes.into())
+            .await;
         // So that the next question here sees it. Any error is in the reading.
         let _ = self.refresh().await;
         swapped.map_err(|error| {
             Error::Unavailable(format!(
                 "the holds in {} cannot be written: {error:#}; ask again",
-                self.store.name()
+                self.store.load().name()
             ))
         })
     }

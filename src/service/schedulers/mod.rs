@@ -15,8 +15,9 @@ use crate::aurora::{Aurora, HeldJob};
 use crate::document::{self, Field, Value};
 use crate::kubernetes::{HeldWorkload, Kubernetes};
 use crate::model::{
-    Consumption, Deploy, FitOptions, HeldDeploy, HoldLabel, HostChecks, HostId, Hosts, JobKey,
-    JobSpec, Moment, Overview, Plan, Report, Rigour, Scheduler, Size, Totals, Warning,
+    Consumption, Deadline, Deploy, FitOptions, HeldDeploy, HoldLabel, HostChecks, HostId, Hosts,
+    JobKey, JobSpec, Moment, Overview, PerHost, Plan, Refusal, Report, Rigour, Scheduler, Size,
+    Totals, Warning,
 };
 
 /// One thing of either scheduler.
@@ -84,6 +85,9 @@ pub struct Beside<'a> {
 
 /// For the questions that go to the engine.
 pub trait Served: Scheduler<Job: Send + Sync> + Send + Sync + 'static {
+    /// How users write the key of a job.
+    const FORM_OF_KEYS: &str;
+
     type Snapshot: Inventory;
     /// Whether a job is kept within a value by a `nodeSelector`, and not by a constraint.
     const HAS_NODE_SELECTORS: bool = false;
@@ -116,6 +120,12 @@ pub trait Served: Scheduler<Job: Send + Sync> + Send + Sync + 'static {
     /// Whether the answer is so brief that it is not worth another thread.
     fn is_quick(&self, job: &Self::Job, options: FitOptions) -> bool;
     fn check_host(&self, job: &Self::Job, hostname: &str) -> crate::model::Result<HostChecks>;
+    /// Why each host does not take one more instance now, if it does not.
+    fn refusals(
+        &self,
+        job: &Self::Job,
+        deadline: Deadline<'_>,
+    ) -> crate::model::Result<PerHost<Option<Refusal>>>;
     fn nearest_misses(&self, job: &Self::Job, most: usize) -> Vec<HostChecks>;
     /// What an answer about these deploys assumes, and which of its sources are in trouble.
     /// `pending` tasks are known to compete.

@@ -1,12 +1,11 @@
 //! A job's verdict.
 
-use super::{Words, verdict};
-use crate::api::{Amounts, AtRisk, Blocked, Fit, GateParams, QuotaAnswer};
+use super::{RESOURCES, Words, verdict};
+use crate::api::{Amounts, Answer, AtRisk, Blocked, Fit, GateParams, QuotaAnswer};
 use crate::model::Resources;
-use crate::model::resource::{CPUS, DISK, GPUS, MEMORY};
-use crate::service::{FitRequest, Result};
+use crate::service::{FitQuestion, FitRequest, Result};
 use crate::web::amounts::{self, amount, count};
-use crate::web::blocks::{Block, Cell, Link};
+use crate::web::blocks::{Block, Cell, Link, Tone};
 use crate::web::curl::Curl;
 use crate::web::{Page, Visit};
 
@@ -23,35 +22,55 @@ pub fn page(visit: &Visit<'_>) -> Result<Vec<Block>> {
     let fit = &answer.body;
     let words = Words::of(question.view());
 
-    let map = visit.question.link_to(Page::Map);
     let blocks = vec![
         verdict::headline(fit.ok, fit.cause, fit.certainty, &fit.summary),
         verdict::other_failures(&fit.failures),
         verdict::warnings(&answer.envelope),
         verdict::remedies(visit, &fit.extras),
-        verdict::jobs(fit.jobs.as_deref().unwrap_or_default()),
-        facts(fit),
+        verdict::jobs(fit.jobs.as_deref().unwrap_or_default(), &fit.failures),
+        which_of_several(&question, fit),
+        facts(fit, question.is_a_deploy(fit)),
         quota(fit.quota.as_ref(), words),
         at_risk(visit, fit.at_risk.as_deref().unwrap_or_default(), words),
         blocked_by(fit, words),
-        Block::Links(
-            map.map(|url| Link::new("See it on the map", url))
-                .into_iter()
-                .collect(),
-        ),
+        Block::Links(vec![Link::to(
+            "See it on the map",
+            Page::Map,
+            &visit.question,
+        )]),
         verdict::nearest_misses(
             visit,
             words,
             fit.nearest_misses.as_deref().unwrap_or_default(),
         ),
-        verdict::placement(visit, words, fit.placement.as_deref().unwrap_or_default()),
+        verdict::placement(
+            visit,
+            words,
+            fit.ok,
+            fit.placement.as_deref().unwrap_or_default(),
+        ),
         curl,
     ];
-    Ok(vec![Block::card(
-        "answer",
-        &format!("On {}", visit.cluster()?.name()),
-        blocks,
-    )])
+    let title = match question.subject(fit).to_string() {
+        job if job.is_empty() || fit.jobs.is_some() => format!("On {}", visit.cluster()?.name()),
+        job => format!("On {}: {job}", visit.cluster()?.name()),
+    };
+    Ok(vec![Block::card("answer", &title, blocks)])
+}
+
+/// For a page that goes on to single hosts, which say nothing of the deploy as a whole.
+pub fn in_brief(question: &FitQuestion, answer: &Answer<Fit>) -> Vec<Block> {
+    let fit = &answer.body;
+    vec![
+        verdict::headline(fit.ok, fit.cause, fit.certainty, &fit.summary),
+        verdict::warnings(&answer.envelope),
+        which_of_several(question, fit),
+    ]
+}
+
+fn which_of_several(question: &FitQuestion, fit: &Fit) -> Block {
+    let text = format!("What follows is about `{}` alone.", question.subject(fit));
+    Block::notices(Tone::Unknown, fit.jobs.is_some().then_some(text))
 }
 
 pub fn curl(visit: &Visit<'_>, request: &FitRequest<'_>) -> Block {
@@ -68,7 +87,7 @@ pub fn curl(visit: &Visit<'_>, request: &FitRequest<'_>) -> Block {
         .block(question.job_file())
 }
 
-fn facts(fit: &Fit) -> Block {
+fn facts(fit: &Fit, is_a_deploy: bool) -> Block {
     let mut fits = count(fit.fits);
     if fit.fits_at_most > fit.fits {
         fits += &format!(", and at most {}", count(fit.fits_at_most));
@@ -84,7 +103,14 @@ fn facts(fit: &Fit) -> Block {
         ),
         ("More that fit now, quota aside", Some(fits)),
         ("With preemption", fit.fits_with_preemption.map(count)),
-        ("Quota allows", fit.quota.as_ref().map(by_quota)),
+        (
+            if is_a_deploy {
+                "Quota allows, in all"
+            } else {
+                "Quota allows"
+            },
+            fit.quota.as_ref().map(by_quota),
+        ),
         (
             "The largest that fits",
             fit.largest_instance
@@ -101,21 +127,16 @@ fn quota(quota: Option<&QuotaAnswer>, words: Words) -> Block {
     let name = quota
         .name
         .as_ref()
-        .map(|name| format!(" {name}"))
+        .map(|name| format!(" ({name})"))
         .unwrap_or_default();
-    let caption = format!("The quota{name} of {} {}", words.role, quota.role);
+    let caption = format!("The quota of {} {}{name}", words.role, quota.role);
     quota_table(&caption, quota.used, quota.limit)
 }
 
 fn quota_table(caption: &str, used: Amounts, limit: Amounts) -> Block {
     let (used, limit) = (Resources::from(used), Resources::from(limit));
     let mut rows = Vec::new();
-    for (title, resource) in [
-        ("Cpus", CPUS),
-        ("Memory", MEMORY),
-        ("Disk", DISK),
-        ("GPUs", GPUS),
-    ] {
+    for (title, resource) in RESOURCES {
         let (used, limit) = (used.get(resource), limit.get(resource));
         if limit > 0 {
             let share = Cell::meter(used, limit, amounts::percent(used as f64 / limit as f64));

@@ -39,11 +39,9 @@ fn checks(visit: &Visit<'_>, hostname: &str) -> Result<Option<Block>> {
     };
     request.why.explain = Some(hostname.into());
     let curl = fit::curl(visit, &request);
-    let answer = visit
-        .service
-        .fit(request, &visit.choice()?)?
-        .answer(visit.deadline)?;
-    let Some(host) = answer.body.host else {
+    let question = visit.service.fit(request, &visit.choice()?)?;
+    let answer = question.answer(visit.deadline)?;
+    let Some(host) = &answer.body.host else {
         return Ok(None);
     };
     let row = |check: &Check| {
@@ -55,19 +53,21 @@ fn checks(visit: &Visit<'_>, hostname: &str) -> Result<Option<Block>> {
         let [needs, has] = verdict::sides(check);
         vec![Cell::text(&check.check), Cell::Badge(result), needs, has]
     };
-    let title = format!(
-        "It has room for {} of this job",
+    let room = format!(
+        "Each check: it has room for {}",
         counted(host.fits.into(), "more instance")
     );
     let table = Block::table(
-        "Each check",
+        &room,
         &["Check", "Result", "Needs", "Has"],
         host.checks.iter().map(row),
     );
+    let mut blocks = fit::in_brief(&question, &answer);
+    blocks.extend([table, curl]);
     Ok(Some(Block::card(
         "answer",
-        &title,
-        vec![verdict::warnings(&answer.envelope), table, curl],
+        "The job, and how it fares here",
+        blocks,
     )))
 }
 

@@ -1,9 +1,9 @@
 //! Pending jobs, holds and usage.
 
-use super::{Words, verdict};
+use super::{RESOURCES, Words, verdict};
 use crate::api::{Amounts, Hold, PendingJob, UsageParams, UsageRow};
 use crate::model::Resources;
-use crate::model::resource::{CPUS, DISK, GPUS, MEMORY};
+use crate::model::resource::{CPUS, MEMORY};
 use crate::service::Result;
 use crate::web::Visit;
 use crate::web::amounts::{self, amount, counted};
@@ -61,13 +61,13 @@ pub fn holds(visit: &Visit<'_>) -> Result<Vec<Block>> {
     let holds = visit.service.holds(&visit.question.choice()?)?.body.holds;
     let row = |hold: &Hold| {
         vec![
-            Cell::text(&hold.id),
+            Cell::text(&hold.jobs.join(", ")),
+            Cell::Release(hold.id.clone()),
             Cell::text(&hold.cluster),
             Cell::text(hold.holder.as_deref().unwrap_or_default()),
-            Cell::text(&hold.jobs.join(", ")),
             Cell::count(hold.remaining),
             Cell::text(&rfc3339_for_people(&hold.expires_at)),
-            Cell::Release(hold.id.clone()),
+            Cell::text(&hold.id),
         ]
     };
     let title = match holds.len() {
@@ -75,23 +75,19 @@ pub fn holds(visit: &Visit<'_>) -> Result<Vec<Block>> {
         open => counted(open as u64, "open hold"),
     };
     let columns = [
-        "Hold",
+        "Jobs",
+        "Action",
         "Cluster",
         "Holder",
-        "Jobs",
         "Instances to come",
         "Expires",
-        "Action",
+        "Hold",
     ];
     let blocks = vec![
         Block::paragraph(
             "A pipeline that asks with `hold=10m` keeps its room until its instances run. Release a hold only if its deploy is not going to happen.",
         ),
-        Block::table(
-            "The first to expire is first",
-            &columns,
-            holds.iter().map(row),
-        ),
+        Block::table("In order of expiry", &columns, holds.iter().map(row)),
         Curl::new(visit, "holds").block(None),
     ];
     Ok(vec![Block::card("holds", &title, blocks)])
@@ -127,8 +123,7 @@ pub fn usage(visit: &Visit<'_>) -> Result<Vec<Block>> {
         ];
         let held = Resources::from(row.amounts);
         cells.extend(
-            [CPUS, MEMORY, DISK, GPUS]
-                .map(|resource| Cell::Number(amount(resource, held.get(resource)))),
+            RESOURCES.map(|(_, resource)| Cell::Number(amount(resource, held.get(resource)))),
         );
         if has_quotas {
             cells.extend([CPUS, MEMORY].map(|resource| quota_cell(row, resource)));

@@ -38,20 +38,16 @@ struct Map<'a> {
 }
 
 pub fn page(visit: &Visit<'_>) -> Result<Vec<Block>> {
-    let (map, curl) = match visit.question.fit_request()? {
+    let (map, verdict, curl) = match visit.question.fit_request()? {
         Some(request) => {
             let curl = fit::curl(visit, &request);
             let question = visit.service.fit(request, &visit.choice()?)?;
-            (
-                Map::of_job(
-                    visit,
-                    question.view().clone(),
-                    question.refusals(visit.deadline)?,
-                ),
-                Some(curl),
-            )
+            let answer = question.answer(visit.deadline)?;
+            let refusals = question.refusals(&answer.body, visit.deadline)?;
+            let map = Map::of_job(visit, question.view().clone(), refusals);
+            (map, fit::in_brief(&question, &answer), Some(curl))
         }
-        None => (Map::of_room(visit, visit.view()?), None),
+        None => (Map::of_room(visit, visit.view()?), Vec::new(), None),
     };
     let by = visit
         .question
@@ -69,6 +65,7 @@ pub fn page(visit: &Visit<'_>) -> Result<Vec<Block>> {
             map.all_tiles(groups),
         ),
     };
+    blocks.splice(..0, verdict);
     blocks.push(curl.unwrap_or_else(|| {
         Curl::new(visit, "available-offer-report")
             .with([("group_by", by)])
@@ -152,7 +149,12 @@ impl<'a> Map<'a> {
         for host in hosts.all() {
             let value = hosts.attributes(host).find(|&(name, _)| name == by);
             groups
-                .entry(value.map_or(GroupTotals::NO_VALUE, |(_, value)| value))
+                .entry(match value {
+                    None => GroupTotals::NO_VALUE,
+                    // A link cannot name an empty value.
+                    Some((_, "")) => "(empty)",
+                    Some((_, value)) => value,
+                })
                 .or_default()
                 .push(host);
         }
@@ -208,13 +210,11 @@ impl<'a> Map<'a> {
         let mut blocks = self.draw(&[(value, hosts)]);
         blocks.push(table);
         blocks.extend(paging);
-        blocks.push(Block::Links(
-            whole
-                .link_to(Page::Map)
-                .map(|url| Link::new("The whole map", url))
-                .into_iter()
-                .collect(),
-        ));
+        blocks.push(Block::Links(vec![Link::to(
+            "The whole map",
+            Page::Map,
+            &whole,
+        )]));
         blocks
     }
 
@@ -292,11 +292,11 @@ impl<'a> Map<'a> {
                 resource::describe(CPUS, in_service().map(|room| room.cpus).sum())
             ),
         };
-        let question = Question {
+        let place = Question {
             by: self.visit.question.by.clone(),
             only: Some(value.into()),
             show: self.visit.question.show.clone(),
-            ..self.visit.with_short_job()
+            ..self.visit.question.bare()
         };
         let squares = self
             .colours
@@ -304,10 +304,7 @@ impl<'a> Map<'a> {
             .zip(counts)
             .map(|((class, _), hosts)| (*class, hosts.div_ceil(hosts_in_a_square)));
         Tile {
-            link: Link::new(
-                if value.is_empty() { "(empty)" } else { value },
-                question.url_of(Page::Map),
-            ),
+            link: self.visit.link_with_job(value, Page::Map, place),
             summary,
             squares: squares.collect(),
         }
@@ -328,10 +325,10 @@ impl<'a> Map<'a> {
                 offset: Some(offset),
                 ..self.visit.question.clone()
             };
-            Some(Link::new(text, question.link_to(Page::Map)?))
+            Link::to(text, Page::Map, &question)
         };
-        let before = link("Previous", start.saturating_sub(on_a_page)).filter(|_| start > 0);
-        let after = link("Next", end).filter(|_| end < total);
+        let before = (start > 0).then(|| link("Previous", start.saturating_sub(on_a_page)));
+        let after = (end < total).then(|| link("Next", end));
         let position = format!("{} to {end} of {total}.", end.min(start + 1));
         vec![
             Block::paragraph(&position),

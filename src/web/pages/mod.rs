@@ -13,8 +13,17 @@ use std::sync::Arc;
 use super::blocks::{Block, Cell, Link};
 use super::{Page, Question, Visit};
 use crate::api::ClusterChoice;
+use crate::model::resource::{CPUS, DISK, GPUS, MEMORY};
 use crate::model::{HostNoun, JobKey};
 use crate::service::{Error, Result, ServedCluster, View};
+
+/// The resources that tables have a row or a column for, with their titles.
+const RESOURCES: [(&str, &str); 4] = [
+    ("Cpus", CPUS),
+    ("Memory", MEMORY),
+    ("Disk", DISK),
+    ("GPUs", GPUS),
+];
 
 pub(super) fn blocks_of(visit: &Visit<'_>) -> Result<Vec<Block>> {
     visit.clusters_shown()?;
@@ -121,26 +130,32 @@ impl Visit<'_> {
         Cell::Link(Link::new(job, question.url_of(Page::Fit)))
     }
 
-    /// With the job that is asked about, if it is short: a page may have hundreds of these.
-    fn with_short_job(&self) -> Question {
+    /// To a place, with the job that is asked about. A page may have hundreds of these, so only a
+    /// short job is written out in each.
+    fn link_with_job(&self, text: &str, page: Page, place: Question) -> Link {
         const LONGEST_JOB: usize = 300;
-        let question = &self.question;
-        Question {
-            job: question
-                .job
-                .clone()
-                .filter(|job| job.len() <= LONGEST_JOB && !question.has_a_secret()),
-            namespace: question.namespace.clone(),
-            include_scheduled: question.include_scheduled,
-            ..question.bare()
+        let asked = &self.question;
+        if asked
+            .job
+            .as_ref()
+            .is_some_and(|job| job.len() > LONGEST_JOB)
+        {
+            return Link::resending(text, page, &place);
         }
+        let question = Question {
+            job: asked.job.clone(),
+            namespace: asked.namespace.clone(),
+            include_scheduled: asked.include_scheduled,
+            ..place
+        };
+        Link::to(text, page, &question)
     }
 
     fn host_link(&self, hostname: &str) -> Link {
-        let question = Question {
+        let place = Question {
             host: Some(hostname.into()),
-            ..self.with_short_job()
+            ..self.question.bare()
         };
-        Link::new(hostname, question.url_of(Page::Host))
+        self.link_with_job(hostname, Page::Host, place)
     }
 }

@@ -4,23 +4,17 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Words;
+use super::{RESOURCES, Words};
 use crate::api::{Indicator, IndicatorReading, Watches};
-use crate::model::resource::{CPUS, DISK, GPUS, MEMORY};
+use crate::model::resource::{CPUS, GPUS, MEMORY};
 use crate::model::{Consumption, GroupTotals, Overview, Resources};
 use crate::service::{Result, ServedCluster, View};
 use crate::web::amounts::{self, Bands, amount};
 use crate::web::blocks::{Badge, Block, Cell, Link, MOST_ROWS, Tone, tidy};
 use crate::web::curl::Curl;
-use crate::web::health::{self, Freshness, largest_first, share_in_use};
+use crate::web::health::{self, largest_first, share_in_use};
 use crate::web::{Page, Visit};
 
-const RESOURCES: [(&str, &str); 4] = [
-    ("Cpus", CPUS),
-    ("Memory", MEMORY),
-    ("Disk", DISK),
-    ("GPUs", GPUS),
-];
 /// Of groups and of roles, where several clusters share the page.
 const MOST_ROWS_IN_BRIEF: usize = 5;
 const MOST_ROLES: usize = 10;
@@ -60,8 +54,8 @@ fn card(
                 in_full
             }
         };
-        blocks.push(facts(&view, Freshness::of(cluster, max_age)));
-        blocks.push(totals(overview));
+        blocks.push(facts(&view));
+        blocks.push(totals(overview, Words::of(&view)));
         blocks.extend(watches(&cluster.watches(max_age)));
         blocks.push(group_table(overview, &groups, most(MOST_ROWS)));
         blocks.push(role_table(&view, most(MOST_ROLES)));
@@ -89,7 +83,7 @@ fn card(
     })
 }
 
-fn facts(view: &View, freshness: Freshness) -> Block {
+fn facts(view: &View) -> Block {
     let overview = view.overview();
     let words = Words::of(view);
     let out_of_service = overview
@@ -118,10 +112,7 @@ fn facts(view: &View, freshness: Freshness) -> Block {
             overview.knows_tasks.then(|| amounts::count(tasks)),
         ),
         ("Pending", overview.pending_tasks.map(amounts::count)),
-        (
-            "Source",
-            Some(format!("{}, {}", freshness.badge.text, freshness.text)),
-        ),
+        ("Data of", Some(health::time(view.taken_at()))),
     ])
 }
 
@@ -132,7 +123,7 @@ fn use_cell(overview: &Overview, used: u64, total: u64) -> Cell {
     Cell::meter(used, total, amounts::percent(used as f64 / total as f64))
 }
 
-fn totals(overview: &Overview) -> Block {
+fn totals(overview: &Overview, words: Words) -> Block {
     let row = |(title, resource): (&str, &str)| {
         let sum = |part: fn(&GroupTotals) -> &Resources| {
             overview
@@ -169,8 +160,10 @@ fn totals(overview: &Overview) -> Block {
             if_known(total),
             number(largest.unwrap_or(0)),
         ];
-        (total > 0).then_some(cells)
+        // Where tasks are not known, a full cluster seems to have none.
+        (total > 0 || [CPUS, MEMORY].contains(&resource)).then_some(cells)
     };
+    let most_free = format!("Most free on one {}", words.host);
     let columns = [
         "Resource",
         "Share in use",
@@ -178,7 +171,7 @@ fn totals(overview: &Overview) -> Block {
         "In use",
         "In maintenance",
         "Total",
-        "Most in one place",
+        &most_free,
     ];
     Block::table(
         "In all",
@@ -193,14 +186,21 @@ fn totals(overview: &Overview) -> Block {
 
 fn group_table(overview: &Overview, groups: &[(&String, &GroupTotals)], most: usize) -> Block {
     let row = |(name, group): &(&String, &GroupTotals)| {
-        let fullest = [CPUS, MEMORY, GPUS].into_iter().max_by(|a, b| {
-            let share = |resource| share_in_use(group, resource).unwrap_or(0.0);
-            share(a).total_cmp(&share(b))
-        });
-        let fullest = fullest.unwrap_or(CPUS);
+        let fullest = [("cpus", CPUS), ("memory", MEMORY), ("GPUs", GPUS)]
+            .into_iter()
+            .max_by(|a, b| {
+                let share = |resource| share_in_use(group, resource).unwrap_or(0.0);
+                share(a.1).total_cmp(&share(b.1))
+            });
+        let (name_of_fullest, fullest) = fullest.unwrap_or(("cpus", CPUS));
         let mut cells = vec![
             Cell::text(name),
-            use_cell(overview, group.allocated.get(fullest), group.total(fullest)),
+            match use_cell(overview, group.allocated.get(fullest), group.total(fullest)) {
+                Cell::Meter(percent, text) => {
+                    Cell::Meter(percent, format!("{text} of {name_of_fullest}"))
+                }
+                unknown => unknown,
+            },
         ];
         cells.extend(
             RESOURCES.map(|(_, resource)| Cell::Number(amount(resource, group.free.get(resource)))),
@@ -213,7 +213,7 @@ fn group_table(overview: &Overview, groups: &[(&String, &GroupTotals)], most: us
     };
     let columns = [
         "Group",
-        "Fullest resource",
+        "Most in use",
         "Cpus",
         "Memory",
         "Disk",
@@ -277,14 +277,7 @@ fn watches(watches: &Watches) -> Vec<Block> {
                 .map(|warning| format!("The watch {}: {}", watch.name, warning.message)),
         );
     }
-    let columns = [
-        "Watch",
-        "Indicator",
-        "Level",
-        "Now",
-        "Poor beyond",
-        "Perfect beyond",
-    ];
+    let columns = ["Watch", "Indicator", "Level", "Now", "Poor", "Perfect"];
     vec![
         Block::table("Watches", &columns, rows.into_iter()),
         Block::notices(Tone::Warn, warnings),
@@ -298,12 +291,16 @@ fn indicator_row(watch: &str, reading: &IndicatorReading) -> Vec<Cell> {
         Indicator::CpuUtilization => ("cpus in use", true),
         Indicator::MemoryUtilization => ("memory in use", true),
     };
-    let number = |value: Option<f64>| {
-        Cell::Number(match value {
-            None => "not known".into(),
-            Some(share) if is_a_share => amounts::percent(share),
-            Some(count) => amounts::decimal((count * 1000.0).round() as u64),
-        })
+    let number = |value: f64| {
+        if is_a_share {
+            amounts::percent(value)
+        } else {
+            amounts::decimal((value * 1000.0).round() as u64)
+        }
+    };
+    let bound = |own: f64, other: f64| {
+        let side = if own < other { "under" } else { "over" };
+        Cell::Number(format!("{side} {}", number(own)))
     };
     vec![
         Cell::text(watch),
@@ -312,9 +309,9 @@ fn indicator_row(watch: &str, reading: &IndicatorReading) -> Vec<Cell> {
             health::tone_of(reading.level),
             reading.level.to_string(),
         )),
-        number(reading.value),
-        number(Some(reading.poor)),
-        number(Some(reading.perfect)),
+        Cell::Number(reading.value.map_or("not known".into(), number)),
+        bound(reading.poor, reading.perfect),
+        bound(reading.perfect, reading.poor),
     ]
 }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Words, verdict};
-use crate::api::{GateParams, PlanAnswer, ResilienceParams, WavesParams};
+use crate::api::{Certainty, GateParams, PlanAnswer, ResilienceParams, WavesParams};
 use crate::service::{Gate, Result};
 use crate::web::amounts::{self, count};
 use crate::web::blocks::{Block, Cell, Link};
@@ -122,7 +122,7 @@ pub fn plan(visit: &Visit<'_>) -> Result<Vec<Block>> {
         verdict::warnings(&answer.envelope),
         verdict::remedies(visit, &plan.extras),
         plan_facts(plan, words),
-        verdict::jobs(&plan.jobs),
+        verdict::jobs(&plan.jobs, &plan.failures),
         Block::table(
             "With nowhere to go",
             &["Job", words.tasks_title, "Why"],
@@ -167,6 +167,25 @@ fn plan_facts(plan: &PlanAnswer, words: Words) -> Block {
             .map(|(name, hosts)| format!("{hosts} {name}"))
             .join(", ")
     });
+    let price = purchase.and_then(|purchase| {
+        let caveat = if purchase.cheapest {
+            ""
+        } else {
+            ", and a mix may be cheaper"
+        };
+        Some(amounts::decimal(purchase.price?.0.0) + caveat)
+    });
+    let retired = plan
+        .hosts_to_retire
+        .as_ref()
+        .zip(plan.retirement.as_ref())
+        .map(|(hosts, search)| {
+            let at_least = if search.complete { "" } else { "at least " };
+            how_sure(
+                format!("{at_least}{} of {}", hosts.len(), search.candidates),
+                search.certainty,
+            )
+        });
     let together = plan
         .together
         .as_ref()
@@ -179,16 +198,17 @@ fn plan_facts(plan: &PlanAnswer, words: Words) -> Block {
         (
             "To add",
             plan.hosts_to_add
-                .map(|hosts| amounts::counted(hosts.into(), words.host))
+                .map(|hosts| {
+                    how_sure(
+                        amounts::counted(hosts.into(), words.host),
+                        plan.hosts_to_add_certainty,
+                    )
+                })
                 .or(plan.hosts_to_add_reason.clone()),
         ),
-        ("Of these types", types),
-        (
-            "Price",
-            purchase
-                .and_then(|purchase| purchase.price)
-                .map(|price| amounts::decimal(price.0.0)),
-        ),
+        ("By type", types),
+        ("Price", price),
+        ("To retire", retired),
         (
             if is_a_selector {
                 "Add the node selector"
@@ -210,10 +230,21 @@ fn plan_facts(plan: &PlanAnswer, words: Words) -> Block {
         ),
         (
             "Launch in this order",
-            orders.launch_order.as_ref().map(|jobs| jobs.join(", ")),
+            orders
+                .launch_order
+                .as_ref()
+                .map(|jobs| how_sure(jobs.join(", "), orders.launch_order_certainty)),
         ),
         ("May take room first", verdict::claims(plan.claims)),
     ])
+}
+
+fn how_sure(finding: String, certainty: Option<Certainty>) -> String {
+    match certainty {
+        Some(Certainty::Proved) => finding + " (proved)",
+        Some(Certainty::Sampled) => finding + " (sampled)",
+        None => finding,
+    }
 }
 
 pub fn waves(visit: &Visit<'_>) -> Result<Vec<Block>> {
@@ -235,7 +266,13 @@ pub fn waves(visit: &Visit<'_>) -> Result<Vec<Block>> {
     )?;
     let body = &answer.body;
 
-    let waves = body.waves.iter().enumerate().map(|(number, wave)| {
+    // Without a verdict, no host can be drained.
+    let waves = if body.ok.is_some() {
+        &body.waves[..]
+    } else {
+        &[]
+    };
+    let waves = waves.iter().enumerate().map(|(number, wave)| {
         let most = if number == 0 {
             MOST_HOSTS_NAMED
         } else {

@@ -21,7 +21,9 @@ pub fn headline(
         (Some(Certainty::Proved), _) => "Proved: no order of events can make it fail.",
         (Some(Certainty::Sampled), _) => "Sampled: it holds in each order that was tried.",
         (None, Some(Cause::Capacity)) => "Cause: capacity. There is not enough room.",
-        (None, Some(Cause::Stall)) => "Cause: stall. The end has room, and the way there does not.",
+        (None, Some(Cause::Stall)) => {
+            "Cause: stall. There is room for the end state, but the update can get stuck on the way."
+        }
         (None, Some(Cause::Quota)) => "Cause: quota.",
         (None, Some(Cause::Rejected)) => "Cause: rejected. The scheduler would refuse it.",
         (None, Some(Cause::Sla)) => "Cause: an SLA, or a disruption budget.",
@@ -48,7 +50,9 @@ pub fn other_failures(failures: &[Failure]) -> Block {
         Some(job) => format!("Also, for {job}: {}", failure.message),
         None => format!("Also: {}", failure.message),
     };
-    Block::notices(Tone::Bad, failures.iter().skip(1).map(describe))
+    let passes = failures.iter().any(|failure| failure.temporary);
+    let hope = passes.then(|| "The rejection ends by itself, so ask again later.".to_owned());
+    Block::notices(Tone::Bad, failures.iter().skip(1).map(describe).chain(hope))
 }
 
 pub fn warnings(envelope: &Envelope) -> Block {
@@ -107,25 +111,32 @@ pub fn blocked_by(blocked: &[Blocked]) -> Cell {
     Cell::prose(&each.format(", ").to_string())
 }
 
-pub fn jobs(jobs: &[PlannedJob]) -> Block {
+pub fn jobs(jobs: &[PlannedJob], failures: &[Failure]) -> Block {
     if jobs.iter().any(|job| job.queued.is_some()) {
         return queue(jobs);
     }
+    let failure_of = |job: &PlannedJob| {
+        failures
+            .iter()
+            .find(|failure| failure.job.as_ref() == Some(&job.job))
+    };
     let row = |job: &PlannedJob| {
-        let why = if job.shortfall > 0 {
-            &job.blocked_by[..]
-        } else {
-            &[]
+        let why = match failure_of(job) {
+            _ if job.shortfall > 0 => blocked_by(&job.blocked_by),
+            Some(failure) => Cell::prose(&failure.message),
+            None => Cell::prose(""),
         };
         vec![
             Cell::text(&job.job),
             Cell::count(job.instances),
             Cell::count(job.placed),
             Cell::count(job.shortfall),
-            blocked_by(why),
+            why,
         ]
     };
-    let worst_first = jobs.iter().sorted_by_key(|job| job.shortfall == 0);
+    let worst_first = jobs
+        .iter()
+        .sorted_by_cached_key(|job| job.shortfall == 0 && failure_of(job).is_none());
     Block::table(
         "Jobs",
         &["Job", "Instances", "Placed", "Short by", "Blocked by"],
@@ -165,7 +176,12 @@ fn queue(jobs: &[PlannedJob]) -> Block {
     )
 }
 
-pub fn placement(visit: &Visit<'_>, words: Words, placement: &[Placement]) -> Block {
+pub fn placement(
+    visit: &Visit<'_>,
+    words: Words,
+    ok: Option<bool>,
+    placement: &[Placement],
+) -> Block {
     const MOST_HOSTS: usize = 12;
     let row = |one: &Placement| {
         vec![
@@ -175,7 +191,11 @@ pub fn placement(visit: &Visit<'_>, words: Words, placement: &[Placement]) -> Bl
     };
     Block::table_of(
         MOST_HOSTS,
-        "One valid placement",
+        if ok == Some(true) {
+            "One valid placement"
+        } else {
+            "Where those that fit could go"
+        },
         &[words.host_title, "Instances"],
         placement.iter().map(row),
     )

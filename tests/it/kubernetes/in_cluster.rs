@@ -206,3 +206,23 @@ fn a_purchase_places_every_pod_and_a_first_wave_has_no_eviction_refused() {
     }
     await_running(&plane, 24 + bought);
 }
+
+#[test]
+#[ignore = "needs a Kubernetes control plane"]
+fn the_config_map_is_reached_with_the_kubeconfig_of_the_last_reload() {
+    let plane = ControlPlane::start();
+    let right = deploy(&plane);
+    let nowhere = (std::net::Ipv4Addr::LOCALHOST, free_port()).into();
+    let wrong = headroom::harness::KubernetesSimulator::kubeconfig(nowhere);
+    let settings = |kubeconfig| {
+        format!("holds.config_map = 'headroom/holds'\n[clusters.main]\nkubeconfig = '{kubeconfig}'")
+    };
+    let service = Service::configured(&settings("wrong"), &[("wrong", &wrong)]);
+    assert_eq!(service.get("/v1/holds").status, 503);
+
+    service.rewrite("headroom.toml", &settings(right.to_str().unwrap()));
+    assert_mentions(&service.reload(), &["reloaded"]);
+    eventually("the holds can be read", || {
+        service.get("/v1/holds").status == 200
+    });
+}

@@ -13,8 +13,8 @@ use crate::document::{self, Field};
 use crate::kubernetes::workload::is_manifest;
 use crate::model::text::counted;
 use crate::model::{
-    self, Code, Deploy, FitOptions, HeldDeploy, HoldLabel, HostChecks, JobKey, JobSpec, Moment,
-    Plan, Rigour, Scheduler, Size, Warning,
+    self, Code, Deadline, Deploy, FitOptions, HeldDeploy, HoldLabel, HostChecks, JobKey, JobSpec,
+    Moment, PerHost, Plan, Refusal, Rigour, Scheduler, Size, Warning,
 };
 use crate::service::{Error, Result, View};
 
@@ -53,6 +53,8 @@ fn unread(source: Source) -> Error {
 }
 
 impl Served for Aurora {
+    const FORM_OF_KEYS: &str = "ROLE/ENV/NAME";
+
     type Snapshot = Snapshot;
 
     fn new(snapshot: &Arc<Snapshot>, now: Moment, include_scheduled: bool) -> Self {
@@ -178,6 +180,10 @@ impl Served for Aurora {
 
     fn check_host(&self, job: &Job, hostname: &str) -> model::Result<HostChecks> {
         self.check_host(job, hostname)
+    }
+
+    fn refusals(&self, job: &Job, _: Deadline<'_>) -> model::Result<PerHost<Option<Refusal>>> {
+        Ok(self.refusals(job))
     }
 
     fn nearest_misses(&self, job: &Job, most: usize) -> Vec<HostChecks> {

@@ -13,8 +13,8 @@ use crate::kubernetes::snapshot::Snapshot;
 use crate::kubernetes::workload::{Reader, Workload, is_manifest};
 use crate::kubernetes::{Kind, Kubernetes, hints};
 use crate::model::{
-    self, Deploy, FitOptions, HeldDeploy, HoldLabel, HostChecks, JobKey, JobSpec, Moment, Plan,
-    Rigour, Scheduler, Size, Warning,
+    self, Deadline, Deploy, FitOptions, GroupId, HeldDeploy, HoldLabel, HostChecks, JobKey,
+    JobSpec, Moment, PerHost, Plan, Refusal, Rigour, Scheduler, Simulation, Size, Warning,
 };
 use crate::service::{Result, View};
 
@@ -31,6 +31,8 @@ fn parse(file: &[u8]) -> document::Result<Vec<Value>> {
 }
 
 impl Served for Kubernetes {
+    const FORM_OF_KEYS: &str = "NAMESPACE/KIND/NAME";
+
     type Snapshot = Snapshot;
     const HAS_NODE_SELECTORS: bool = true;
 
@@ -155,6 +157,18 @@ impl Served for Kubernetes {
 
     fn check_host(&self, workload: &Workload, hostname: &str) -> model::Result<HostChecks> {
         self.check_node(workload, hostname)
+    }
+
+    fn refusals(
+        &self,
+        workload: &Workload,
+        deadline: Deadline<'_>,
+    ) -> model::Result<PerHost<Option<Refusal>>> {
+        let simulation = self.simulation(&[workload], deadline)?;
+        let nodes = self.hosts().all();
+        Ok(nodes
+            .map(|node| simulation.explain(GroupId::new(0), node))
+            .collect())
     }
 
     fn nearest_misses(&self, workload: &Workload, most: usize) -> Vec<HostChecks> {
