@@ -32,26 +32,9 @@ pub(super) fn of(job: &Job, running: u32) -> Vec<Adjustment<'_, Job>> {
     adjustments
 }
 
-fn adjustment<'a>(
-    job: &'a Job,
-    steps: u32,
-    change: impl Fn(&mut Job, u32) -> Alteration + 'a,
-) -> Adjustment<'a, Job> {
-    let apply = move |step| {
-        let mut changed = job.clone();
-        let alteration = change(&mut changed, step);
-        (changed, alteration)
-    };
-    Adjustment {
-        steps,
-        apply: Box::new(apply),
-        is_last_resort: false,
-    }
-}
-
 fn fewer_instances(job: &Job) -> Adjustment<'_, Job> {
     let size = job.size();
-    adjustment(job, size.launches().saturating_sub(1), move |job, step| {
+    Adjustment::of(job, size.launches().saturating_sub(1), move |job, step| {
         let to = size.launches() - step;
         let to = if size.replaces() {
             Size::Total(to)
@@ -65,7 +48,7 @@ fn fewer_instances(job: &Job) -> Adjustment<'_, Job> {
 
 fn less_of(job: &Job, resource: ResourceType, unit: u64) -> Adjustment<'_, Job> {
     let units = u32::try_from(job.resources[resource].div_ceil(unit)).unwrap_or(u32::MAX);
-    adjustment(job, units.saturating_sub(1), move |job, step| {
+    Adjustment::of(job, units.saturating_sub(1), move |job, step| {
         shrink(
             job,
             ResourceBag::default().with(resource, u64::from(units - step) * unit),
@@ -86,7 +69,7 @@ fn less_of_all(job: &Job) -> Adjustment<'_, Job> {
     };
     Adjustment {
         is_last_resort: true,
-        ..adjustment(job, 99, scale)
+        ..Adjustment::of(job, 99, scale)
     }
 }
 
@@ -110,7 +93,7 @@ fn relaxed(job: &Job, number: usize, most_instances: u32) -> Adjustment<'_, Job>
         ),
         Test::Values { .. } => (0, 0),
     };
-    adjustment(job, raises + 1, move |job, step| {
+    Adjustment::of(job, raises + 1, move |job, step| {
         let attribute = job.constraints[number].name.clone();
         if step > raises {
             job.constraints.remove(number);
@@ -124,7 +107,7 @@ fn relaxed(job: &Job, number: usize, most_instances: u32) -> Adjustment<'_, Job>
 
 fn wider_queue(job: &Job, most_instances: u32, is_sla_aware: bool) -> Adjustment<'_, Job> {
     let narrowest = job.strategy.width().min(most_instances);
-    adjustment(job, most_instances - narrowest + 1, move |job, step| {
+    Adjustment::of(job, most_instances - narrowest + 1, move |job, step| {
         let drops_sla = job.is_sla_aware && !is_sla_aware;
         job.strategy = Strategy::Queue(narrowest + step - 1);
         job.is_sla_aware = is_sla_aware;

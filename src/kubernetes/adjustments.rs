@@ -33,7 +33,7 @@ pub(super) fn of(workload: &Workload, is_running: bool) -> Vec<Adjustment<'_, Wo
 
     let mut without = |attribute: &str, drop: Box<dyn Fn(&mut PodSpec)>| {
         let attribute = attribute.to_owned();
-        adjustments.push(adjustment(workload, 1, move |workload, _| {
+        adjustments.push(Adjustment::of(workload, 1, move |workload, _| {
             workload.edit(|manifest| drop(manifest.pod_spec_mut()));
             Alteration::WithoutConstraint {
                 attribute: attribute.clone(),
@@ -79,26 +79,9 @@ pub(super) fn of(workload: &Workload, is_running: bool) -> Vec<Adjustment<'_, Wo
     adjustments
 }
 
-fn adjustment<'a>(
-    workload: &'a Workload,
-    steps: u32,
-    change: impl Fn(&mut Workload, u32) -> Alteration + 'a,
-) -> Adjustment<'a, Workload> {
-    let apply = move |step| {
-        let mut changed = workload.clone();
-        let alteration = change(&mut changed, step);
-        (changed, alteration)
-    };
-    Adjustment {
-        steps,
-        apply: Box::new(apply),
-        is_last_resort: false,
-    }
-}
-
 fn fewer_pods(workload: &Workload) -> Adjustment<'_, Workload> {
     let size = workload.size();
-    adjustment(
+    Adjustment::of(
         workload,
         size.launches().saturating_sub(1),
         move |workload, step| {
@@ -121,7 +104,7 @@ fn less_of<'a>(
 ) -> Adjustment<'a, Workload> {
     let amount = requests_of(&with_stated_requests(workload.pod_spec())).amount(resource);
     let units = u32::try_from(amount.div_ceil(unit)).unwrap_or(u32::MAX);
-    adjustment(workload, units.saturating_sub(1), move |workload, step| {
+    Adjustment::of(workload, units.saturating_sub(1), move |workload, step| {
         shrink(
             workload,
             &[resource],
@@ -141,7 +124,7 @@ fn less_of_all(workload: &Workload) -> Adjustment<'_, Workload> {
     };
     Adjustment {
         is_last_resort: true,
-        ..adjustment(workload, 99, scale)
+        ..Adjustment::of(workload, 99, scale)
     }
 }
 
@@ -193,7 +176,7 @@ fn shrink(
 fn more_skew(workload: &Workload, number: usize) -> Adjustment<'_, Workload> {
     let spread = &workload.pod_spec().topology_spread_constraints[number];
     let raises = workload.size().launches();
-    adjustment(workload, raises + 1, move |workload, step| {
+    Adjustment::of(workload, raises + 1, move |workload, step| {
         let attribute = spread.topology_key.clone();
         workload.edit(|manifest| {
             let spreads = &mut manifest.pod_spec_mut().topology_spread_constraints;
@@ -211,7 +194,7 @@ fn more_skew(workload: &Workload, number: usize) -> Adjustment<'_, Workload> {
 }
 
 fn higher_limit<'a>(workload: &'a Workload, label: &'a str, most: u32) -> Adjustment<'a, Workload> {
-    adjustment(
+    Adjustment::of(
         workload,
         workload.size().launches(),
         move |workload, step| {
@@ -231,7 +214,7 @@ fn more_unavailable(
     unavailable: u32,
     replicas: u32,
 ) -> Adjustment<'_, Workload> {
-    adjustment(
+    Adjustment::of(
         workload,
         replicas - unavailable + 1,
         move |workload, step| {

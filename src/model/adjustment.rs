@@ -11,6 +11,22 @@ pub struct Adjustment<'a, Job> {
     pub is_last_resort: bool,
 }
 
+impl<'a, Job: Clone> Adjustment<'a, Job> {
+    /// `change` makes one step's change to a copy of the job.
+    pub fn of(job: &'a Job, steps: u32, change: impl Fn(&mut Job, u32) -> Alteration + 'a) -> Self {
+        let apply = move |step| {
+            let mut changed = job.clone();
+            let alteration = change(&mut changed, step);
+            (changed, alteration)
+        };
+        Self {
+            steps,
+            apply: Box::new(apply),
+            is_last_resort: false,
+        }
+    }
+}
+
 /// What one step changes.
 #[derive(Clone)]
 pub enum Alteration {
