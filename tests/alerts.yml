@@ -64,7 +64,7 @@ tests:
         alertname: HeadroomSourceFailing
         exp_alerts:
           - exp_labels: {severity: warning, cluster: main, source: state}
-            exp_annotations: {summary: "headroom cannot read /state of main, so some verdicts are unknown."}
+            exp_annotations: {summary: "headroom cannot read the source state of main, so some verdicts are unknown."}
 
   - name: a domain that cannot be lost alerts after half an hour
     interval: 1m
