@@ -80,12 +80,7 @@ async fn send(
             .err()
             .map(|error| error.to_string());
     }
-    // The overview has no answer of its own.
-    let page = if page == Page::Overview {
-        Page::Fit
-    } else {
-        page
-    };
+    let page = page.answered_at();
     let shared = app.0.clone();
     let work = move |deadline: Deadline<'_>| {
         let mut question = Question::read(&upload.bytes).map_err(Problem::bad_request)?;

@@ -7,9 +7,14 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use serde_json::Value;
 use utoipa_swagger_ui::Config;
 
-use super::{App, Problem, State, spec};
+use super::{App, Problem, State, guarded_routes, probes, spec};
+
+/// Made on first use, since every command builds a router and none asks for this.
+static SPEC: LazyLock<Value> =
+    LazyLock::new(|| spec::finish(guarded_routes().merge(probes()).into_openapi()));
 
 /// The validator would send the spec's address to a third party.
 static CONFIG: LazyLock<Arc<Config<'static>>> = LazyLock::new(|| {
@@ -33,10 +38,10 @@ pub fn routes() -> Router<Arc<App>> {
 async fn spec(app: State, headers: HeaderMap) -> Response {
     let clusters = &app.service.clusters;
     if clusters.len() == 1 || !app.access.admits(&headers) {
-        return Json(&app.spec).into_response();
+        return Json(&*SPEC).into_response();
     }
     let names: Vec<_> = clusters.iter().map(|cluster| cluster.name()).collect();
-    Json(spec::with_clusters(app.spec.clone(), &names)).into_response()
+    Json(spec::with_clusters(SPEC.clone(), &names)).into_response()
 }
 
 async fn file(Path(name): Path<String>) -> Result<Response, Problem> {

@@ -43,7 +43,6 @@ struct App {
     instruments: Arc<Instruments>,
     limits: Limits,
     access: Access,
-    spec: serde_json::Value,
     bodies: Budget,
     // Each kind of work has a lane, so that neither a deploy nor Prometheus queues behind a what-if
     // or a long list.
@@ -64,18 +63,11 @@ pub fn router(
     access: Access,
 ) -> Router {
     let lane = || Lane::new(limits.heavy_requests, limits.plan_deadline);
-    let (guarded, mut spec) = guarded_routes().split_for_parts();
-    let (probes, of_probes) = OpenApiRouter::new()
-        .routes(routes!(operations::healthz))
-        .routes(routes!(operations::readyz))
-        .split_for_parts();
-    spec.merge(of_probes);
     let app = Arc::new(App {
         service,
         instruments,
         limits,
         access,
-        spec: spec::finish(spec),
         bodies: Budget::of_megabytes(upload::BODIES_MB),
         questions: lane(),
         plans: lane(),
@@ -84,13 +76,13 @@ pub fn router(
         holds: Lane::new(1, limits.plan_deadline).waiting_up_to(holds::LONGEST_WAIT),
     });
 
-    guarded
+    Router::from(guarded_routes())
         .merge(console::pages())
         .route_layer(middleware::from_fn_with_state(
             app.clone(),
             auth::require_token,
         ))
-        .merge(probes)
+        .merge(probes())
         .merge(docs::routes())
         .route("/console.js", axum::routing::get(console::script))
         .fallback(no_such_route)
@@ -98,6 +90,12 @@ pub fn router(
         .layer(CatchPanicLayer::custom(|_| Problem::bug().into_response()))
         .layer(middleware::from_fn_with_state(app.clone(), trace::record))
         .with_state(app)
+}
+
+fn probes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(operations::healthz))
+        .routes(routes!(operations::readyz))
 }
 
 /// The routes that need a token, if tokens are on.

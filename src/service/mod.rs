@@ -51,7 +51,6 @@ pub struct Service {
     /// The same, with their tasks.
     running: Vec<Running>,
     shared: Arc<Shared>,
-    holds: Arc<holds::Keeper>,
     hold_settings: HoldSettings,
     started: Instant,
     _settling: JoinSet<()>,
@@ -125,7 +124,6 @@ impl Service {
         Self {
             clusters,
             running,
-            holds: shared.holds.clone(),
             shared,
             hold_settings: hold_settings.clone(),
             started,
@@ -135,7 +133,7 @@ impl Service {
 
     /// Waits until the holds have been read, or that has failed.
     pub async fn tried_holds(&self) {
-        self.holds.tried().await;
+        self.shared.holds.tried().await;
     }
 
     /// Whether some cluster can answer. One that is dead or hung does not keep the others out of

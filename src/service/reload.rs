@@ -39,7 +39,7 @@ impl Service {
         self.check_that_it_still_answers(&running)?;
 
         if let Some(store) = store {
-            self.holds.switch_to(store);
+            self.shared.holds.switch_to(store);
         }
         Ok(Self::of(running, self.shared.clone(), holds, self.started))
     }

@@ -139,16 +139,12 @@ fn page_tabs(visit: &Visit<'_>) -> Vec<Tab> {
     let question = visit
         .cluster()
         .map_or_else(|_| Question::default(), |_| visit.question.bare());
-    let current = if visit.page == Page::Host {
-        Page::Map
-    } else {
-        visit.page
-    };
+
     let tab = |page: Page| Tab {
         text: page.title().into(),
         href: question.url_of(page),
         sends_form: false,
-        is_current: page == current,
+        is_current: page == visit.page.tab(),
     };
     Page::all()
         .filter(|page| !matches!(page, Page::Host | Page::Status))
@@ -163,11 +159,7 @@ fn cluster_tabs(visit: &Visit<'_>) -> Vec<Tab> {
     if clusters.len() == 1 && shown.len() == 1 {
         return Vec::new();
     }
-    let page = if visit.page == Page::Host {
-        Page::Map
-    } else {
-        visit.page
-    };
+    let page = visit.page.tab();
     let mut tabs = Vec::new();
     if visit.page.spans_clusters() && clusters.len() > 1 {
         let of_all = Question {
@@ -220,14 +212,8 @@ impl<'a> Form<'a> {
         field.as_ref().map(ToString::to_string).unwrap_or_default()
     }
 
-    /// The overview has no answer of its own.
     fn action(&self) -> String {
-        let page = if self.page == Page::Overview {
-            Page::Fit
-        } else {
-            self.page
-        };
-        self.question.place().url_of(page)
+        self.question.place().url_of(self.page.answered_at())
     }
 
     /// Whether any of the options that are folded away is set.

@@ -56,6 +56,20 @@ impl Page {
         PAGES[self as usize].1
     }
 
+    /// Where its form is answered. The overview has no answer of its own.
+    pub fn answered_at(self) -> Self {
+        if self == Self::Overview {
+            Self::Fit
+        } else {
+            self
+        }
+    }
+
+    /// The page whose tab it is under.
+    pub(super) fn tab(self) -> Self {
+        if self == Self::Host { Self::Map } else { self }
+    }
+
     pub(super) fn title(self) -> &'static str {
         PAGES[self as usize].2
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{anyhow, ensure};
-
 use http_body_util::{BodyExt, Limited};
 use hyper::{Method, Response};
 use itertools::Itertools;

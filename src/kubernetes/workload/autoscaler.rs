@@ -19,6 +19,9 @@ pub(super) fn least_replicas(objects: &[Field<'_>], workload: &JobKey) -> Result
     Ok(least)
 }
 
-pub(super) fn is_autoscaler(object: &Field<'_>) -> bool {
-    text_at(object, "kind").is_ok_and(|kind| kind == Some("HorizontalPodAutoscaler"))
+pub(super) fn autoscalers_among<'a>(objects: &[Field<'a>]) -> Vec<Field<'a>> {
+    let is_autoscaler = |object: &&Field<'_>| {
+        text_at(object, "kind").is_ok_and(|kind| kind == Some("HorizontalPodAutoscaler"))
+    };
+    objects.iter().filter(is_autoscaler).cloned().collect()
 }

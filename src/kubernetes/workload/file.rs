@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::autoscaler::{is_autoscaler, least_replicas};
+use super::autoscaler::{autoscalers_among, least_replicas};
 use super::gang::{self, Format, unmodelled_in, unmodelled_named};
 use super::tidy::tidy_as;
 use super::write::{ADD_KEY, GANG_KEY, INSTANCES_KEY, LEAST_KEY, UNMODELLED_KEY};
@@ -102,11 +102,7 @@ impl<'a> Reader<'a> {
             .iter()
             .flat_map(|document| objects_in(&Field::root(document)))
             .collect_vec();
-        let autoscalers = objects
-            .iter()
-            .filter(|object| is_autoscaler(object))
-            .cloned()
-            .collect_vec();
+        let autoscalers = autoscalers_among(&objects);
         for object in objects {
             let (kind, name) = kind_and_name(&object)?;
             if let Some(own) = workload_kind(&object, kind)? {
@@ -137,11 +133,7 @@ impl<'a> Reader<'a> {
         let mut companions = Vec::new();
         let mut warnings = Vec::new();
         let objects = documents.iter().flat_map(objects_in).collect_vec();
-        let autoscalers = objects
-            .iter()
-            .filter(|object| is_autoscaler(object))
-            .cloned()
-            .collect_vec();
+        let autoscalers = autoscalers_among(&objects);
         for object in objects {
             let (kind, name) = kind_and_name(&object)?;
             let named = |error| Error::Invalid(format!("{kind} {name}: {error}"));

@@ -53,7 +53,7 @@ impl Service {
         let runtime = Handle::current();
         loop {
             let base = runtime
-                .block_on(self.holds.refresh())
+                .block_on(self.shared.holds.refresh())
                 .map_err(Error::Unavailable)?;
             let view = View {
                 holds: Ok(base.clone()),
@@ -80,7 +80,7 @@ impl Service {
             ledger.check(SystemTime::now())?;
             // A client that has gone would never learn of its hold.
             deadline.check()?;
-            if runtime.block_on(self.holds.replace(&base, ledger))? {
+            if runtime.block_on(self.shared.holds.replace(&base, ledger))? {
                 let is_replaced =
                     |other: &&Hold| other.is_live(view.now.wall) && other.shares_a_job_with(&hold);
                 base.ledger
@@ -110,7 +110,12 @@ impl Service {
 
     pub async fn release(&self, id: &str) -> Result<()> {
         for _ in 0..MOST_TRIES_TO_RELEASE {
-            let base = self.holds.refresh().await.map_err(Error::Unavailable)?;
+            let base = self
+                .shared
+                .holds
+                .refresh()
+                .await
+                .map_err(Error::Unavailable)?;
             // One that is fulfilled must stay, for the replicas that have yet to see its instances.
             let is_it = |hold: &Hold| hold.id == id && self.is_open(hold, &base);
             let Some(position) = base.ledger.holds.iter().position(is_it) else {
@@ -120,7 +125,7 @@ impl Service {
             };
             let mut ledger = base.ledger.clone();
             let hold = ledger.holds.remove(position);
-            if self.holds.replace(&base, ledger).await? {
+            if self.shared.holds.replace(&base, ledger).await? {
                 log(&hold, "hold released");
                 return Ok(());
             }
@@ -137,7 +142,7 @@ impl Service {
             .as_deref()
             .map(|name| self.cluster(Some(name)))
             .transpose()?;
-        let copy = self.holds.cached().map_err(Error::Unavailable)?;
+        let copy = self.shared.holds.cached().map_err(Error::Unavailable)?;
         let is_listed = |hold: &&Hold| {
             chosen.is_none_or(|cluster| cluster.name() == hold.cluster) && self.is_open(hold, &copy)
         };

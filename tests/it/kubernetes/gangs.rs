@@ -52,14 +52,7 @@ fn in_every_format(workers: u64) -> Vec<Value> {
             json!({"components": components}),
         )
     };
-    let mcad = |item| {
-        custom(
-            "mcad.ibm.com/v1beta1",
-            "AppWrapper",
-            "run",
-            json!({"resources": {"GenericItems": [item]}}),
-        )
-    };
+    let mcad = |item| mcad_wrapper(&item);
     vec![
         mpi("run", workers),
         volcano(workers),
@@ -261,12 +254,7 @@ fn a_wrapped_controller_makes_its_own_number_of_pods() {
         json!({"replicas": 4, "template": template(4)}),
     );
     let item = json!({"custompodresources": [{"replicas": 1, "requests": {"cpu": 4}}], "generictemplate": wrapped});
-    let wrapper = custom(
-        "mcad.ibm.com/v1beta1",
-        "AppWrapper",
-        "run",
-        json!({"resources": {"GenericItems": [item]}}),
-    );
+    let wrapper = mcad_wrapper(&item);
     assert_has(
         &gate(&cluster_of(&switch("s")), &wrapper),
         json!({"ok": false, "shortfall": 1}),
@@ -295,6 +283,15 @@ fn a_gang_is_no_job_to_quota_goes_by_its_generated_name_and_is_not_told_to_shrin
         json!({"template": {"spec": pod_spec(1)}}),
     );
     assert_mentions(&remedies(job), &["Raise the quota", "1 count/jobs.batch"]);
+}
+
+fn mcad_wrapper(item: &Value) -> Value {
+    custom(
+        "mcad.ibm.com/v1beta1",
+        "AppWrapper",
+        "run",
+        json!({"resources": {"GenericItems": [item]}}),
+    )
 }
 
 fn wrapping(object: &Value, sets: Value) -> Value {
@@ -373,12 +370,7 @@ fn a_wrapper_cannot_understate_a_kind_that_is_known_or_hide_its_labels() {
 fn what_mcad_states_is_not_met_by_an_init_container() {
     let spec = json!({"template": merged(template(1), json!({"spec": {"initContainers": pod_spec(4)["containers"]}}))});
     let item = json!({"custompodresources": [{"replicas": 1, "requests": {"cpu": 6}}], "generictemplate": custom("batch/v1", "Job", "job", spec)});
-    let wrapper = custom(
-        "mcad.ibm.com/v1beta1",
-        "AppWrapper",
-        "run",
-        json!({"resources": {"GenericItems": [item]}}),
-    );
+    let wrapper = mcad_wrapper(&item);
     assert_has(
         &gate(&cluster_of(&switch("s")), &wrapper),
         json!({"ok": false, "needs": {"cpus": 6}}),
